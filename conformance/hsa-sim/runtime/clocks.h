@@ -1,0 +1,19 @@
+// The GPU clock and the system clock. Both follow CLOCK_MONOTONIC.
+#pragma once
+
+#include "base.h"
+
+#define NEVER UINT64_MAX
+
+enum { GPU_CLOCK_HERTZ = 100000000, NS_PER_SECOND = 1000000000 };
+enum { NS_PER_GPU_TICK = NS_PER_SECOND / GPU_CLOCK_HERTZ };
+
+void clocks_start(void);
+uint64_t now_ns(void);
+uint64_t gpu_ticks_now(void);
+uint64_t system_clock_hertz(void);
+uint64_t system_ticks_at(uint64_t ns);
+uint64_t deadline_after_system_ticks(uint64_t ticks);
+
+// When to look again at a value that can change unannounced and has been awaited since `since`.
+uint64_t next_poll(uint64_t since, uint64_t now);

@@ -1,0 +1,35 @@
+//! Turns the API description (`api/*.ron`, whose language is in `model.rs`) into the C headers and
+//! the Rust side of the C boundary.
+
+mod api;
+mod api_header;
+mod check;
+mod model;
+mod print_header;
+mod source;
+mod text;
+
+use std::path::PathBuf;
+
+pub use api::Api;
+pub use model::Abi;
+pub use source::Mistake;
+
+/// The directory of an ABI's headers, from the root of the repository.
+pub fn header_directory(abi: Abi) -> PathBuf {
+    let is_primary = Abi::ALL.last() == Some(&abi);
+    if is_primary { "include/offload".into() } else { format!("include/offload-{abi}").into() }
+}
+
+impl Api {
+    /// The path and text of every header that the repository holds.
+    pub fn headers(&self) -> Vec<(PathBuf, String)> {
+        let of_abi = |abi| {
+            [
+                (header_directory(abi).join("OffloadAPI.h"), self.api_header(abi)),
+                (header_directory(abi).join("OffloadPrint.hpp"), self.print_header(abi)),
+            ]
+        };
+        Abi::ALL.into_iter().flat_map(of_abi).collect()
+    }
+}

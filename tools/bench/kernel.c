@@ -1,0 +1,8 @@
+// The kernel that the benchmark launches. Only its four parameters matter: it is never executed.
+#include <kernel.h>
+
+OL_KERNEL(scale, (float *, out), (const float *, in), (float, factor), (uint32_t, count)) {
+  uint32_t i = ol_thread_id(0);
+  if (i < count)
+    out[i] = factor * in[i];
+}

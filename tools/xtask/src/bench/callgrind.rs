@@ -1,0 +1,107 @@
+//! Reading the instructions that belong to an Offload library out of a callgrind profile.
+
+use anyhow::{Context, Result};
+
+/// The options under which callgrind writes what [`library_instructions`] reads.
+pub const OPTIONS: [&str; 6] = [
+    "--tool=callgrind",
+    "--quiet",
+    "--fair-sched=yes",
+    "--instr-atstart=no",
+    "--compress-strings=no",
+    "--compress-pos=no",
+];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Owner {
+    Library,
+    /// The simulator and the benchmark.
+    Harness,
+    /// libc and the like, whose work belongs to whoever called them.
+    Caller,
+}
+
+impl Owner {
+    fn of(object: &str) -> Self {
+        let name = object.rsplit('/').next().unwrap_or(object);
+        if name.starts_with("liboffload") || name.starts_with("libLLVM") {
+            Self::Library
+        } else if name.starts_with("libhsa-runtime64") || name == super::program::NAME {
+            Self::Harness
+        } else {
+            Self::Caller
+        }
+    }
+}
+
+/// The library's own instructions on all threads, plus those of its calls into system libraries.
+pub fn library_instructions(profile: &str) -> Result<u64> {
+    let mut total = 0;
+    let mut object = Owner::Caller;
+    // A call that names no object stays within the current one.
+    let mut callee = None;
+    let mut is_call = false;
+    for line in profile.lines() {
+        if let Some(name) = line.strip_prefix("ob=") {
+            object = Owner::of(name);
+        } else if let Some(name) = line.strip_prefix("cob=") {
+            callee = Some(Owner::of(name));
+        } else if line.starts_with("calls=") {
+            is_call = true;
+        } else if line.starts_with(|first: char| first.is_ascii_digit()) {
+            let cost = line.split(' ').nth(1).unwrap_or("0").parse::<u64>();
+            let cost = cost.with_context(|| format!("cannot read the profile line `{line}`"))?;
+            if object == Owner::Library && (!is_call || callee == Some(Owner::Caller)) {
+                total += cost;
+            }
+            (callee, is_call) = (None, false);
+        }
+    }
+    Ok(total)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each cost is its own power of ten, so the sum shows which ones were counted.
+    const PROFILE: &str = "\
+events: Ir
+ob=/x/bench
+fn=main
+1 1
+ob=/x/liboffload.so
+fn=olLaunchKernel
+1 10
+cob=/lib/libc.so.6
+cfn=memcpy
+calls=1 1
+2 100
+cfn=helper
+calls=1 1
+3 1000
+cob=/x/libhsa-runtime64.so.1
+cfn=hsa_signal_store_relaxed
+calls=1 1
+4 10000
+5 100000
+cob=/x/bench
+cfn=do_nothing
+calls=1 1
+6 1000000
+ob=/x/libhsa-runtime64.so.1
+fn=hsa_signal_store_relaxed
+cob=/lib/libc.so.6
+cfn=syscall
+calls=1 1
+1 10000000
+ob=/lib/libc.so.6
+fn=memcpy
+1 100000000
+";
+
+    #[test]
+    fn counts_the_library_and_only_its_own_calls_into_libc() {
+        assert_eq!(library_instructions(PROFILE).unwrap(), 100_110);
+    }
+}

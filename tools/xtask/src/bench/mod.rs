@@ -1,0 +1,185 @@
+//! `cargo xtask bench`: our host-side cost beside LLVM 22's, as Markdown tables.
+
+mod callgrind;
+mod cases;
+pub mod counts;
+mod program;
+
+use anyhow::{Result, ensure};
+
+use crate::gpu::Gpu;
+use crate::install::{Abi, Library, Prefix};
+use crate::packages::{self, CLANG, HSA_HEADERS, LLD, LLVM_OFFLOAD, Package, VALGRIND};
+use crate::project::Project;
+use cases::{CASES, Case};
+use program::Program;
+
+pub const NEEDS: &[Package] = &[CLANG, LLD, HSA_HEADERS, VALGRIND];
+
+const ROUNDS: usize = 9;
+const TIMED_OPERATIONS: u32 = 20_000;
+const UNSYNCED_LAUNCHES: u32 = 1_000_000;
+
+/// A figure for a whole process.
+struct ProcessCase {
+    name: &'static str,
+    about: &'static str,
+    unit: &'static str,
+    rounds: usize,
+    measure: fn(&Program) -> Result<f64>,
+}
+
+const PROCESS_CASES: &[ProcessCase] = &[
+    ProcessCase {
+        name: "threads",
+        about: "Launch time with two threads on two queues, against one",
+        unit: "times",
+        rounds: ROUNDS,
+        measure: |program| {
+            let time = |operation| program.sample(operation, 5 * TIMED_OPERATIONS);
+            Ok(time("two-threads")?.nanoseconds / time("one-thread")?.nanoseconds)
+        },
+    },
+    ProcessCase {
+        name: "startup",
+        about: "Start a process, find the first GPU, shut down and exit",
+        unit: "ms",
+        rounds: 5 * ROUNDS,
+        measure: |program| Ok(program.startup()?.as_secs_f64() * 1e3),
+    },
+    ProcessCase {
+        name: "memory",
+        about: "Memory added by 1,000,000 launches with no sync",
+        unit: "MB",
+        rounds: 1,
+        measure: |program| {
+            let each = program.sample("unsynced", UNSYNCED_LAUNCHES)?.bytes;
+            Ok(each * f64::from(UNSYNCED_LAUNCHES) / 1e6)
+        },
+    },
+];
+
+pub fn run(project: &Project, filter: &str) -> Result<()> {
+    let cases: Vec<_> = CASES
+        .iter()
+        .filter(|case| case.name().contains(filter))
+        .collect();
+    let process_cases: Vec<_> = PROCESS_CASES
+        .iter()
+        .filter(|case| case.name.contains(filter))
+        .collect();
+    let names = CASES
+        .iter()
+        .map(Case::name)
+        .chain(PROCESS_CASES.iter().map(|case| case.name.into()));
+    ensure!(
+        cases.len() + process_cases.len() > 0,
+        "no case matches `{filter}`; the cases are {}",
+        names.collect::<Vec<_>>().join(", ")
+    );
+
+    packages::require(&[NEEDS, &[LLVM_OFFLOAD]].concat())?;
+    let (prefix, gpu) = (Prefix::stage(project)?, Gpu::simulated(project)?);
+    let ours = Program::build(project, &prefix.library(Abi::V22), &gpu)?;
+    let both = [ours.on(&Library::llvm(), &gpu), ours];
+    let ours_23 = [Program::build(project, &prefix.library(Abi::V23), &gpu)?];
+
+    println!(
+        "Host-side cost on a simulated driver, which completes packets without executing them."
+    );
+    println!("Each cell is LLVM 22 → ours, with LLVM's figure divided by ours in brackets.");
+    if !cases.is_empty() {
+        println!("Times are medians of {ROUNDS} interleaved rounds, and include the driver's.");
+        println!(
+            "Instructions are callgrind's count, on all threads, outside the driver and the benchmark."
+        );
+        println!(
+            "Queues are synced after every 100 operations; a busy one finishes nothing until then."
+        );
+        println!(
+            "\n| Case | Per operation | Time, ns | Instructions | Packets |\n|---|---|--:|--:|--:|"
+        );
+    }
+    for case in cases {
+        print_case(
+            case,
+            if case.abi == Abi::V22 {
+                &both
+            } else {
+                &ours_23
+            },
+        )?;
+    }
+    if !process_cases.is_empty() {
+        println!("\n| Case | Per process | Figure | Unit |\n|---|---|--:|---|");
+    }
+    for case in process_cases {
+        let figures = compared(&medians(&both, case.rounds, case.measure)?, 1);
+        println!(
+            "| {} | {} | {figures} | {} |",
+            case.name, case.about, case.unit
+        );
+    }
+    Ok(())
+}
+
+/// `programs` ends with ours, so that ours is the profile that stays on disk.
+fn print_case(case: &Case, programs: &[Program]) -> Result<()> {
+    let time = |program: &Program| {
+        Ok(program
+            .sample(case.operation, TIMED_OPERATIONS)?
+            .nanoseconds)
+    };
+    let times = medians(programs, ROUNDS, time)?;
+    let counts = programs
+        .iter()
+        .map(|program| program.counts(case.operation));
+    let counts = counts.collect::<Result<Vec<_>>>()?;
+    let instructions: Vec<_> = counts.iter().map(|counts| counts.instructions).collect();
+    let packets: Vec<_> = counts.iter().map(|counts| counts.packets).collect();
+    println!(
+        "| {} | {} | {} | {} | {} |",
+        case.name(),
+        case.about,
+        compared(&times, 0),
+        compared(&instructions, 0),
+        listed(&packets, 2)
+    );
+    Ok(())
+}
+
+/// Takes turns between the programs, so that a slow spell of the machine hits them alike.
+fn medians(
+    programs: &[Program],
+    rounds: usize,
+    measure: impl Fn(&Program) -> Result<f64>,
+) -> Result<Vec<f64>> {
+    let mut figures = vec![Vec::new(); programs.len()];
+    for _ in 0..rounds {
+        for (program, figures) in programs.iter().zip(&mut figures) {
+            figures.push(measure(program)?);
+        }
+    }
+    let median = |mut figures: Vec<f64>| {
+        figures.sort_by(f64::total_cmp);
+        figures[rounds / 2]
+    };
+    Ok(figures.into_iter().map(median).collect())
+}
+
+fn listed(figures: &[f64], decimals: usize) -> String {
+    let texts: Vec<_> = figures
+        .iter()
+        .map(|figure| format!("{figure:.decimals$}"))
+        .collect();
+    texts.join(" → ")
+}
+
+fn compared(figures: &[f64], decimals: usize) -> String {
+    match figures {
+        [llvm, ours] if *ours > 0.0 => {
+            format!("{} ({:.1}×)", listed(figures, decimals), llvm / ours)
+        }
+        _ => listed(figures, decimals),
+    }
+}

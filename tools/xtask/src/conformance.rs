@@ -1,0 +1,41 @@
+//! Running the conformance suite on whatever GPU there is, and keeping the report.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use crate::gpu::Gpu;
+use crate::install::{Abi, Prefix};
+use crate::packages::{self, CLANG, LLD};
+use crate::process::CommandExt;
+use crate::project::Project;
+use crate::suite::Suite;
+
+pub fn run(project: &Project, suite_args: &[String], invoked_in: &Path) -> Result<()> {
+    packages::require(&[CLANG, LLD])?;
+    eprintln!("Building the library and the suite");
+    let library = Prefix::stage(project)?.library(Abi::V23);
+    let gpu = Gpu::choose(project, &library)?;
+    let mut suite = Suite::build(project, &library, &gpu)?.command(&[]);
+    if !suite_args.iter().any(|arg| arg == "--device") {
+        suite.args(["--device", "amdgpu"]);
+    }
+    suite.args(suite_args).current_dir(invoked_in);
+
+    let path = project.target().join("conformance-report.txt");
+    let mut report = File::create(&path)?;
+    let mut record = |line: &str| {
+        println!("{line}");
+        Ok(writeln!(report, "{line}")?)
+    };
+    let (version, abi) = (env!("CARGO_PKG_VERSION"), library.abi.number());
+    let arguments = suite_args.join(" ");
+    record(format!("liboffload {version}, ABI {abi}: conformance {arguments}").trim_end())?;
+    record(&gpu.to_string())?;
+    let status = suite.for_each_line(record)?;
+    eprintln!("The report is in {}", path.display());
+    ensure!(status.success(), "the suite ended with {status}");
+    Ok(())
+}

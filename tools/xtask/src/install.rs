@@ -1,0 +1,177 @@
+//! The installed layout. The other tasks use the library through such an installation too.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::compile::Compiler;
+use crate::packages::{self, HSA_HEADERS};
+use crate::process::{CommandExt, cargo};
+use crate::project::{Project, create_dir, files};
+use crate::simulator;
+
+const LINK_NAME: &str = "libLLVMOffload.so";
+
+/// The LLVM release whose Offload API a library has.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Abi {
+    V22 = 22,
+    V23 = 23,
+}
+
+impl Abi {
+    pub const ALL: [Self; 2] = [Self::V22, Self::V23];
+
+    pub fn number(self) -> u32 {
+        self as u32
+    }
+
+    pub fn soname(self) -> String {
+        format!("{LINK_NAME}.{}.1", self.number())
+    }
+}
+
+/// One installed Offload library, ours or LLVM's.
+pub struct Library {
+    /// Tells apart the programs built against different libraries.
+    pub name: String,
+    pub abi: Abi,
+    /// Holds the library under its soname.
+    pub dir: PathBuf,
+    link_dir: PathBuf,
+    pub headers: PathBuf,
+}
+
+impl Library {
+    /// Debian's build of LLVM 22.
+    pub fn llvm() -> Self {
+        let prefix = Path::new("/usr/lib/llvm-22");
+        Self {
+            name: "llvm-22".into(),
+            abi: Abi::V22,
+            dir: prefix.join("lib"),
+            link_dir: prefix.join("lib"),
+            headers: prefix.join("include/offload"),
+        }
+    }
+
+    pub fn file(&self) -> PathBuf {
+        self.dir.join(self.abi.soname())
+    }
+
+    /// A compiler that finds this library and its headers, and defines `OL_ABI`.
+    pub fn compiler(&self) -> Compiler {
+        Compiler::host()
+            .flags([format!("-DOL_ABI={}", self.abi.number())])
+            .include(&self.headers)
+            .library_dir(&self.link_dir)
+    }
+}
+
+/// A directory that holds our libraries and headers.
+pub struct Prefix(PathBuf);
+
+impl Prefix {
+    /// The installation under `target/` that the demo, the tests and the benchmark use.
+    pub fn stage(project: &Project) -> Result<Self> {
+        Self::install(project, project.output_dir("stage")?)
+    }
+
+    fn install(project: &Project, dir: PathBuf) -> Result<Self> {
+        cargo().args(["build", "--release", "--quiet"]).run()?;
+        let built = project.target().join("release");
+        let prefix = Self(dir);
+        let (v22, v23) = (prefix.library(Abi::V22), prefix.library(Abi::V23));
+
+        copy(&built.join("liboffload.so"), &v23.dir.join("liboffload.so"))?;
+        link("liboffload.so", &v23.file())?;
+        link("liboffload.so", &v23.link_dir.join(LINK_NAME))?;
+        copy(&built.join(LINK_NAME), &v22.file())?;
+        link(
+            &format!("../{}", v22.abi.soname()),
+            &v22.link_dir.join(LINK_NAME),
+        )?;
+
+        for header in files("include/*/*")? {
+            copy(&header, &prefix.0.join(&header))?;
+        }
+        copy(
+            "include/offload/kernel.h".as_ref(),
+            &v22.headers.join("kernel.h"),
+        )?;
+        Ok(prefix)
+    }
+
+    pub fn library(&self, abi: Abi) -> Library {
+        let (link_dir, headers) = match abi {
+            Abi::V22 => ("lib/offload-22", "include/offload-22"),
+            Abi::V23 => ("lib", "include/offload"),
+        };
+        Library {
+            name: format!("abi-{}", abi.number()),
+            abi,
+            dir: self.0.join("lib"),
+            link_dir: self.0.join(link_dir),
+            headers: self.0.join(headers),
+        }
+    }
+
+    /// Apart from `lib/`, so that no program gets a simulated GPU without asking for one.
+    pub fn simulator_dir(&self) -> PathBuf {
+        self.0.join("lib/offload-sim")
+    }
+}
+
+pub fn run(project: &Project, dir: PathBuf, with_simulator: bool) -> Result<()> {
+    let prefix = install(project, dir, with_simulator)?;
+    println!("Installed in {}", prefix.0.display());
+    if with_simulator {
+        let dir = prefix.simulator_dir();
+        println!(
+            "For a simulated GPU, add {} to LD_LIBRARY_PATH",
+            dir.display()
+        );
+    }
+    Ok(())
+}
+
+pub fn install(project: &Project, dir: PathBuf, with_simulator: bool) -> Result<Prefix> {
+    let missing = packages::missing(&[HSA_HEADERS]);
+    ensure!(
+        !with_simulator || missing.is_empty(),
+        "the simulator needs the HSA headers: install {}",
+        missing.join(" ")
+    );
+    create_dir(&dir)?;
+    let prefix = Prefix::install(project, dir)?;
+    if with_simulator {
+        let (built, dir) = (simulator::build(project)?, prefix.simulator_dir());
+        copy(&built.join(simulator::SONAME), &dir.join(simulator::SONAME))?;
+        link(simulator::SONAME, &dir.join(simulator::LINK_NAME))?;
+    }
+    Ok(prefix)
+}
+
+/// Leaves an equal file alone, so that what was compiled against it stays current.
+fn copy(from: &Path, to: &Path) -> Result<()> {
+    let contents = fs::read(from).with_context(|| format!("cannot read {}", from.display()))?;
+    if fs::read(to).is_ok_and(|installed| installed == contents) {
+        return Ok(());
+    }
+    replace(to, |new| fs::copy(from, new).map(drop))
+}
+
+pub fn link(target: &str, at: &Path) -> Result<()> {
+    replace(at, |new| symlink(target, new))
+}
+
+/// Renames a new file into place: writing over a library would crash the programs that use it.
+fn replace(path: &Path, create: impl FnMut(&Path) -> std::io::Result<()>) -> Result<()> {
+    let dir = path.parent().unwrap_or(path);
+    create_dir(dir)?;
+    let new = tempfile::Builder::new().make_in(dir, create);
+    new.and_then(|new| Ok(new.persist(path)?))
+        .with_context(|| format!("cannot write {}", path.display()))
+}

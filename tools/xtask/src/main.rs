@@ -1,0 +1,93 @@
+//! `cargo xtask`: everything that takes more than `cargo build`.
+
+mod bench;
+mod compile;
+mod conformance;
+mod demo;
+mod format;
+mod fuzz;
+mod gpu;
+mod install;
+mod packages;
+mod process;
+mod project;
+mod simulator;
+mod suite;
+mod test;
+
+use std::path::{self, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use project::Project;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Time a kernel on an AMD GPU, or on the simulator if there is none
+    Demo,
+    /// Run the tests
+    Test(test::Options),
+    /// Run the conformance suite on an AMD GPU, or on the simulator, and save the report
+    Conformance {
+        /// Passed to the suite, such as `--filter event.` or `--device host`
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        suite_args: Vec<String>,
+    },
+    /// Install the libraries and headers
+    Install {
+        /// The directory that gets `lib/` and `include/`
+        #[arg(long, value_name = "DIR")]
+        prefix: PathBuf,
+        /// Also install the simulated driver, in `lib/offload-sim/`
+        #[arg(long)]
+        with_sim: bool,
+    },
+    /// Compare host-side cost with LLVM 22's library, on the simulator
+    Bench {
+        /// Run only the cases whose name contains this
+        filter: Option<String>,
+        /// Rewrite the counts that `cargo xtask test` compares with
+        #[arg(long, conflicts_with = "filter")]
+        record: bool,
+    },
+    /// Fuzz the image and metadata readers
+    Fuzz {
+        /// How long to run
+        #[arg(long, default_value_t = 600, value_parser = clap::value_parser!(u32).range(1..))]
+        seconds: u32,
+    },
+    /// Format the C sources
+    FormatC {
+        /// Change nothing, and fail if a file is not formatted
+        #[arg(long)]
+        check: bool,
+    },
+}
+
+fn main() -> ExitCode {
+    run(Task::parse()).unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run(task: Task) -> Result<ExitCode> {
+    let invoked_in = path::absolute(".")?;
+    let project = Project::enter()?;
+    match task {
+        Task::Test(options) => return test::run(&project, &options),
+        Task::Demo => demo::run(&project),
+        Task::Conformance { suite_args } => conformance::run(&project, &suite_args, &invoked_in),
+        Task::Install { prefix, with_sim } => {
+            install::run(&project, invoked_in.join(prefix), with_sim)
+        }
+        Task::Bench { record: true, .. } => bench::counts::record(&project),
+        Task::Bench { filter, .. } => bench::run(&project, &filter.unwrap_or_default()),
+        Task::Fuzz { seconds } => fuzz::run(&project, seconds),
+        Task::FormatC { check } => format::run(check),
+    }?;
+    Ok(ExitCode::SUCCESS)
+}

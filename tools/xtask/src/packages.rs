@@ -1,0 +1,78 @@
+//! The Debian packages that the tasks need, and installing those that are missing.
+
+use std::io;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::process::CommandExt;
+
+#[derive(Clone, Copy)]
+pub struct Package {
+    name: &'static str,
+    /// A program on `PATH`, or a file, that shows the package or its equivalent to be there.
+    provides: &'static str,
+}
+
+const fn package(name: &'static str, provides: &'static str) -> Package {
+    Package { name, provides }
+}
+
+pub const CLANG: Package = package("clang-22", "clang-22");
+pub const CLANG_FORMAT: Package = package("clang-format-22", "clang-format-22");
+pub const GXX: Package = package("g++", "g++");
+pub const HSA_HEADERS: Package = package("libhsa-runtime-dev", "/usr/include/hsa/hsa.h");
+pub const LLD: Package = package("lld-22", "ld.lld-22");
+pub const LLVM_OFFLOAD: Package = package("liboffload-22-dev", "/usr/lib/llvm-22/include/offload");
+pub const LLVM_TOOLS: Package = package("llvm-22", "llvm-objdump-22");
+pub const VALGRIND: Package = package("valgrind", "valgrind");
+
+impl Package {
+    fn is_present(self) -> bool {
+        if self.provides.starts_with('/') {
+            Path::new(self.provides).exists()
+        } else {
+            which::which(self.provides).is_ok()
+        }
+    }
+}
+
+/// The names of those of `packages` that this machine lacks.
+pub fn missing(packages: &[Package]) -> Vec<&'static str> {
+    let absent = packages.iter().filter(|package| !package.is_present());
+    let mut names: Vec<_> = absent.map(|package| package.name).collect();
+    names.sort_unstable();
+    names.dedup();
+    names
+}
+
+/// Installs what is missing, or fails naming it.
+pub fn require(packages: &[Package]) -> Result<()> {
+    let names = missing(packages);
+    if names.is_empty() {
+        return Ok(());
+    }
+    let list = names.join(" ");
+    let remedy = || format!("install these Debian packages, or their equivalents: {list}");
+    ensure!(which::which("apt-get").is_ok(), remedy());
+
+    eprintln!("Installing missing packages with apt-get: {list}");
+    // One unreachable source fails the update, though the packages may come from another.
+    if let Err(error) = apt_get().arg("update").run() {
+        eprintln!("warning: {error:#}");
+    }
+    apt_get()
+        .args(["install", "--yes", "--no-install-recommends"])
+        .args(names)
+        .run()
+        .with_context(remedy)
+}
+
+fn apt_get() -> Command {
+    let is_root = rustix::process::geteuid().is_root();
+    let mut command = Command::new(if is_root { "env" } else { "sudo" });
+    command.args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "--quiet"]);
+    command.stdin(Stdio::null()).stdout(io::stderr());
+    command
+}

@@ -1,0 +1,119 @@
+//! The library as its users meet it: installed, under the example and under LLVM's own tool.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context as _, Result, ensure};
+
+use super::Context;
+use super::outcome::Outcome;
+use crate::gpu::Gpu;
+use crate::install::{self, Abi, Library};
+use crate::process::CommandExt;
+use crate::simulator::{self, STRICT};
+
+pub fn demo(context: &Context, outcome: &mut Outcome) -> Result<()> {
+    let (project, library) = (context.project, context.library(Abi::V23)?);
+    let gpu = Gpu::choose(project, &library)?;
+    println!("{gpu}");
+    let result = example_runs(&library, &gpu, &project.output_dir("examples")?);
+    outcome.check("the demo checks its results and prints a time", result);
+    Ok(())
+}
+
+pub fn install(context: &Context, outcome: &mut Outcome) -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let (scratch, dir) = (scratch.path(), scratch.path().join("a prefix"));
+
+    let prefix = install::install(context.project, dir.clone(), false)?;
+    let simulator_is_absent = || {
+        let pattern = format!("{}/**/*hsa*", glob::Pattern::escape(&dir.to_string_lossy()));
+        let found: Vec<_> = glob::glob(&pattern)?.collect();
+        ensure!(found.is_empty(), "found {found:?}");
+        Ok(())
+    };
+    outcome.check(
+        "no simulator is installed unless asked for",
+        simulator_is_absent(),
+    );
+    for abi in Abi::ALL {
+        let library = prefix.library(abi);
+        let name = format!("-lLLVMOffload and the headers give {}", library.name);
+        outcome.check(&name, link_name_works(&library, scratch));
+    }
+
+    let prefix = install::install(context.project, dir, true)?;
+    let gpu = Gpu::Simulated {
+        driver_dir: prefix.simulator_dir(),
+    };
+    let result = example_runs(&prefix.library(Abi::V23), &gpu, scratch);
+    outcome.check("the example runs on the installed simulator", result);
+    Ok(())
+}
+
+pub fn device_info(context: &Context, outcome: &mut Outcome) -> Result<()> {
+    let library = context.library(Abi::V22)?;
+    let search_path = Gpu::simulated(context.project)?.search_path(&library);
+    let tool = || {
+        let mut command = Command::new(Library::llvm().dir.join("../bin/llvm-offload-device-info"));
+        command.load_from(&search_path).envs([STRICT]);
+        command
+    };
+    outcome.check("the tool loads our library", loads(tool(), &library));
+
+    let listing = tool().read()?;
+    for (device, property) in [
+        ("GPU", ["Name:", simulator::PROCESSOR]),
+        ("host", ["Type:", "HOST"]),
+    ] {
+        let line = listing
+            .lines()
+            .find(|line| line.split_whitespace().eq(property));
+        let result = line
+            .map(drop)
+            .with_context(|| format!("no {property:?} in\n{listing}"));
+        outcome.check(&format!("the tool lists the {device}"), result);
+    }
+    Ok(())
+}
+
+fn example_runs(library: &Library, gpu: &Gpu, dir: &Path) -> Result<()> {
+    let output = crate::demo::example(library, gpu, dir)?
+        .envs([STRICT])
+        .read()?;
+    let time = output
+        .lines()
+        .find_map(|line| line.strip_suffix(" ms")?.rsplit_once(' '));
+    let time = time.and_then(|(_, milliseconds)| milliseconds.parse::<f32>().ok());
+    let is_right = output.contains("results are correct") && time.is_some_and(|time| time > 0.0);
+    ensure!(is_right, "it printed: {output}");
+    Ok(())
+}
+
+fn link_name_works(library: &Library, dir: &Path) -> Result<()> {
+    // `olInit` differs between the ABIs, so the other one's header would not compile.
+    let arguments = if library.abi == Abi::V22 { "" } else { "NULL" };
+    let source = dir.join(&library.name).with_extension("c");
+    let includes = "#include <OffloadAPI.h>\n#include <kernel.h>";
+    let main = format!("int main(void) {{ return olInit({arguments}) || olShutDown(); }}");
+    std::fs::write(&source, format!("{includes}\n{main}\n"))?;
+    let step = library
+        .compiler()
+        .step(&source, dir.join(&library.name), &["-lLLVMOffload"]);
+
+    let mut program = Command::new(step.build()?);
+    program
+        .load_from(std::slice::from_ref(&library.dir))
+        .read()?;
+    loads(program, library)
+}
+
+/// LLVM's library has the same soname, and is what a program gets if it misses ours.
+fn loads(mut program: Command, library: &Library) -> Result<()> {
+    let loaded = program.env("LD_TRACE_LOADED_OBJECTS", "1").read()?;
+    ensure!(
+        loaded.contains(&*library.file().to_string_lossy()),
+        "it loads\n{loaded}"
+    );
+    Ok(())
+}

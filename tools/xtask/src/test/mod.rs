@@ -1,0 +1,214 @@
+//! `cargo xtask test`: the stages, and the total of their results.
+
+mod exports;
+mod installed;
+mod outcome;
+mod rust;
+mod simulator;
+mod suite;
+
+use std::cell::OnceCell;
+use std::env;
+use std::process::ExitCode;
+use std::time::Instant;
+
+use anyhow::Result;
+use clap::builder::{PossibleValue, PossibleValuesParser};
+
+use crate::install::{Abi, Library, Prefix};
+use crate::packages::{
+    self, CLANG, GXX, HSA_HEADERS, LLD, LLVM_OFFLOAD, LLVM_TOOLS, Package, VALGRIND,
+};
+use crate::project::Project;
+use crate::{bench, fuzz};
+use outcome::{Outcome, Tally};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// The stages to run [default: all]
+    #[arg(value_name = "STAGE", value_parser = stage_names())]
+    stages: Vec<String>,
+    /// How many simulator seeds the `seeds` stage tries
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    seeds: u32,
+}
+
+struct Stage {
+    name: &'static str,
+    about: &'static str,
+    needs: &'static [&'static [Package]],
+    run: fn(&Context, &mut Outcome) -> Result<()>,
+}
+
+const SIMULATED_GPU: &[Package] = &[CLANG, LLD, HSA_HEADERS];
+
+const STAGES: &[Stage] = &[
+    Stage {
+        name: "rust",
+        about: "The Rust tests",
+        needs: &[SIMULATED_GPU, &[GXX, LLVM_OFFLOAD, LLVM_TOOLS]],
+        run: rust::workspace,
+    },
+    Stage {
+        name: "simulator",
+        about: "The simulator's own tests",
+        needs: &[SIMULATED_GPU, &[LLVM_TOOLS]],
+        run: simulator::all,
+    },
+    Stage {
+        name: "exports",
+        about: "Exports and sonames, against the description and LLVM 22",
+        needs: &[&[LLVM_OFFLOAD]],
+        run: exports::all,
+    },
+    Stage {
+        name: "suite",
+        about: "The conformance suite on both ABIs and both backends",
+        needs: &[SIMULATED_GPU],
+        run: suite::configurations,
+    },
+    Stage {
+        name: "variants",
+        about: "The suite with unoptimised kernels, and with version 5 code objects",
+        needs: &[SIMULATED_GPU],
+        run: suite::variants,
+    },
+    Stage {
+        name: "seeds",
+        about: "The event, timing and queue tests under other simulator seeds",
+        needs: &[SIMULATED_GPU],
+        run: suite::seeds,
+    },
+    Stage {
+        name: "llvm",
+        about: "The suite on LLVM 22's library, whose failures must be the documented ones",
+        needs: &[SIMULATED_GPU, &[LLVM_OFFLOAD]],
+        run: suite::llvm,
+    },
+    Stage {
+        name: "valgrind",
+        about: "The suite under Valgrind",
+        needs: &[SIMULATED_GPU, &[VALGRIND]],
+        run: suite::valgrind,
+    },
+    Stage {
+        name: "device-info",
+        about: "LLVM 22's llvm-offload-device-info on our library",
+        needs: &[&[HSA_HEADERS, LLVM_OFFLOAD]],
+        run: installed::device_info,
+    },
+    Stage {
+        name: "demo",
+        about: "The demo",
+        needs: &[SIMULATED_GPU],
+        run: installed::demo,
+    },
+    Stage {
+        name: "install",
+        about: "Installing, and building the example against the result",
+        needs: &[SIMULATED_GPU],
+        run: installed::install,
+    },
+    Stage {
+        name: "counts",
+        about: "Instructions and packets per operation, against the recorded figures",
+        needs: &[bench::NEEDS],
+        run: counts,
+    },
+    Stage {
+        name: "fuzz",
+        about: "A short run of the fuzzer",
+        needs: &[fuzz::NEEDS],
+        run: rust::fuzz,
+    },
+];
+
+fn stage_names() -> PossibleValuesParser {
+    let value = |stage: &Stage| PossibleValue::new(stage.name).help(stage.about);
+    PossibleValuesParser::new(STAGES.iter().map(value))
+}
+
+/// What the stages share.
+struct Context<'a> {
+    project: &'a Project,
+    seeds: u32,
+    prefix: OnceCell<Prefix>,
+}
+
+impl Context<'_> {
+    /// Our library, built when the first stage asks for it.
+    fn library(&self, abi: Abi) -> Result<Library> {
+        if let Some(prefix) = self.prefix.get() {
+            return Ok(prefix.library(abi));
+        }
+        let prefix = Prefix::stage(self.project)?;
+        Ok(self.prefix.get_or_init(|| prefix).library(abi))
+    }
+}
+
+pub fn run(project: &Project, options: &Options) -> Result<ExitCode> {
+    let is_chosen = |stage: &&Stage| {
+        options.stages.is_empty() || options.stages.iter().any(|name| name == stage.name)
+    };
+    let stages: Vec<_> = STAGES.iter().filter(is_chosen).collect();
+    let needs: Vec<_> = stages
+        .iter()
+        .flat_map(|stage| stage.needs.concat())
+        .collect();
+    if let Err(error) = packages::require(&needs) {
+        eprintln!("warning: {error:#}");
+    }
+
+    let context = Context {
+        project,
+        seeds: options.seeds,
+        prefix: OnceCell::new(),
+    };
+    let mut total = Tally::default();
+    for stage in stages {
+        total += run_stage(&context, stage)?;
+    }
+    println!(
+        "\nFull output is in {}",
+        project.output_dir("logs")?.display()
+    );
+    println!("{total}");
+    Ok(if total.failed == 0 && total.passed > 0 {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    })
+}
+
+fn run_stage(context: &Context, stage: &Stage) -> Result<Tally> {
+    println!("\n== {}: {}", stage.name, stage.about);
+    let started = Instant::now();
+    let log = context
+        .project
+        .output_dir("logs")?
+        .join(stage.name)
+        .with_extension("log");
+    let mut outcome = Outcome::new(&log)?;
+
+    let missing = packages::missing(&stage.needs.concat()).join(" ");
+    if missing.is_empty() {
+        if let Err(error) = (stage.run)(context, &mut outcome) {
+            outcome.check(stage.name, Err(error));
+        }
+    } else if env::var_os("CI").is_some() {
+        outcome.check(
+            stage.name,
+            Err(anyhow::anyhow!("cannot run without {missing}")),
+        );
+    } else {
+        outcome.skip(stage.name, &format!("cannot run without {missing}"));
+    }
+    let (tally, seconds) = (outcome.tally(), started.elapsed().as_secs_f32());
+    println!("== {} took {seconds:.0} s ({tally})", stage.name);
+    Ok(tally)
+}
+
+fn counts(context: &Context, outcome: &mut Outcome) -> Result<()> {
+    let report = |name: &str, result| outcome.check(name, result);
+    bench::counts::compare(context.project, |abi| context.library(abi), report)
+}

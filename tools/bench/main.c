@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 #include <valgrind/callgrind.h>
@@ -126,18 +125,26 @@ static void run_jobs(job_t *jobs, int count, long operations) {
     pthread_join(threads[i], NULL);
 }
 
+static double resident_bytes(void) {
+  double pages;
+  FILE *file = fopen("/proc/self/statm", "r");
+  if (!file || fscanf(file, "%*s %lf", &pages) != 1)
+    fail("/proc/self/statm", "cannot be read");
+  fclose(file);
+  return pages * getpagesize();
+}
+
 typedef struct {
-  double nanoseconds, packets, peak_bytes;
+  double nanoseconds, packets, bytes;
 } totals_t;
 
 static totals_t read_totals(void) {
   hsa_sim_counters_t counters;
-  struct rusage usage;
   struct timespec now;
   read_counters(&counters);
-  getrusage(RUSAGE_SELF, &usage);
+  double bytes = resident_bytes();
   clock_gettime(CLOCK_MONOTONIC, &now);
-  return (totals_t){now.tv_sec * 1e9 + now.tv_nsec, counters.packets, usage.ru_maxrss * 1024.0};
+  return (totals_t){now.tv_sec * 1e9 + now.tv_nsec, counters.packets, bytes};
 }
 
 static void measure(const case_t *what, lane_t lane, long operations) {
@@ -157,7 +164,7 @@ static void measure(const case_t *what, lane_t lane, long operations) {
 
   printf("%f %f %f\n", (after.nanoseconds - before.nanoseconds) / operations,
          (after.packets - before.packets) / operations / count,
-         (after.peak_bytes - before.peak_bytes) / operations);
+         (after.bytes - before.bytes) / operations);
   fflush(stdout);
 }
 

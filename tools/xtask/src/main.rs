@@ -47,7 +47,7 @@ enum Task {
     },
     /// Compare host-side cost with LLVM 22's library, on the simulator
     Bench {
-        /// Run only the cases whose name contains this
+        /// Run only the cases whose name contains this. LLVM takes 5 GB in the `memory` case
         filter: Option<String>,
         /// Rewrite the counts that `cargo xtask test` compares with
         #[arg(long, conflicts_with = "filter")]

@@ -49,7 +49,7 @@ const PROCESS_CASES: &[ProcessCase] = &[
     },
     ProcessCase {
         name: "memory",
-        about: "Memory added by 1,000,000 launches with no sync",
+        about: "Memory added by 1,000,000 launches with no sync, the driver's included",
         unit: "MB",
         rounds: 1,
         measure: |program| {

@@ -1,0 +1,225 @@
+//! Checks that an image is a whole ELF shared object, and lists what it exports.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use object::elf::{self, FileHeader64};
+use object::read::elf::{FileHeader, ProgramHeader, Rela, SectionHeader, SectionTable, Sym};
+use object::{LittleEndian as Le, SymbolIndex};
+
+use super::MAX_IMAGE_BYTES;
+use crate::error::{ensure, error};
+use crate::{Error, Result};
+
+type Header = FileHeader64<Le>;
+
+/// The most symbol-name bytes an image may hold per byte of its own. Names share their tails, so
+/// a broken table could otherwise cost time out of all proportion.
+const MAX_NAME_SHARING: usize = 16;
+
+/// The kind of processor an image was built for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Machine(u16);
+
+impl Machine {
+    pub const AMDGPU: Self = Self(elf::EM_AMDGPU);
+    #[cfg(target_arch = "x86_64")]
+    pub const HOST: Self = Self(elf::EM_X86_64);
+    #[cfg(target_arch = "aarch64")]
+    pub const HOST: Self = Self(elf::EM_AARCH64);
+}
+
+impl fmt::Display for Machine {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            elf::EM_AMDGPU => formatter.write_str("an AMD GPU"),
+            elf::EM_CUDA => formatter.write_str("an NVIDIA GPU"),
+            elf::EM_X86_64 => formatter.write_str("an x86-64 CPU"),
+            elf::EM_AARCH64 => formatter.write_str("an AArch64 CPU"),
+            other => write!(formatter, "ELF machine {other}"),
+        }
+    }
+}
+
+/// What a name in the dynamic symbol table stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Export {
+    Function,
+    Variable { size: usize },
+}
+
+/// A shared object whose segments and sections all lie inside it.
+pub struct Elf<'a> {
+    bytes: &'a [u8],
+    header: &'a Header,
+    sections: SectionTable<'a, Header>,
+}
+
+fn broken(cause: object::Error) -> Error {
+    error!(InvalidBinary, "the image is truncated or corrupt: {cause}")
+}
+
+fn check_format(bytes: &[u8]) -> Result<()> {
+    let size = bytes.len();
+    ensure!(size > 0, InvalidBinary, "the image is empty");
+    ensure!(
+        size <= MAX_IMAGE_BYTES,
+        InvalidSize,
+        "the image has {size} bytes; the limit is {MAX_IMAGE_BYTES}"
+    );
+    match bytes {
+        [0x7f, b'E', b'L', b'F', ..] => Ok(()),
+        [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => Err(error!(
+            Unsupported,
+            "the image is LLVM bitcode, which is not supported; compile it to a code object"
+        )),
+        _ if bytes.starts_with(&[0x10, 0xff, 0x10, 0xad])
+            || bytes.starts_with(b"__CLANG_OFFLOAD_BUNDLE__") =>
+        {
+            Err(error!(
+                InvalidBinary,
+                "the image is an offload bundle; extract the device's code object from it"
+            ))
+        }
+        _ => Err(error!(InvalidBinary, "the image is not an ELF file")),
+    }
+}
+
+impl<'a> Elf<'a> {
+    /// Reads an image that is meant for `machine`.
+    pub fn parse(bytes: &'a [u8], machine: Machine) -> Result<Self> {
+        check_format(bytes)?;
+        let header = Header::parse(bytes).map_err(broken)?;
+        header.endian().map_err(broken)?;
+        let built_for = Machine(header.e_machine(Le));
+        ensure!(
+            built_for == machine,
+            InvalidBinary,
+            "the image is for {built_for}, but the device is {machine}"
+        );
+        ensure!(
+            header.e_type(Le) == elf::ET_DYN,
+            InvalidBinary,
+            "the image is not a shared object; link it with -shared"
+        );
+        let sections = header.sections(Le, bytes).map_err(broken)?;
+        let elf = Self {
+            bytes,
+            header,
+            sections,
+        };
+        elf.check_relocations(elf.check_segments()?)?;
+        Ok(elf)
+    }
+
+    /// Returns the address at which the loaded image ends.
+    fn check_segments(&self) -> Result<u64> {
+        let mut image_end = 0;
+        for segment in self
+            .header
+            .program_headers(Le, self.bytes)
+            .map_err(broken)?
+        {
+            ensure!(
+                segment.data(Le, self.bytes).is_ok(),
+                InvalidBinary,
+                "the image is truncated: a segment lies outside its {} bytes",
+                self.bytes.len()
+            );
+            if segment.p_type(Le) == elf::PT_LOAD {
+                let size = segment.p_memsz(Le);
+                let end = segment.p_vaddr(Le).checked_add(size);
+                let end = end
+                    .filter(|_| segment.p_filesz(Le) <= size)
+                    .ok_or_else(|| {
+                        error!(
+                            InvalidBinary,
+                            "the image is corrupt: a segment has a bad size"
+                        )
+                    })?;
+                image_end = image_end.max(end);
+            }
+        }
+        ensure!(
+            image_end > 0,
+            InvalidBinary,
+            "the image has nothing to load"
+        );
+        Ok(image_end)
+    }
+
+    fn check_relocations(&self, image_end: u64) -> Result<()> {
+        let symbols = self.sections.symbols(Le, self.bytes, elf::SHT_DYNSYM);
+        let symbol_count = symbols.map_err(broken)?.len().max(1);
+        let mut section_bytes = 0;
+        for section in self.sections.iter() {
+            section_bytes += section.data(Le, self.bytes).map_err(broken)?.len();
+            ensure!(
+                section_bytes <= self.bytes.len(),
+                InvalidBinary,
+                "the image is corrupt: its sections overlap"
+            );
+            let is_loaded = section.sh_flags(Le) & u64::from(elf::SHF_ALLOC) != 0;
+            let relocations = section.rela(Le, self.bytes).map_err(broken)?;
+            for relocation in relocations.filter(|_| is_loaded).map_or(&[][..], |r| r.0) {
+                ensure!(
+                    relocation.r_offset(Le) < image_end
+                        && (relocation.r_sym(Le, false) as usize) < symbol_count,
+                    InvalidBinary,
+                    "the image is corrupt: a relocation points outside it"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    pub fn abi_version(&self) -> u8 {
+        self.header.e_ident.abi_version
+    }
+
+    /// The functions and variables that the image defines for others.
+    pub fn exports(&self) -> Result<HashMap<String, Export>> {
+        let symbols = self.sections.symbols(Le, self.bytes, elf::SHT_DYNSYM);
+        let symbols = symbols.map_err(broken)?;
+        let mut exports = HashMap::new();
+        let mut name_bytes = 0;
+        for (index, symbol) in symbols.enumerate() {
+            let name = symbols.symbol_name(Le, symbol).map_err(broken)?;
+            name_bytes += name.len();
+            ensure!(
+                name_bytes <= self.bytes.len() * MAX_NAME_SHARING,
+                InvalidBinary,
+                "the image is corrupt: its symbol names overlap"
+            );
+            let export = match symbol.st_type() {
+                _ if index == SymbolIndex(0) || symbol.is_undefined(Le) => continue,
+                elf::STT_FUNC | elf::STT_GNU_IFUNC => Export::Function,
+                elf::STT_OBJECT => Export::Variable {
+                    size: symbol.st_size(Le) as usize,
+                },
+                _ => continue,
+            };
+            exports.insert(String::from_utf8_lossy(name).into_owned(), export);
+        }
+        Ok(exports)
+    }
+
+    /// The contents of each note with this owner and type.
+    pub fn notes(&self, owner: &[u8], kind: u32) -> Result<Vec<&'a [u8]>> {
+        let mut found = Vec::new();
+        for section in self.sections.iter() {
+            for note in section
+                .notes(Le, self.bytes)
+                .map_err(broken)?
+                .into_iter()
+                .flatten()
+            {
+                let note = note.map_err(broken)?;
+                if note.name() == owner && note.n_type(Le) == kind {
+                    found.push(note.desc());
+                }
+            }
+        }
+        Ok(found)
+    }
+}

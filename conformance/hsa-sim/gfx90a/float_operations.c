@@ -7,13 +7,18 @@
 #include <math.h>
 
 typedef struct float_format {
+  value_type type;
   int precision;
   int least_normal_exponent;
   int division_scale; // the power of two that keeps a division's steps in range
   int large_quotient_exponent;
 } float_format;
 
-static const float_format f32 = {24, -126, 64, 96}, f64 = {53, -1022, 128, 768};
+static const float_format f32 = {F32, 24, -126, 64, 96}, f64 = {F64, 53, -1022, 128, 768};
+
+static double rounded(double real, value_type type) {
+  return value_from_bits(value_to_bits(float_value(real), type), type).f;
+}
 
 // Scales `operand`, which is one of the other two, so that dividing them neither overflows nor
 // loses bits to denormals. `rescale` tells v_div_fmas that the quotient changed.
@@ -41,22 +46,20 @@ static double scale_for_division(float_format format, double operand, double den
   return ilogb(numerator) < format.least_normal_exponent + format.precision ? up : operand;
 }
 
-static double finish_division_f32(double a, double b, double quotient, bool rescale) {
-  if (!rescale)
-    return fmaf(a, b, quotient);
-  return ldexp(fma(a, b, quotient), fabs(quotient) >= 1 ? f32.division_scale : -f32.division_scale);
-}
-
-static double finish_division_f64(double a, double b, double quotient, bool rescale) {
-  double sum = fma(a, b, quotient);
+// The last step of a division, which also undoes the scaling.
+static double finish_division(float_format format, double a, double b, double quotient,
+                              bool rescale) {
+  double sum = format.type == F32 ? fmaf(a, b, quotient) : fma(a, b, quotient);
+  int scale = format.division_scale;
   if (!rescale || fabs(quotient) >= 1)
-    return ldexp(sum, rescale ? f64.division_scale : 0);
+    return ldexp(sum, rescale ? scale : 0);
   // Scaling to a denormal rounds again; if that is a tie, what the first rounding lost decides.
-  double dropped = sum - ldexp(ldexp(sum, -f64.division_scale), f64.division_scale);
+  double dropped = sum - ldexp(rounded(ldexp(sum, -scale), format.type), scale);
+  double tie = ldexp(1, format.least_normal_exponent - format.precision + scale);
   double lost = fma(a, b, quotient - sum);
-  if (lost != 0 && fabs(dropped) == ldexp(DBL_TRUE_MIN, f64.division_scale - 1))
+  if (lost != 0 && fabs(dropped) == tie)
     sum = nextafter(sum, copysign(INFINITY, lost));
-  return ldexp(sum, -f64.division_scale);
+  return ldexp(sum, -scale);
 }
 
 // Supplies the sign, and the answers that the iteration cannot reach.
@@ -90,10 +93,6 @@ static double fraction(double real, int precision) {
 }
 
 static int exponent_of(double real) { return isfinite(real) && real != 0 ? ilogb(real) + 1 : 0; }
-
-static double rounded(double real, value_type type) {
-  return value_from_bits(value_to_bits(float_value(real), type), type).f;
-}
 
 static double flushed_f32(double real) {
   float narrow = real;
@@ -156,7 +155,7 @@ static double radians(double turns) { return 2 * M_PI * remainder(turns, 1); }
   OP(v_div_scale_f##n, (F##n, F##n, F##n, F##n), MASK_OUT,                                         \
      scale_for_division(f##n, a.f, b.f, c.f, flag))                                                \
   OP(v_div_fmas_f##n, (F##n, F##n, F##n, F##n), READS_VCC,                                         \
-     finish_division_f##n(a.f, b.f, c.f, *flag))                                                   \
+     finish_division(f##n, a.f, b.f, c.f, *flag))                                                  \
   OP(v_cvt_f##n##_i32, (F##n, I32), 0, (double)a.i)                                                \
   OP(v_cvt_f##n##_u32, (F##n, U32), 0, (double)a.i)                                                \
   OP(v_cvt_i32_f##n, (I32, F##n), 0, saturate(a.f, INT32_MIN, INT32_MAX))                          \

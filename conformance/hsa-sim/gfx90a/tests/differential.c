@@ -1,5 +1,6 @@
 // Runs each kernel through the interpreter and as native code, and compares what they write.
 // Usage: differential DIR, where DIR holds NAME.O0.hsaco and NAME.O2.hsaco for each kernels/NAME.c.
+#include "kernels/builtins.c"
 #include "kernels/calls.c"
 #include "kernels/cooperation.c"
 #include "kernels/floats.c"

@@ -118,12 +118,6 @@ FUNCTION(returned_values) {
 }
 
 // A lane's neighbours' inputs are in memory, so the reference need not exchange anything.
-#ifdef __AMDGPU__
-#define ACROSS_LANES(on_gpu, reference) PUT(on_gpu)
-#else
-#define ACROSS_LANES(on_gpu, reference) PUT(reference)
-#endif
-
 #define OVER_LANES(count, term)                                                                    \
   ({                                                                                               \
     u64 sum = 0;                                                                                   \
@@ -133,30 +127,29 @@ FUNCTION(returned_values) {
   })
 
 #define DPP(control, rows, banks, zero, has_source, source)                                        \
-  ACROSS_LANES((u32)__builtin_amdgcn_update_dpp(7, mine, control, rows, banks, zero),              \
-               !(rows >> lane / 16 & banks >> lane / 4 % 4 & 1) ? 7                                \
-               : (has_source)                                   ? (u32)wave[source]                \
-               : zero                                           ? 0                                \
-                                                                : 7)
+  PUT_BUILTIN((u32)__builtin_amdgcn_update_dpp(7, mine, control, rows, banks, zero),               \
+              !(rows >> lane / 16 & banks >> lane / 4 % 4 & 1) ? 7                                 \
+              : (has_source)                                   ? (u32)wave[source]                 \
+              : zero                                           ? 0                                 \
+                                                               : 7)
 
 KERNEL(lane_exchanges, .grid = {512}, .group = {128}) {
   u32 lane = global_id() % WAVE;
   const u64 *wave = in + global_id() - lane;
   u32 mine = wave[lane];
   out += global_id() * RESULTS;
-  ACROSS_LANES(__gpu_lane_id(), lane);
-  ACROSS_LANES(__gpu_read_first_lane_u64(-1, wave[lane]), wave[0]);
-  ACROSS_LANES((u32)__builtin_amdgcn_readlane(mine, 37), (u32)wave[37]);
-  ACROSS_LANES(__gpu_shuffle_idx_u64(-1, mine % WAVE, wave[lane], WAVE), wave[mine % WAVE]);
-  ACROSS_LANES((u32)__builtin_amdgcn_ds_permute((lane + 5) * 4, mine),
-               (u32)wave[(lane - 5) % WAVE]);
-  ACROSS_LANES((u32)__builtin_amdgcn_ds_swizzle(mine, 0x0c3d), (u32)wave[((lane & ~2) | 1) ^ 3]);
-  ACROSS_LANES((u32)__builtin_amdgcn_ds_swizzle(mine, 0x801b), (u32)wave[lane ^ 3]);
-  ACROSS_LANES(__gpu_ballot(-1, mine & 1), OVER_LANES(WAVE, (wave[other] & 1) << other));
-  ACROSS_LANES(__gpu_lane_sum_u32(-1, mine), (u32)OVER_LANES(WAVE, wave[other]));
-  ACROSS_LANES(__gpu_lane_scan_u32(-1, mine), (u32)OVER_LANES(lane + 1, wave[other]));
-  ACROSS_LANES(__gpu_match_any_u32(-1, mine % 4),
-               OVER_LANES(WAVE, (u64)(wave[other] % 4 == mine % 4) << other));
+  PUT_BUILTIN(__gpu_lane_id(), lane);
+  PUT_BUILTIN(__gpu_read_first_lane_u64(-1, wave[lane]), wave[0]);
+  PUT_BUILTIN((u32)__builtin_amdgcn_readlane(mine, 37), (u32)wave[37]);
+  PUT_BUILTIN(__gpu_shuffle_idx_u64(-1, mine % WAVE, wave[lane], WAVE), wave[mine % WAVE]);
+  PUT_BUILTIN((u32)__builtin_amdgcn_ds_permute((lane + 5) * 4, mine), (u32)wave[(lane - 5) % WAVE]);
+  PUT_BUILTIN((u32)__builtin_amdgcn_ds_swizzle(mine, 0x0c3d), (u32)wave[((lane & ~2) | 1) ^ 3]);
+  PUT_BUILTIN((u32)__builtin_amdgcn_ds_swizzle(mine, 0x801b), (u32)wave[lane ^ 3]);
+  PUT_BUILTIN(__gpu_ballot(-1, mine & 1), OVER_LANES(WAVE, (wave[other] & 1) << other));
+  PUT_BUILTIN(__gpu_lane_sum_u32(-1, mine), (u32)OVER_LANES(WAVE, wave[other]));
+  PUT_BUILTIN(__gpu_lane_scan_u32(-1, mine), (u32)OVER_LANES(lane + 1, wave[other]));
+  PUT_BUILTIN(__gpu_match_any_u32(-1, mine % 4),
+              OVER_LANES(WAVE, (u64)(wave[other] % 4 == mine % 4) << other));
   DPP(0xb1, 15, 15, 0, 1, lane ^ 1);
   DPP(0x103, 15, 15, 1, lane % 16 < 13, lane + 3);
   DPP(0x112, 13, 14, 0, lane % 16 >= 2, lane - 2);
@@ -171,8 +164,8 @@ KERNEL(lane_exchanges, .grid = {512}, .group = {128}) {
   DPP(0x143, 12, 15, 0, 1, 31);
   DPP(0x156, 15, 15, 0, 1, (lane & 48) + 6);
   if (mine & 2) {
-    ACROSS_LANES(__gpu_lane_mask(), OVER_LANES(WAVE, (wave[other] >> 1 & 1) << other));
-    ACROSS_LANES(__gpu_read_first_lane_u32(-1, lane),
-                 __builtin_ctzll(OVER_LANES(WAVE, (wave[other] >> 1 & 1) << other)));
+    PUT_BUILTIN(__gpu_lane_mask(), OVER_LANES(WAVE, (wave[other] >> 1 & 1) << other));
+    PUT_BUILTIN(__gpu_read_first_lane_u32(-1, lane),
+                __builtin_ctzll(OVER_LANES(WAVE, (wave[other] >> 1 & 1) << other)));
   }
 }

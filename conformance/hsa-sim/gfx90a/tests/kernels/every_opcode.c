@@ -30,7 +30,8 @@ SWEEP(0xd0000008, 0x04320d04, 16, 896); // VOP3, with three sources
 SWEEP(0xd0000008, 0x00020d04, 16, 896); // with two
 SWEEP(0xd0000008, 0x00000c04, 16, 896); // with two scalars
 SWEEP(0xd0000008, 0x00000104, 16, 896); // with one
-SWEEP(0xd0008208, 0x2c320d04, 16, 896); // with modifiers
+SWEEP(0xd0008008, 0x2c320d04, 16, 896); // with modifiers
+SWEEP(0xd0000108, 0x00020d04, 16, 281); // with abs, up to those that have a carry in its place
 SWEEP(0xd3804808, 0x14320d04, 16, 128); // VOP3P
 SWEEP(0xd3804008, 0x18020d04, 16, 128);
 SWEEP(0xd3804008, 0x18000104, 16, 128);

@@ -93,3 +93,15 @@ FUNCTION(paired_fma) {
     ((float *)out)[first / 32] =
         __builtin_fmaf((i32)(x >> first), (i32)(y >> first), (i32)(z >> first));
 }
+
+// The hardest divisors have all-ones fractions, and the hardest quotients need scaling.
+FUNCTION(scaled_division) {
+  float single = PUN(u32, float, x | 0x7fffff);
+  double wide = PUN(u64, double, x | 0xfffffffffffff);
+  for (int i = 0; i < 8; i++) {
+    PUT_FLOAT(PUN(u32, float, (y + i * 31) << 23) / single);
+    PUT_DOUBLE(PUN(u64, double, (y + i * 251) << 52) / wide);
+    PUT_FLOAT(PUN(u32, float, z *(i + 1) & 0xffffff) / (1 + (u32)y % 99 / 7.f));
+    PUT_DOUBLE(PUN(u64, double, z *(i + 1) & 0x1fffffffffffff) / (1 + (u32)y % 99 / 7.));
+  }
+}

@@ -1,9 +1,6 @@
 // Integer arithmetic of every width.
 #include "portable.h"
 
-#define MIN(a, b) ((a) < (b) ? (a) : (b))
-#define MAX(a, b) ((a) > (b) ? (a) : (b))
-
 #define ORDERED_OPERATIONS(type, n)                                                                \
   {                                                                                                \
     type a = x, b = y, c = z, divisor = b == 0 || b == (type) - 1 ? 3 : b, exact;                  \

@@ -93,10 +93,35 @@ KERNEL(register_pressure, .grid = {128}, .group = {128}) {
   ACTION(n##1) ACTION(n##2) ACTION(n##3) ACTION(n##4) ACTION(n##5) ACTION(n##6) ACTION(n##7)
 #define MANY(ACTION)                                                                               \
   EIGHT(ACTION, 1)                                                                                 \
-  EIGHT(ACTION, 2) EIGHT(ACTION, 3) EIGHT(ACTION, 4) EIGHT(ACTION, 5) EIGHT(ACTION, 6)             \
-      EIGHT(ACTION, 7) EIGHT(ACTION, 8) EIGHT(ACTION, 9)
+  EIGHT(ACTION, 2)                                                                                 \
+  EIGHT(ACTION, 3) EIGHT(ACTION, 4) EIGHT(ACTION, 5) EIGHT(ACTION, 6) EIGHT(ACTION, 7)             \
+      EIGHT(ACTION, 8) EIGHT(ACTION, 9)
 #define HOLD(n) u64 held##n = words[n];
 #define SPEND(n) *(volatile u64 *)out++ = held##n;
   MANY(HOLD)
   MANY(SPEND)
+}
+
+// Neighbouring words are merged into one instruction, of a kind that depends on their alignment.
+GROUP_VARIABLE(struct {
+  u64 wide[3];
+  u32 narrow[3];
+  i16 half;
+  u8 byte;
+} records[100]);
+
+KERNEL(merged_accesses, .grid = {200}, .group = {100}) {
+  const u64 *mine = in + global_id(), *shared = in + group_id(0);
+  __auto_type written = &records[local_id(0)];
+  __auto_type read = &records[99 - local_id(0)];
+  written->wide[0] = mine[0], written->wide[2] = mine[1];
+  written->narrow[0] = mine[2], written->narrow[2] = mine[3];
+  written->half = mine[4], written->byte = mine[5];
+  u64 sum = 0;
+  for (int i = 0; i < 12; i++)
+    sum = sum * 3 + shared[i];
+  barrier();
+  out += global_id() * RESULTS;
+  PUT(read->wide[0] - read->wide[2]), PUT(read->narrow[0] - read->narrow[2]);
+  PUT(read->half), PUT(read->byte), PUT(sum);
 }

@@ -32,13 +32,19 @@ extern __gpu_local u32 dynamic_group_memory[];
 #define group_size __gpu_num_threads
 #define group_count __gpu_num_blocks
 #define barrier __gpu_sync_threads
+// For what only the GPU has a builtin for.
+#define EITHER(builtin, reference) (builtin)
 #else
 #include "../native_grid.h"
+#define EITHER(builtin, reference) (reference)
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
 #define CALLED static __attribute__((noinline))
 #define PUT(result) (*out++ = (u64)(result))
+#define PUT_BUILTIN(builtin, reference) PUT(EITHER(builtin, reference))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
 
 INLINE u32 global_id(void) { return group_id(0) * group_size(0) + local_id(0); }
 

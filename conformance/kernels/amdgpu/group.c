@@ -1,0 +1,32 @@
+// Kernels whose threads work together.
+#include <kernel.h>
+
+enum { THREADS = 128 };
+
+OL_GROUP_MEMORY uint32_t partial[THREADS];
+
+OL_KERNEL(reduce, (const uint32_t *, values), (uint32_t *, total)) {
+  uint32_t self = ol_thread_id(0);
+  partial[self] = values[ol_global_id(0)];
+  for (uint32_t half = THREADS / 2; half > 0; half /= 2) {
+    ol_barrier();
+    if (self < half)
+      partial[self] += partial[self + half];
+  }
+  if (self == 0)
+    __atomic_fetch_add(total, partial[0], __ATOMIC_RELAXED);
+}
+
+// Wrong if static and dynamic group memory overlap.
+OL_KERNEL(mirror, (uint32_t *, out)) {
+  uint32_t *dynamic = ol_dynamic_memory();
+  uint32_t self = ol_thread_id(0), opposite = THREADS - 1 - self;
+  partial[self] = self;
+  dynamic[self] = 1000 * self;
+  ol_barrier();
+  out[self] = partial[opposite] + dynamic[opposite];
+}
+
+__attribute__((amdgpu_flat_work_group_size(1, 64))) OL_KERNEL(at_most_64, (uint32_t *, out)) {
+  out[ol_thread_id(0)] = ol_group_size(0);
+}

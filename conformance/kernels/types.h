@@ -1,0 +1,36 @@
+// The structures that kernels and tests exchange.
+#pragma once
+
+#include <stdint.h>
+
+typedef struct place {
+  uint32_t thread_id[3];
+  uint32_t group_size[3];
+  uint32_t group_id[3];
+  uint32_t num_groups[3];
+} place;
+
+typedef struct record {
+  int32_t tag;
+  int64_t wide;
+  int8_t last;
+} record;
+
+typedef struct mixed_values {
+  int8_t tiny;
+  double real;
+  int16_t small;
+  record nested;
+} mixed_values;
+
+enum { PAGE_WORDS = 1000, TABLE_WORDS = 8 };
+
+typedef struct page {
+  uint32_t words[PAGE_WORDS];
+} page;
+
+// Lets a test see that a kernel has started, and decide when it ends.
+typedef struct gate {
+  uint32_t entered;
+  uint32_t open;
+} gate;

@@ -176,9 +176,8 @@ void copy_engines_stop(void) {
 }
 
 // A dependency that is met already is dropped, and the signal is then free for other uses.
-static bool add_dependencies(engine *engine, copy *copy, const hsa_signal_t *handles,
+static void add_dependencies(engine *engine, copy *copy, const hsa_signal_t *handles,
                              uint32_t count) {
-  bool waits = false;
   for (uint32_t i = 0; i < count; i++) {
     sim_signal *signal = (sim_signal *)handles[i].handle;
     if (signal_value(signal) == 0)
@@ -189,23 +188,15 @@ static bool add_dependencies(engine *engine, copy *copy, const hsa_signal_t *han
                                     .wake = wake_by_ringing,
                                     .context = &engine->work_arrived};
     watch_begin(&copy->dependencies[i]);
-    waits = true;
   }
-  return waits;
 }
 
-static void submit(engine *engine, copy *copy, bool waits) {
+static void submit(engine *engine, copy *copy) {
   if (engine->is_halted) {
     abandon(copy);
     return;
   }
   bool is_idle = TAILQ_EMPTY(&engine->waiting);
-  // Waking a thread only to skip the copy would be the larger part of what a benchmark measures.
-  if (!settings.execute && is_idle && !waits) {
-    uint64_t ticks = copy->is_profiled ? gpu_ticks_now() : 0;
-    complete(copy, ticks, ticks);
-    return;
-  }
   TAILQ_INSERT_TAIL(&engine->waiting, copy, link);
   if (!engine->has_thread)
     engine->thread = thread_start("hsa-sim copies", serve, engine);
@@ -226,8 +217,12 @@ hsa_status_t hsa_amd_memory_async_copy(void *destination, hsa_agent_t destinatio
                "a copy has %u dependencies, but an engine has room for 5", dependency_count);
   const agent *to = agent_from(destination_agent), *from = agent_from(source_agent);
   REQUIRE(to && from, HSA_STATUS_ERROR_INVALID_AGENT);
-  for (uint32_t i = 0; i < dependency_count; i++)
-    REQUIRE(signal_from(dependencies[i], "a copy"), HSA_STATUS_ERROR_INVALID_SIGNAL);
+  bool waits = false;
+  for (uint32_t i = 0; i < dependency_count; i++) {
+    const sim_signal *dependency = signal_from(dependencies[i], "a copy");
+    REQUIRE(dependency, HSA_STATUS_ERROR_INVALID_SIGNAL);
+    waits |= signal_value(dependency) != 0;
+  }
   sim_signal *completion = signal_from(completion_handle, "a copy");
   REQUIRE(completion, HSA_STATUS_ERROR_INVALID_SIGNAL);
   if (size == 0)
@@ -241,6 +236,11 @@ hsa_status_t hsa_amd_memory_async_copy(void *destination, hsa_agent_t destinatio
   counters.async_copies++;
 
   engine *engine = choose_engine(to, from, size);
+  // Waking a thread only to skip the copy would be the larger part of what a benchmark measures.
+  if (!settings.execute && !waits && !copies_are_profiled() && TAILQ_EMPTY(&engine->waiting)) {
+    signal_complete(completion, -1);
+    return HSA_STATUS_SUCCESS;
+  }
   copy *added = new_record(sizeof *added);
   added->size = size;
   added->completion = completion;
@@ -250,6 +250,7 @@ hsa_status_t hsa_amd_memory_async_copy(void *destination, hsa_agent_t destinatio
     added->to = buffer_open(engine->agent, destination, size);
     added->from = buffer_open(engine->agent, source, size);
   }
-  submit(engine, added, add_dependencies(engine, added, dependencies, dependency_count));
+  add_dependencies(engine, added, dependencies, dependency_count);
+  submit(engine, added);
   return HSA_STATUS_SUCCESS;
 }

@@ -36,11 +36,14 @@ typedef struct test {
 void register_test(const test *entry);
 
 // Further arguments set fields of `test`.
-#define TEST(group, case, ...)                                                                     \
-  static void group##_##case (void); __attribute__((                                               \
-      constructor)) static void register_##group##_##case (void){                                  \
-      static const test entry = {.name = #group "." #case, .body = group##_##case, __VA_ARGS__};   \
-      register_test(&entry);} static void group##_##case (void)
+#define TEST(group, title, ...)                                                                    \
+  static void test_##group##_##title(void);                                                        \
+  __attribute__((constructor)) static void register_##group##_##title(void) {                      \
+    static const test entry = {                                                                    \
+        .name = #group "." #title, .body = test_##group##_##title, __VA_ARGS__};                   \
+    register_test(&entry);                                                                         \
+  }                                                                                                \
+  static void test_##group##_##title(void)
 
 extern struct options {
   const char *kernels;
@@ -75,12 +78,14 @@ __attribute__((format(printf, 1, 2))) void note(const char *format, ...);
 
 #define CHECK(condition) ((condition) ? (void)0 : FAIL("not true: %s", #condition))
 #define COMPARE(left, relation, right)                                                             \
+  COMPARE_(#left " " #relation " " #right, left, relation, right)
+#define EQUAL(left, right) COMPARE_(#left " == " #right, left, ==, right)
+#define COMPARE_(text, left, relation, right)                                                      \
   do {                                                                                             \
     long double left_ = (left), right_ = (right);                                                  \
     if (!(left_ relation right_))                                                                  \
-      FAIL("not true: %s %s %s (%.15Lg and %.15Lg)", #left, #relation, #right, left_, right_);     \
+      FAIL("not true: %s (%.15Lg and %.15Lg)", text, left_, right_);                               \
   } while (0)
-#define EQUAL(left, right) COMPARE(left, ==, right)
 #define SAME_TEXT(text, expected)                                                                  \
   (strcmp(text, expected) ? FAIL("\"%s\" is not \"%s\"", text, expected) : (void)0)
 #define SAME_BYTES(bytes, expected, size) check_bytes(__FILE__, __LINE__, bytes, expected, size)
@@ -96,5 +101,7 @@ void check_result(const char *file, int line, const char *call, ol_result_t resu
 
 // Runs `body` in a child process, which must exit with status 0.
 void in_child(void (*body)(void));
+// Zeroed, and shared with child processes.
+void *shared_memory(size_t size);
 // Tells the leak checks that this process ends with the library still running.
 void expect_unclean_exit(void);

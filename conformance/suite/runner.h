@@ -25,7 +25,6 @@ const test *find_test(const char *name);
 
 // Ends the run over a mistake in how it was started.
 __attribute__((noreturn, format(printf, 1, 2))) void give_up(const char *format, ...);
-void *shared_memory(size_t size);
 // Like fork, but the child dies with its parent.
 pid_t fork_dependent(void);
 // How a process ended, or NULL for an exit with status 0.

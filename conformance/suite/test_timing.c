@@ -1,14 +1,10 @@
 // What events cost the device, and what profiling events measure.
 #include "fixture.h"
 
-typedef struct cost {
-  size_t launches;
-  uint64_t packets;
-  uint64_t timestamp_reads;
-} cost;
-
-// The queue stays busy throughout, and is then synced through every event.
-static cost launch_with_events(ol_event_handle_t (*make_event)(ol_queue_handle_t)) {
+// The queue stays busy throughout, and is then synced through every event. Returns the number of
+// timestamps read.
+static uint64_t launch_with_events(ol_event_handle_t (*make_event)(ol_queue_handle_t),
+                                   uint32_t packets_each) {
   uint32_t *counter = pinned_memory(sizeof *counter), count = scaled(1000, 50);
   ol_event_handle_t *events = pageable_memory(count * sizeof *events);
   // Whatever the first launch and event set up is not counted.
@@ -21,8 +17,7 @@ static cost launch_with_events(ol_event_handle_t (*make_event)(ol_queue_handle_t
     RUN(queue, "advance", counter, i);
     events[i] = make_event(queue);
     // Fails a library that sends more before it can fill the held queue and wait for ever.
-    COMPARE(read_counters().packets - before.packets, <=,
-            (i + 1) * (make_event == new_event ? 1 : 2));
+    COMPARE(read_counters().packets - before.packets, <=, (i + 1) * packets_each);
   }
   hold_hardware_queues(false);
   for (size_t i = 0; i < count; i++)
@@ -32,14 +27,12 @@ static cost launch_with_events(ol_event_handle_t (*make_event)(ol_queue_handle_t
 
   hsa_sim_counters_t after = read_counters();
   EQUAL(after.dispatch_packets - before.dispatch_packets, count);
-  return (cost){count, after.packets - before.packets,
-                after.timestamp_reads - before.timestamp_reads};
+  EQUAL(after.packets - before.packets, count * packets_each);
+  return after.timestamp_reads - before.timestamp_reads;
 }
 
 TEST(timing, sync_only_events_add_no_packet_or_timestamp, .needs = SIMULATOR) {
-  cost spent = launch_with_events(new_event);
-  EQUAL(spent.packets, spent.launches);
-  EQUAL(spent.timestamp_reads, 0);
+  EQUAL(launch_with_events(new_event, 1), 0);
 }
 
 TEST(timing, sync_only_events_take_no_signal, .needs = SIMULATOR) {
@@ -59,8 +52,7 @@ TEST(timing, sync_only_events_take_no_signal, .needs = SIMULATOR) {
 #if OL_ABI >= 23
 
 TEST(timing, profiling_events_add_one_packet_each, .needs = SIMULATOR) {
-  cost spent = launch_with_events(new_profiling_event);
-  EQUAL(spent.packets, 2 * spent.launches);
+  launch_with_events(new_profiling_event, 2);
 }
 
 enum { TICKS_PER_MS = 100000 };

@@ -27,6 +27,7 @@ OL_KERNEL(mirror, (uint32_t *, out)) {
   out[self] = partial[opposite] + dynamic[opposite];
 }
 
-__attribute__((amdgpu_flat_work_group_size(1, 64))) OL_KERNEL(at_most_64, (uint32_t *, out)) {
+__attribute__((amdgpu_flat_work_group_size(1, 64))) OL_KERNEL(small_groups_only,
+                                                              (uint32_t *, out)) {
   out[ol_thread_id(0)] = ol_group_size(0);
 }

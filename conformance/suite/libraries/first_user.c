@@ -1,0 +1,2 @@
+#define USER "first"
+#include "user.h"

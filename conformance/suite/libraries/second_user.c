@@ -1,0 +1,2 @@
+#define USER "second"
+#include "user.h"

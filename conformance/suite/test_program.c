@@ -1,0 +1,216 @@
+// Loading images, and the symbols in them.
+#include "fixture.h"
+
+static bool is_valid(ol_device_handle_t on, image code) {
+  bool valid;
+  OK(olIsValidBinary(on, code.bytes, code.size, &valid));
+  return valid;
+}
+
+static ol_result_t try_to_load(ol_device_handle_t on, image code) {
+  ol_program_handle_t program = NULL;
+  ol_result_t result = olCreateProgram(on, code.bytes, code.size, &program);
+  CHECK(!result == !!program);
+  if (program)
+    OK(olDestroyProgram(program));
+  return result;
+}
+
+// In a block of its own, so that Valgrind sees a read past the end.
+static image image_of(const void *bytes, size_t size) {
+  return (image){memcpy(pageable_memory(size + !size), bytes, size), size};
+}
+
+static uint32_t read_global(ol_program_handle_t program, const char *name) {
+  return *(uint32_t *)download(address_of(program, name), sizeof(uint32_t));
+}
+
+TEST(program, own_image_is_valid) { CHECK(is_valid(device, read_image("basic", NULL))); }
+
+TEST(program, loads_from_an_unaligned_address) {
+  image aligned = read_image("basic", NULL);
+  image shifted = {(char *)pageable_memory(aligned.size + 1) + 1, aligned.size};
+  memcpy(shifted.bytes, aligned.bytes, aligned.size);
+  CHECK(is_valid(device, shifted));
+  OK(try_to_load(device, shifted));
+}
+
+TEST(program, gives_one_handle_per_symbol) {
+  ol_program_handle_t program = load("globals");
+  ol_symbol_handle_t code = kernel_in(program, "read_cursor"), total = global_in(program, "total");
+  CHECK(kernel_in(program, "read_cursor") == code && global_in(program, "total") == total);
+  CHECK(kernel_in(program, "add_table_to_total") != code && global_in(program, "table") != total);
+  EQUAL(INFO(Symbol, ol_symbol_kind_t, code, OL_SYMBOL_INFO_KIND), OL_SYMBOL_KIND_KERNEL);
+  EQUAL(INFO(Symbol, ol_symbol_kind_t, total, OL_SYMBOL_INFO_KIND), OL_SYMBOL_KIND_GLOBAL_VARIABLE);
+}
+
+TEST(program, kernel_has_no_address_or_size) {
+  size_t out;
+  for (int property = OL_SYMBOL_INFO_GLOBAL_VARIABLE_ADDRESS; property < OL_SYMBOL_INFO_LAST;
+       property++) {
+    REFUSED(SYMBOL_KIND, olGetSymbolInfo(kernel("empty"), property, sizeof out, &out));
+    REFUSED(SYMBOL_KIND, olGetSymbolInfoSize(kernel("empty"), property, &out));
+  }
+}
+
+TEST(program, absent_symbols_are_not_found) {
+  ol_program_handle_t program = load("basic");
+  // A host image imports clock_gettime, and can reach environ through its dependencies.
+  const char *names[] = {"absent", "", "clock_gettime", "environ", "caf\xe9"};
+  ol_symbol_handle_t symbol;
+  for (ol_symbol_kind_t kind = 0; kind < OL_SYMBOL_KIND_LAST; kind++) {
+    for (size_t i = 0; i < LENGTH(names); i++) {
+      note("name %zu, kind %d", i, kind);
+      REFUSED(NOT_FOUND, olGetSymbol(program, names[i], kind, &symbol));
+    }
+  }
+}
+
+TEST(program, symbol_of_the_other_kind_is_not_found) {
+  ol_program_handle_t program = load("globals");
+  ol_symbol_handle_t symbol;
+  REFUSED(NOT_FOUND, olGetSymbol(program, "total", OL_SYMBOL_KIND_KERNEL, &symbol), "total");
+  REFUSED(NOT_FOUND, olGetSymbol(program, "read_cursor", OL_SYMBOL_KIND_GLOBAL_VARIABLE, &symbol),
+          "read_cursor");
+}
+
+TEST(program, globals_are_initialised_and_persist) {
+  ol_program_handle_t program = load("globals");
+  EQUAL(INFO(Symbol, size_t, global_in(program, "table"), OL_SYMBOL_INFO_GLOBAL_VARIABLE_SIZE),
+        TABLE_WORDS * sizeof(uint32_t));
+  uint32_t *table = address_of(program, "table"), *out = pinned_memory(sizeof *out);
+  REFUSED(NOT_FOUND, olGetMemInfoSize(table, OL_MEM_INFO_SIZE, &(size_t){0}));
+  EQUAL(read_global(program, "total"), 0);
+
+  ol_symbol_handle_t add = kernel_in(program, "add_table_to_total");
+  uint32_t hundred = 100;
+  OK(launch(queue, add, ONE_THREAD, NO_ARGUMENTS));
+  OK(olMemcpy(queue, &table[2], device, &hundred, host, sizeof hundred));
+  OK(launch(queue, add, ONE_THREAD, NO_ARGUMENTS));
+  OK(launch(queue, kernel_in(program, "read_cursor"), ONE_THREAD, ARGUMENTS(out)));
+  OK(olSyncQueue(queue));
+  EQUAL(read_global(program, "total"), 36 + 133);
+  EQUAL(*out, 100);
+}
+
+TEST(program, each_load_has_its_own_globals) {
+  ol_program_handle_t kept = load("globals");
+  for (size_t i = 0; i < scaled(50, 3); i++) {
+    ol_program_handle_t program = load("globals");
+    OK(launch(NULL, kernel_in(program, "add_table_to_total"), ONE_THREAD, NO_ARGUMENTS));
+    EQUAL(read_global(program, "total"), 36);
+    OK(olDestroyProgram(program));
+  }
+  EQUAL(read_global(kept, "total"), 0);
+}
+
+TEST(program, runs_constructors_and_destructors) {
+  ol_program_handle_t program = load("constructors");
+  EQUAL(read_global(program, "digits"), 12);
+  uint32_t *farewell = pinned_memory(sizeof *farewell);
+  upload(address_of(program, "farewell"), &farewell, sizeof farewell);
+  OK(olDestroyProgram(program));
+  EQUAL(*farewell, 123);
+}
+
+TEST(program, runs_destructors_at_shutdown, .bare = true) {
+  static uint32_t farewell;
+  set_up();
+  void *pinned;
+  OK(lock(device, &farewell, sizeof farewell, &pinned));
+  upload(address_of(load("constructors"), "farewell"), &pinned, sizeof pinned);
+  tear_down();
+  EQUAL(farewell, 123);
+}
+
+TEST(program, may_be_destroyed_under_pending_work) {
+  uint32_t *out = pinned_memory(sizeof *out);
+  ol_program_handle_t program = load("globals");
+  gate *door = occupy(queue);
+  OK(launch(queue, kernel_in(program, "read_cursor"), ONE_THREAD, ARGUMENTS(out)));
+  OK(olDestroyProgram(program));
+  open_gate(door);
+  OK(olSyncQueue(queue));
+  EQUAL(*out, 3);
+}
+
+static void check_is_refused(image code) {
+  CHECK(!is_valid(device, code));
+  REFUSED(INVALID_BINARY, try_to_load(device, code));
+}
+
+TEST(program, empty_and_garbage_images_are_refused) {
+  check_is_refused(image_of("", 0));
+  check_is_refused(image_of("\177ELF", 4));
+  check_is_refused((image){random_bytes(4096, 1), 4096});
+  check_device_works();
+}
+
+TEST(program, truncated_images_are_refused) {
+  image whole = read_image("basic", NULL);
+  for (size_t size = 16; size < whole.size; size += whole.size / scaled(100, 10)) {
+    note("%zu of %zu bytes", size, whole.size);
+    check_is_refused(image_of(whole.bytes, size));
+  }
+  check_is_refused(image_of(whole.bytes, whole.size - 1));
+  check_device_works();
+}
+
+TEST(program, image_for_another_backend_is_refused) {
+  check_is_refused(read_image("basic", device == host ? "gfx90a" : "host"));
+}
+
+TEST(program, bitcode_is_reported_as_unsupported) {
+  image bitcode = image_of("BC\xc0\xde\x35\x14\0\0\5\0\0\0", 12);
+  CHECK(!is_valid(device, bitcode));
+  REFUSED(UNSUPPORTED, try_to_load(device, bitcode), "bitcode");
+}
+
+TEST(program, device_rpc_is_reported_as_unsupported, .needs = GPU) {
+  REFUSED(UNSUPPORTED, try_to_load(device, read_image("rpc", NULL)), "RPC");
+}
+
+#if OL_ABI >= 23
+static unsigned serve_nothing(void *port, unsigned lanes) {
+  FAIL("called for %u lanes of port %p", lanes, port);
+}
+
+TEST(program, rpc_callback_is_reported_as_unsupported) {
+  REFUSED(UNSUPPORTED, olPlatformRegisterRPCCallback(platform_of(device), serve_nothing), "RPC");
+}
+#endif
+
+#define ONE_GFX90A "HSA_SIM_GPUS=gfx90a:sramecc+:xnack-"
+
+TEST(program, wrong_processor_names_both_and_the_remedy, .needs = SIMULATOR,
+     .settings = {ONE_GFX90A}) {
+  REFUSED(INVALID_BINARY, try_to_load(device, read_image("basic", "gfx906")), "gfx906",
+          "--offload-arch=gfx90a");
+}
+
+TEST(program, wrong_xnack_names_both_and_the_remedy, .needs = SIMULATOR, .settings = {ONE_GFX90A}) {
+  REFUSED(INVALID_BINARY, try_to_load(device, read_image("basic", "gfx90a-xnack")), "xnack+",
+          "xnack-", "--offload-arch=gfx90a");
+}
+
+// One letter per GPU: y where the variant must be valid and load.
+static void check_fit(const char *variant, const char *fits) {
+  image code = read_image("basic", variant);
+  for (size_t i = 0; fits[i]; i++) {
+    note("%s on GPU %zu", variant, i);
+    EQUAL(is_valid(gpu(i), code), fits[i] == 'y');
+    EQUAL(try_to_load(gpu(i), code) == OL_SUCCESS, fits[i] == 'y');
+  }
+}
+
+#define MIXED_GPUS ONE_GFX90A ",gfx906,gfx90a:sramecc+:xnack+,gfx942"
+
+TEST(program, is_valid_on_exactly_the_matching_gpus, .needs = SIMULATOR, .settings = {MIXED_GPUS}) {
+  check_fit("gfx90a", "y-y-");
+  check_fit("gfx906", "-y--");
+  check_fit("gfx90a-xnack", "--y-");
+}
+
+TEST(program, generic_target_fits_its_family, .needs = SIMULATOR, .settings = {MIXED_GPUS}) {
+  check_fit("gfx9-4-generic", "---y");
+}

@@ -1,0 +1,131 @@
+// Runs one program again and again, with a different driver call failing each time.
+#include "fixture.h"
+
+enum { WORDS = 64, SIZE = WORDS * 4 };
+
+// Everything here may be null, since the call that makes it may have failed.
+static struct {
+  ol_queue_handle_t queues[2];
+  ol_event_handle_t events[2];
+  ol_program_handle_t programs[2];
+  uint32_t *blocks[OL_ALLOC_TYPE_LAST];
+  void *pinned;
+} made;
+
+static uint32_t registered[WORDS], words[MIB / 4];
+static uint32_t calls;
+static image images[2];
+static bool failed;
+static uint64_t *calls_made;
+
+static bool worked(ol_result_t result) {
+  CHECK(!result || (result->Code != OL_ERRC_SUCCESS && *result->Details));
+  failed |= result != OL_SUCCESS;
+  return !result;
+}
+
+#define TRY(call)                                                                                  \
+  if (!worked(call))                                                                               \
+  return
+
+static bool choose(ol_device_handle_t found, void *unused) {
+  (void)unused;
+  *(backend_of(found) == OL_PLATFORM_BACKEND_HOST ? &host : &device) = found;
+  return true;
+}
+
+static void create_everything(void) {
+  TRY(olIterateDevices(choose, NULL));
+  CHECK(host);
+  failed |= !device;
+  if (!device)
+    return;
+  for (int i = 0; i < 2; i++) {
+    TRY(olCreateQueue(device, &made.queues[i]));
+    TRY(olCreateProgram(device, images[i].bytes, images[i].size, &made.programs[i]));
+  }
+  for (ol_alloc_type_t type = 0; type < OL_ALLOC_TYPE_LAST; type++)
+    TRY(olMemAlloc(device, type, MIB, (void **)&made.blocks[type]));
+  TRY(lock(device, registered, SIZE, &made.pinned));
+}
+
+// If no call reports a failure, the results must be right.
+static void compute(void) {
+  ol_queue_handle_t first = made.queues[0], second = made.queues[1];
+  uint32_t *pinned = made.blocks[OL_ALLOC_TYPE_HOST], *data = made.blocks[OL_ALLOC_TYPE_DEVICE];
+  ol_symbol_handle_t scramble, digits;
+  void *address;
+  TRY(olGetSymbol(made.programs[0], "scramble", OL_SYMBOL_KIND_KERNEL, &scramble));
+  TRY(olGetSymbol(made.programs[1], "digits", OL_SYMBOL_KIND_GLOBAL_VARIABLE, &digits));
+  TRY(olGetSymbolInfo(digits, OL_SYMBOL_INFO_GLOBAL_VARIABLE_ADDRESS, sizeof address, &address));
+
+  TRY(olMemcpy(first, data, device, words, host, MIB));
+  TRY(olMemFill(first, &data[1], 4, &(uint32_t){2}, 4));
+  TRY(olMemFill(first, &data[2], 3, "\3\0\0", 3));
+  TRY(olMemcpy(first, &data[3], device, address, device, 4));
+  TRY(launch(first, scramble, GRID(1, WORDS), ARGUMENTS(data, 1u)));
+  TRY(create_event(first, &made.events[0]));
+  TRY(olWaitEvents(second, made.events, 1));
+  TRY(olMemcpy(second, pinned, host, data, device, SIZE));
+  TRY(olLaunchHostFunction(second, count_call, &calls));
+  TRY(olMemcpy(second, data, device, pinned, host, SIZE));
+  TRY(olMemcpy(second, registered, host, data, device, SIZE));
+  TRY(olMemcpy(second, words, host, data, device, SIZE));
+#if OL_ABI >= 23
+  TRY(olCreateEvent(second, OL_EVENT_FLAGS_ENABLE_PROFILING, &made.events[1]));
+  TRY(olSyncEvent(made.events[1]));
+  TRY(olGetEventElapsedTime(made.events[1], made.events[1], &(float){0}));
+#endif
+  TRY(olSyncQueue(second));
+  const uint32_t expected[] = {1, 2 * 31 + 2, 3 * 31 + 3, 12 * 31 + 4, 5};
+  SAME_BYTES(words, expected, sizeof expected);
+  SAME_BYTES(registered, words, SIZE);
+  EQUAL(calls, 1);
+}
+
+static void destroy_everything(void) {
+  for (int i = 0; i < 2 && made.queues[i]; i++) {
+    worked(olSyncQueue(made.queues[i]));
+    worked(olDestroyQueue(made.queues[i]));
+  }
+  for (int i = 0; i < 2; i++) {
+    if (made.events[i])
+      worked(olDestroyEvent(made.events[i]));
+    if (made.programs[i])
+      worked(olDestroyProgram(made.programs[i]));
+  }
+  for (size_t i = 0; i < LENGTH(made.blocks); i++)
+    if (made.blocks[i])
+      worked(olMemFree(made.blocks[i]));
+  if (made.pinned)
+    worked(unlock(device, registered));
+}
+
+static void run_whole_program(void) {
+  if (worked(init()))
+    create_everything();
+  if (!failed)
+    compute();
+  destroy_everything();
+  worked(olShutDown());
+  check_driver_is_idle();
+  *calls_made = read_counters().fallible_calls;
+  CHECK(!failed || getenv("HSA_SIM_FAIL_CALL"));
+}
+
+TEST(sweep, fails_each_driver_call_in_turn, .needs = SIMULATOR, .bare = true, .seconds = 180) {
+  images[0] = read_image("basic", NULL);
+  images[1] = read_image("constructors", NULL);
+  calls_made = shared_memory(sizeof *calls_made);
+  in_child(run_whole_program);
+  uint64_t count = *calls_made;
+  COMPARE(count, >, 20);
+  // The number of calls varies with timing, so go on while the failure is still reached.
+  for (uint64_t call = 1; call <= count || call <= *calls_made; call += scaled(1, count / 8)) {
+    char number[32];
+    sprintf(number, "%lu", call);
+    setenv("HSA_SIM_FAIL_CALL", number, true);
+    note("with HSA_SIM_FAIL_CALL=%s", number);
+    in_child(run_whole_program);
+  }
+}

@@ -2,9 +2,12 @@
 //!
 //! Imports point one way: `capi` → `runtime` → `backend` → `image`.
 
+mod backend;
 mod error;
 #[doc(hidden)]
 pub mod image;
+#[doc(hidden)]
+pub mod runtime;
 mod sync;
 
 pub use error::{Error, ErrorKind, Result};

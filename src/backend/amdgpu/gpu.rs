@@ -1,0 +1,236 @@
+//! One GPU, and the resources that its streams share.
+
+use std::collections::HashMap;
+use std::ptr;
+use std::sync::Arc;
+
+use hsa_sys::*;
+
+use super::agents::{self, Topology};
+use super::arena::ChunkPool;
+use super::driver::{Driver, hsa, inherited_error, is_inherited};
+use super::health::{Fault, Health};
+use super::lane::Lanes;
+use super::module::Executable;
+use super::occupancy::ComputeUnit;
+use super::signal::SignalPool;
+use super::stream::AmdStream;
+use super::transfer;
+use crate::backend::{
+    Address, Device, Endpoint, Entry, Gpu, Kernel, MAX_UPLOAD_BYTES, MemoryKind, Module,
+    Properties, Stream,
+};
+use crate::error::{ensure, error};
+use crate::image::{CodeObject, Target};
+use crate::sync::Mutex;
+use crate::{Error, Result};
+
+const SMALL_CHUNK_BYTES: usize = 32 << 10;
+const MAX_SMALL_CHUNKS: usize = 128;
+const MAX_LARGE_CHUNKS: usize = 8;
+
+pub struct AmdGpu {
+    // Dropped first, so that no packet names what follows.
+    pub lanes: Lanes,
+    /// What unfinished work held when the GPU was lost. A copy engine may still look at it.
+    abandoned: Mutex<Vec<Box<dyn Send>>>,
+    pub signals: SignalPool,
+    pub small_chunks: ChunkPool,
+    pub large_chunks: ChunkPool,
+    /// By kernel object, so that a launch need not carry its name.
+    pub kernel_names: Mutex<HashMap<u64, String>>,
+    pub properties: Properties,
+    pub agent: hsa_agent_t,
+    pub topology: Arc<Topology>,
+    pub driver: Arc<Driver>,
+    ordinal: usize,
+    targets: Vec<Target>,
+    health: Arc<Health>,
+}
+
+impl AmdGpu {
+    pub fn new(driver: &Arc<Driver>, topology: &Arc<Topology>, ordinal: usize) -> Result<Self> {
+        let agent = topology.gpus[ordinal].handle;
+        let health = Health::new(agent);
+        Ok(Self {
+            lanes: Lanes::new(driver, agent, &health),
+            abandoned: Mutex::default(),
+            signals: SignalPool::new(driver),
+            small_chunks: ChunkPool::new(driver, topology, SMALL_CHUNK_BYTES, MAX_SMALL_CHUNKS),
+            large_chunks: ChunkPool::new(driver, topology, MAX_UPLOAD_BYTES, MAX_LARGE_CHUNKS),
+            kernel_names: Mutex::default(),
+            properties: agents::properties(driver, &topology.gpus[ordinal], ordinal)?,
+            agent,
+            topology: Arc::clone(topology),
+            driver: Arc::clone(driver),
+            ordinal,
+            targets: driver.targets(agent)?,
+            health,
+        })
+    }
+
+    /// Keeps the resources of work that will never finish, until the GPU is released.
+    pub fn abandon(&self, resources: impl Send + 'static) {
+        if !is_inherited() {
+            self.abandoned.lock().push(Box::new(resources));
+        }
+    }
+
+    #[cold]
+    fn lost(&self, fault: &Fault) -> Error {
+        self.lanes.stop();
+        let (name, ordinal) = (&self.properties.name, self.ordinal);
+        error!(
+            Unknown,
+            "GPU {ordinal} ({name}) is lost: {}",
+            fault.describe(&self.driver)
+        )
+    }
+
+    fn parse(&self, image: &[u8]) -> Result<CodeObject> {
+        let code = CodeObject::parse(image)?;
+        let (built_for, device) = (&code.target, &self.targets[0]);
+        ensure!(
+            self.targets.iter().any(|target| built_for.runs_on(target)),
+            InvalidBinary,
+            "the image targets {built_for} but the device is {device}; \
+             rebuild it with --offload-arch={device}"
+        );
+        Ok(code)
+    }
+
+    fn pointer_info(&self, address: Address) -> Option<hsa_amd_pointer_info_t> {
+        self.check().ok()?;
+        let mut info = hsa_amd_pointer_info_t {
+            size: size_of::<hsa_amd_pointer_info_t>() as u32,
+            ..Default::default()
+        };
+        let (address, no_count, no_agents) = (address.as_ptr(), ptr::null_mut(), ptr::null_mut());
+        // SAFETY: the address is only looked up, and `info` has the size it states.
+        unsafe {
+            hsa!(
+                self.driver,
+                hsa_amd_pointer_info(address, &mut info, None, no_count, no_agents)
+            )
+        }
+        .ok()?;
+        (info.r#type != HSA_EXT_POINTER_TYPE_UNKNOWN).then_some(info)
+    }
+}
+
+impl Device for AmdGpu {
+    fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    fn allocate(&self, kind: MemoryKind, size: usize) -> Result<Address> {
+        let pool = match kind {
+            MemoryKind::Device => &self.topology.gpus[self.ordinal].memory,
+            MemoryKind::Host | MemoryKind::Managed => &self.topology.shared_memory,
+        };
+        self.driver.allocate(pool, size)
+    }
+
+    unsafe fn free(&self, block: Address) {
+        // SAFETY: the caller's promise.
+        unsafe { self.driver.free(block) };
+    }
+
+    fn check_image(&self, image: &[u8]) -> Result<()> {
+        self.parse(image).map(drop)
+    }
+
+    fn load(self: Arc<Self>, image: &[u8]) -> Result<Box<dyn Module>> {
+        let code = self.parse(image)?;
+        Ok(Box::new(Executable::load(self, code, image)?))
+    }
+
+    fn best_group_size(&self, kernel: &Kernel, dynamic_memory: usize) -> Result<usize> {
+        let Entry::Amdgpu(entry) = &kernel.entry else {
+            unreachable!("the runtime checks a kernel's device");
+        };
+        let unit = ComputeUnit {
+            processor: &self.targets[0].processor,
+            waves: self
+                .driver
+                .agent_info(self.agent, HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU)?,
+            simds: self
+                .driver
+                .agent_info(self.agent, HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU)?,
+            group_memory: self.properties.group_memory_size,
+        };
+        Ok(
+            unit.best_group_size(&entry.info, dynamic_memory as u64, kernel.max_group_size)
+                as usize,
+        )
+    }
+
+    fn into_gpu(self: Arc<Self>) -> Option<Arc<dyn Gpu>> {
+        Some(self)
+    }
+}
+
+impl Gpu for AmdGpu {
+    #[inline]
+    fn check(&self) -> Result<()> {
+        if is_inherited() {
+            return Err(inherited_error());
+        }
+        self.health
+            .fault()
+            .map_or(Ok(()), |fault| Err(self.lost(fault)))
+    }
+
+    fn stream(self: Arc<Self>) -> Box<dyn Stream> {
+        Box::new(AmdStream::new(self))
+    }
+
+    fn reaches(&self, ordinal: usize) -> bool {
+        self.topology.gpus[ordinal]
+            .memory
+            .users
+            .contains(&self.agent)
+    }
+
+    fn owns(&self, address: Address) -> bool {
+        self.pointer_info(address)
+            .is_some_and(|info| info.agentOwner == self.agent)
+    }
+
+    fn can_access(&self, address: Address) -> bool {
+        // With xnack the GPU faults pages in, as the CPU does.
+        self.targets[0].xnack == Some(true)
+            // Locked memory is also found by its host address, which the GPU cannot use.
+            || self.pointer_info(address).is_some_and(|info| {
+                address.get().wrapping_sub(info.agentBaseAddress) < info.sizeInBytes
+            })
+    }
+
+    fn pin(&self, address: Address, size: usize) -> Result<Address> {
+        let (mut agent, mut pinned) = (self.agent, ptr::null_mut());
+        // SAFETY: the list has one agent, and the driver checks the range.
+        unsafe {
+            hsa!(
+                self.driver,
+                hsa_amd_memory_lock(address.as_ptr(), size, &mut agent, 1, &mut pinned)
+            )?
+        };
+        Ok(Address::owned(pinned.expose_provenance()))
+    }
+
+    fn unpin(&self, address: Address) {
+        if !is_inherited() {
+            // SAFETY: the driver only looks the address up.
+            unsafe { (self.driver.hsa_amd_memory_unlock)(address.as_ptr()) };
+        }
+    }
+
+    fn copy_now(self: Arc<Self>, to: Endpoint, from: Endpoint, size: usize) -> Result<()> {
+        transfer::copy_now(&self, to, from, size)
+    }
+
+    fn release_caches(&self) {
+        self.small_chunks.clear();
+        self.large_chunks.clear();
+    }
+}

@@ -1,0 +1,235 @@
+//! Hardware queues. They are called lanes here, since "queue" means the user's.
+
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, MutexGuard, OnceLock};
+
+use hsa_sys::*;
+
+use super::driver::{Driver, hsa, is_inherited};
+use super::health::{Health, on_queue_error};
+use crate::Result;
+use crate::sync::Mutex;
+
+/// Busy streams get separate lanes up to this many, then share. A GPU runs only about 24 over all
+/// processes before its driver starts time-slicing them.
+const MAX_LANES: usize = 4;
+/// Packets per lane, if the GPU allows as many.
+const RING_SIZE: u32 = 8192;
+
+/// An AQL packet, whose first word is its header and setup.
+pub type Packet = [u32; 16];
+
+struct Ring {
+    slots: NonNull<Packet>,
+    size: u64,
+    doorbell: hsa_signal_t,
+    /// Slots known to be free. The read index is asked only when they run out.
+    room: u64,
+    written: u64,
+}
+
+// Aligned so that two threads on two lanes share no cache line.
+#[repr(align(128))]
+pub struct Lane {
+    driver: Arc<Driver>,
+    queue: NonNull<hsa_queue_t>,
+    /// Held from claiming a slot to ringing the doorbell, so doorbell values only grow.
+    ring: Mutex<Ring>,
+    /// Streams that have unretired packets here.
+    users: AtomicU32,
+    /// The error callback points to it.
+    _health: Arc<Health>,
+}
+
+// SAFETY: an HSA queue may be used from any thread, and its slots are written only under the lock.
+unsafe impl Send for Lane {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Lane {}
+
+impl Lane {
+    fn new(driver: &Arc<Driver>, agent: hsa_agent_t, health: &Arc<Health>) -> Result<Self> {
+        let size = RING_SIZE.min(driver.agent_info(agent, HSA_AGENT_INFO_QUEUE_MAX_SIZE)?);
+        let (kind, on_demand) = (HSA_QUEUE_TYPE_MULTI, u32::MAX);
+        let data = Arc::as_ptr(health).cast_mut().cast();
+        let mut queue = ptr::null_mut();
+        // SAFETY: the lane keeps `health` for the callback, and success yields a valid queue.
+        let (queue, fields) = unsafe {
+            hsa!(
+                driver,
+                hsa_queue_create(
+                    agent,
+                    size,
+                    kind,
+                    on_queue_error,
+                    data,
+                    on_demand,
+                    on_demand,
+                    &mut queue
+                )
+            )?;
+            (NonNull::new_unchecked(queue), *queue)
+        };
+        let slots = NonNull::new(ptr::with_exposed_provenance_mut(fields.base_address));
+        let lane = Self {
+            driver: Arc::clone(driver),
+            queue,
+            ring: Mutex::new(Ring {
+                slots: slots.expect("a queue has a ring"),
+                size: fields.size.into(),
+                doorbell: fields.doorbell_signal,
+                room: 0,
+                written: 0,
+            }),
+            users: AtomicU32::new(0),
+            _health: Arc::clone(health),
+        };
+        // Set after the first packet, this may have no effect.
+        // SAFETY: the queue is valid.
+        unsafe {
+            hsa!(
+                driver,
+                hsa_amd_profiling_set_profiler_enabled(queue.as_ptr(), 1)
+            )?
+        };
+        Ok(lane)
+    }
+
+    /// Room for two packets, or `None` if the ring is full.
+    #[inline]
+    pub fn writer(&self) -> Option<Writer<'_>> {
+        let mut ring = self.ring.lock();
+        if ring.room < 2 {
+            // SAFETY: the queue is valid.
+            let read =
+                unsafe { (self.driver.hsa_queue_load_read_index_scacquire)(self.queue.as_ptr()) };
+            // One slot stays spare.
+            ring.room = ring.size - 1 - (ring.written - read);
+        }
+        (ring.room >= 2).then_some(Writer { lane: self, ring })
+    }
+}
+
+impl Drop for Lane {
+    fn drop(&mut self) {
+        if !is_inherited() {
+            // SAFETY: the queue is valid, and no stream is left to use it.
+            unsafe { (self.driver.hsa_queue_destroy)(self.queue.as_ptr()) };
+        }
+    }
+}
+
+pub struct Writer<'a> {
+    lane: &'a Lane,
+    ring: MutexGuard<'a, Ring>,
+}
+
+impl Writer<'_> {
+    /// Hands a packet to the GPU. Nothing between claiming its slot and publishing it can fail.
+    #[inline]
+    pub fn publish(&mut self, packet: Packet) {
+        let (driver, ring) = (&self.lane.driver, &mut *self.ring);
+        // SAFETY: `writer` saw that the GPU has left this slot, which is masked to the ring's
+        // length, and the lock makes it ours. The GPU ignores it until the header is stored.
+        unsafe {
+            let id = (driver.hsa_queue_add_write_index_relaxed)(self.lane.queue.as_ptr(), 1);
+            let slot = ring
+                .slots
+                .add((id & (ring.size - 1)) as usize)
+                .cast::<u32>()
+                .as_ptr();
+            slot.add(1)
+                .copy_from_nonoverlapping(packet[1..].as_ptr(), packet.len() - 1);
+            AtomicU32::from_ptr(slot).store(packet[0], Ordering::Release);
+            (driver.hsa_signal_store_screlease)(ring.doorbell, id as i64);
+            ring.written = id + 1;
+        }
+        ring.room -= 1;
+    }
+}
+
+/// One GPU's lanes, made as they are needed.
+pub struct Lanes {
+    lanes: [OnceLock<Lane>; MAX_LANES],
+    /// Held while adding a lane. True once the GPU is lost.
+    stopped: Mutex<bool>,
+    driver: Arc<Driver>,
+    agent: hsa_agent_t,
+    health: Arc<Health>,
+}
+
+impl Lanes {
+    pub fn new(driver: &Arc<Driver>, agent: hsa_agent_t, health: &Arc<Health>) -> Self {
+        Self {
+            lanes: Default::default(),
+            stopped: Mutex::new(false),
+            driver: Arc::clone(driver),
+            agent,
+            health: Arc::clone(health),
+        }
+    }
+
+    /// A lane that [`Lanes::enter`] has returned.
+    #[inline]
+    pub fn get(&self, index: usize) -> &Lane {
+        self.lanes[index].get().expect("entered lanes exist")
+    }
+
+    #[inline]
+    fn enter_if_free(&self, index: usize) -> bool {
+        let relaxed = Ordering::Relaxed;
+        let lane = self.lanes[index].get();
+        lane.is_some_and(|lane| lane.users.compare_exchange(0, 1, relaxed, relaxed).is_ok())
+    }
+
+    /// Chooses a lane for a stream that was idle: a free one, a new one or the least shared.
+    #[inline]
+    pub fn enter(&self, last_used: usize) -> Result<usize> {
+        if self.enter_if_free(last_used) {
+            return Ok(last_used);
+        }
+        self.enter_another()
+    }
+
+    fn enter_another(&self) -> Result<usize> {
+        if let Some(free) = (0..MAX_LANES).find(|&index| self.enter_if_free(index)) {
+            return Ok(free);
+        }
+        let added = self.add();
+        let existing = self.lanes.iter().map_while(OnceLock::get).enumerate();
+        match existing.min_by_key(|(_, lane)| lane.users.load(Ordering::Relaxed)) {
+            Some((index, lane)) => {
+                lane.users.fetch_add(1, Ordering::Relaxed);
+                Ok(index)
+            }
+            None => added.and(Err(crate::error::error!(Unknown, "the GPU is lost"))),
+        }
+    }
+
+    fn add(&self) -> Result<()> {
+        let stopped = self.stopped.lock();
+        if let Some(vacancy) = self.lanes.iter().find(|lane| lane.get().is_none())
+            && !*stopped
+        {
+            let lane = Lane::new(&self.driver, self.agent, &self.health)?;
+            vacancy.get_or_init(|| lane);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn leave(&self, index: usize) {
+        self.get(index).users.fetch_sub(1, Ordering::Relaxed);
+    }
+
+    /// Stops every lane for good, so that what their packets use can be freed.
+    pub fn stop(&self) {
+        let mut stopped = self.stopped.lock();
+        if !std::mem::replace(&mut *stopped, true) {
+            for lane in self.lanes.iter().map_while(OnceLock::get) {
+                // SAFETY: the queue is valid.
+                unsafe { (self.driver.hsa_queue_inactivate)(lane.queue.as_ptr()) };
+            }
+        }
+    }
+}

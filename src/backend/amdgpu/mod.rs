@@ -1,0 +1,30 @@
+//! AMD GPUs, through the HSA runtime.
+
+mod agents;
+mod arena;
+mod dispatch;
+mod driver;
+mod gpu;
+mod health;
+mod lane;
+mod module;
+mod occupancy;
+mod signal;
+mod stream;
+mod transfer;
+
+use std::sync::Arc;
+
+pub use dispatch::Entry;
+
+use super::Device;
+use crate::Result;
+
+pub fn start() -> Result<Vec<Arc<dyn Device>>> {
+    let driver = Arc::new(driver::Driver::start()?);
+    health::watch_memory_faults(&driver)?;
+    let topology = Arc::new(agents::Topology::read(&driver)?);
+    (0..topology.gpus.len())
+        .map(|ordinal| Ok(Arc::new(gpu::AmdGpu::new(&driver, &topology, ordinal)?) as _))
+        .collect()
+}

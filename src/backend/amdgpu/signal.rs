@@ -1,0 +1,138 @@
+//! Completion signals, and the pool they return to.
+//!
+//! Barriers, copy engines and waiters only sample a signal, so it may be re-armed only once none
+//! of them can look any more. Each of them holds a reference, and the last one recycles it.
+
+use std::ptr;
+use std::sync::Arc;
+
+use hsa_sys::*;
+
+use super::driver::{Driver, hsa, is_inherited};
+use crate::Result;
+use crate::backend::Fence;
+use crate::sync::Mutex;
+
+/// A stream trades signals with its device this many at a time.
+const BATCH: usize = 64;
+/// The most signals that one stream keeps for itself.
+const MAX_SPARE: usize = 4 * BATCH;
+/// The most unused signals that a device keeps.
+const MAX_POOLED: usize = 16_384;
+/// A waiter spins for 100 µs.
+const SPINS_PER_SECOND: u64 = 10_000;
+
+/// Reads 1 until its command has finished.
+pub struct Signal {
+    driver: Arc<Driver>,
+    pub handle: hsa_signal_t,
+}
+
+impl Signal {
+    fn new(driver: &Arc<Driver>) -> Result<Self> {
+        // The other kind costs an interrupt per completion, and a process has only 4,096 of them.
+        let kind = HSA_AMD_SIGNAL_AMD_GPU_ONLY.into();
+        let mut handle = hsa_signal_t::default();
+        // SAFETY: there is no consumer list, and `handle` is writable.
+        unsafe {
+            hsa!(
+                driver,
+                hsa_amd_signal_create(0, 0, ptr::null(), kind, &mut handle)
+            )?
+        };
+        let driver = Arc::clone(driver);
+        Ok(Self { driver, handle })
+    }
+
+    #[inline]
+    pub fn is_done(&self) -> bool {
+        // SAFETY: the signal lives as long as `self`.
+        unsafe { (self.driver.hsa_signal_load_scacquire)(self.handle) < 1 }
+    }
+}
+
+impl Fence for Signal {
+    fn spin(&self) {
+        let ticks = self.driver.ticks_per_second / SPINS_PER_SECOND;
+        let (below, active) = (HSA_SIGNAL_CONDITION_LT, HSA_WAIT_STATE_ACTIVE);
+        // SAFETY: the signal lives as long as `self`.
+        unsafe { (self.driver.hsa_signal_wait_scacquire)(self.handle, below, 1, ticks, active) };
+    }
+}
+
+impl Drop for Signal {
+    fn drop(&mut self) {
+        if !is_inherited() {
+            // SAFETY: whatever names the signal holds a reference, and this was the last.
+            unsafe { (self.driver.hsa_signal_destroy)(self.handle) };
+        }
+    }
+}
+
+/// A device's unused signals.
+pub struct SignalPool {
+    driver: Arc<Driver>,
+    unused: Mutex<Vec<Arc<Signal>>>,
+}
+
+impl SignalPool {
+    pub fn new(driver: &Arc<Driver>) -> Self {
+        Self {
+            driver: Arc::clone(driver),
+            unused: Mutex::default(),
+        }
+    }
+}
+
+/// One stream's unused signals, which it takes without a lock.
+#[derive(Default)]
+pub struct SpareSignals(Vec<Arc<Signal>>);
+
+impl SpareSignals {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[cold]
+    pub fn refill(&mut self, pool: &SignalPool) -> Result<()> {
+        let mut unused = pool.unused.lock();
+        let rest = unused.len().saturating_sub(BATCH);
+        self.0.extend(unused.drain(rest..));
+        drop(unused);
+        if self.0.is_empty() {
+            self.0.push(Arc::new(Signal::new(&pool.driver)?));
+        }
+        Ok(())
+    }
+
+    /// Takes a signal and sets it to 1. There must be one.
+    #[inline]
+    pub fn arm(&mut self) -> Arc<Signal> {
+        let signal = self.0.pop().expect("refilled before use");
+        // SAFETY: the signal is alive, and as a spare it has no other user.
+        unsafe { (signal.driver.hsa_signal_silent_store_relaxed)(signal.handle, 1) };
+        signal
+    }
+
+    /// Lets go of a signal, and keeps it if that was the last reference.
+    #[inline]
+    pub fn recycle(&mut self, signal: Arc<Signal>, pool: &SignalPool) {
+        // No weak references exist, so a count of one cannot rise again.
+        if Arc::strong_count(&signal) == 1 {
+            std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+            if self.0.len() == MAX_SPARE {
+                self.give_back(MAX_SPARE - BATCH, pool);
+            }
+            self.0.push(signal);
+        }
+    }
+
+    /// Returns all but `keep` to the pool.
+    #[cold]
+    pub fn give_back(&mut self, keep: usize, pool: &SignalPool) {
+        let mut unused = pool.unused.lock();
+        let room = MAX_POOLED - unused.len();
+        unused.extend(self.0.drain(keep..).take(room));
+    }
+}

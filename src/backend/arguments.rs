@@ -1,0 +1,231 @@
+//! Kernel arguments, in the two forms that callers give them.
+
+use std::ffi::c_void;
+use std::{ptr, slice};
+
+use super::Kernel;
+use crate::Result;
+use crate::error::ensure;
+use crate::image::{MAX_ARGUMENT_BYTES, Signature};
+
+/// The argument values of one launch. They are copied before the launch call returns.
+#[derive(Clone, Copy)]
+pub struct Arguments<'a>(pub(super) Form<'a>);
+
+#[derive(Clone, Copy)]
+pub(super) enum Form<'a> {
+    Packed(&'a [u8]),
+    Separate(&'a [*const c_void], &'a [usize]),
+}
+
+impl<'a> Arguments<'a> {
+    /// One block, laid out like a C struct of the parameters.
+    #[inline]
+    pub fn packed(block: &'a [u8]) -> Self {
+        Self(Form::Packed(block))
+    }
+
+    /// A pointer to each value, and each value's size.
+    ///
+    /// # Safety
+    /// The slices are equally long, and each pointer is null or points to as many bytes as its
+    /// size says.
+    #[inline]
+    pub unsafe fn separate(values: &'a [*const c_void], sizes: &'a [usize]) -> Self {
+        Self(Form::Separate(values, sizes))
+    }
+
+    /// Fails unless there is a whole value for each parameter of `kernel`.
+    #[inline]
+    pub(crate) fn check(&self, kernel: &Kernel) -> Result<()> {
+        let name = &kernel.name;
+        let Some(signature) = &kernel.signature else {
+            return self.check_without_signature(name);
+        };
+        match self.0 {
+            Form::Packed(block) => ensure!(
+                block.len() >= signature.size(),
+                InvalidArgument,
+                "kernel {name:?} takes {} bytes of arguments, but was given {}",
+                signature.size(),
+                block.len()
+            ),
+            Form::Separate(values, sizes) => {
+                let parameters = signature.parameters();
+                ensure!(
+                    values.len() == parameters.len(),
+                    InvalidArgument,
+                    "kernel {name:?} takes {} arguments, but was given {}",
+                    parameters.len(),
+                    values.len()
+                );
+                for (index, ((value, &size), parameter)) in
+                    values.iter().zip(sizes).zip(parameters).enumerate()
+                {
+                    if value.is_null() || size < parameter.size as usize {
+                        return refuse_value(name, index, *value, size, parameter.size as usize);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn check_without_signature(&self, name: &str) -> Result<()> {
+        let total = match self.0 {
+            Form::Packed(block) => block.len(),
+            Form::Separate(values, sizes) => {
+                if let Some(index) = values.iter().position(|value| value.is_null()) {
+                    return refuse_value(name, index, ptr::null(), 0, 0);
+                }
+                sizes
+                    .iter()
+                    .fold(0, |sum: usize, &size| sum.saturating_add(size))
+            }
+        };
+        ensure!(
+            total <= MAX_ARGUMENT_BYTES,
+            InvalidArgument,
+            "kernel {name:?} was given {total} bytes of arguments; the limit is \
+             {MAX_ARGUMENT_BYTES}"
+        );
+        Ok(())
+    }
+
+    /// Lays the values out as the kernel reads them.
+    ///
+    /// # Safety
+    /// They were checked against this signature, and `block` has room for its size.
+    #[inline]
+    pub(super) unsafe fn write(&self, signature: &Signature, block: *mut u8) {
+        match self.0 {
+            // SAFETY: the check found the source at least this long.
+            Form::Packed(source) => unsafe { block.copy_from(source.as_ptr(), signature.size()) },
+            Form::Separate(values, _) => {
+                for (value, parameter) in values.iter().zip(signature.parameters()) {
+                    // SAFETY: the check found the value at least as large as the parameter, which
+                    // lies within the signature's size.
+                    unsafe {
+                        let slot = block.add(parameter.offset as usize);
+                        // Constant sizes become single moves.
+                        match parameter.size {
+                            8 => slot.copy_from(value.cast(), 8),
+                            4 => slot.copy_from(value.cast(), 4),
+                            size => slot.copy_from(value.cast(), size as usize),
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    /// Copies values that have passed [`Arguments::check`] for this kernel.
+    pub(crate) fn save(&self, kernel: &Kernel) -> SavedArguments {
+        match (&kernel.signature, self.0) {
+            (Some(signature), _) => {
+                let mut block = AlignedBytes::zeroed(signature.size());
+                // SAFETY: the block has the signature's size.
+                unsafe { self.write(signature, block.as_mut_ptr()) };
+                SavedArguments::packed(block)
+            }
+            (None, Form::Packed(source)) => {
+                let mut block = AlignedBytes::zeroed(source.len());
+                // SAFETY: the block has the source's size.
+                unsafe { block.as_mut_ptr().copy_from(source.as_ptr(), source.len()) };
+                SavedArguments::packed(block)
+            }
+            (None, Form::Separate(values, sizes)) => save_separately(values, sizes),
+        }
+    }
+}
+
+#[cold]
+fn refuse_value(
+    kernel: &str,
+    index: usize,
+    value: *const c_void,
+    size: usize,
+    wanted: usize,
+) -> Result<()> {
+    ensure!(
+        !value.is_null(),
+        InvalidNullPointer,
+        "the pointer to argument {index} of kernel {kernel:?} is null"
+    );
+    Err(crate::error::error!(
+        InvalidArgument,
+        "argument {index} of kernel {kernel:?} has {wanted} bytes, but was given {size}"
+    ))
+}
+
+fn save_separately(values: &[*const c_void], sizes: &[usize]) -> SavedArguments {
+    // The types are unknown, so each value gets the strictest alignment.
+    let room = |size: &usize| size.next_multiple_of(size_of::<Line>());
+    let mut block = AlignedBytes::zeroed(sizes.iter().map(room).sum());
+    let mut slot = block.as_mut_ptr();
+    let copies = values.iter().zip(sizes).map(|(value, size)| {
+        let copy = slot;
+        // SAFETY: the value has `size` bytes, and the block has room for each value in turn.
+        unsafe {
+            copy.copy_from(value.cast(), *size);
+            slot = copy.add(room(size));
+        }
+        copy.cast_const().cast()
+    });
+    SavedArguments {
+        separate: Some((copies.collect(), sizes.to_vec())),
+        block,
+    }
+}
+
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+struct Line([u8; 64]);
+
+/// Bytes that are aligned for any C type.
+pub(super) struct AlignedBytes {
+    lines: Vec<Line>,
+    size: usize,
+}
+
+impl AlignedBytes {
+    pub fn zeroed(size: usize) -> Self {
+        let lines = vec![Line([0; 64]); size.div_ceil(size_of::<Line>())];
+        Self { lines, size }
+    }
+
+    pub fn as_mut_ptr(&mut self) -> *mut u8 {
+        self.lines.as_mut_ptr().cast()
+    }
+
+    fn as_slice(&self) -> &[u8] {
+        // SAFETY: the lines are at least `size` initialised bytes.
+        unsafe { slice::from_raw_parts(self.lines.as_ptr().cast(), self.size) }
+    }
+}
+
+/// Arguments of a launch that cannot start yet.
+pub struct SavedArguments {
+    block: AlignedBytes,
+    /// Pointers into `block`, and sizes.
+    separate: Option<(Vec<*const c_void>, Vec<usize>)>,
+}
+
+// SAFETY: its pointers lead only into its own block.
+unsafe impl Send for SavedArguments {}
+
+impl SavedArguments {
+    fn packed(block: AlignedBytes) -> Self {
+        Self {
+            block,
+            separate: None,
+        }
+    }
+
+    pub fn get(&self) -> Arguments<'_> {
+        Arguments(match &self.separate {
+            Some((values, sizes)) => Form::Separate(values, sizes),
+            None => Form::Packed(self.block.as_slice()),
+        })
+    }
+}

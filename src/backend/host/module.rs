@@ -1,0 +1,140 @@
+//! Loads a shared object from memory, leaving no file behind.
+
+use std::collections::HashMap;
+use std::ffi::c_void;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
+
+use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+
+use super::MAX_GROUP_SIZE;
+use super::kernel::{DESCRIPTOR_PREFIX, DESCRIPTOR_VERSION, Descriptor, Entry};
+use crate::Result;
+use crate::backend::{self, Address, Kernel, Module};
+use crate::error::{ensure, error};
+use crate::image::{Elf, Export, Machine, Signature};
+
+/// A file without a name. It stays open while the image is loaded, because the dynamic loader
+/// takes a second image with the same path for the first.
+struct MemoryFile(Option<File>);
+
+impl MemoryFile {
+    fn new(contents: &[u8]) -> io::Result<Self> {
+        // SAFETY: the name is a C string.
+        let descriptor =
+            unsafe { libc::memfd_create(c"offload-image".as_ptr(), libc::MFD_CLOEXEC) };
+        if descriptor < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: the descriptor is new, so nothing else owns it.
+        let mut file = unsafe { File::from_raw_fd(descriptor) };
+        file.write_all(contents)?;
+        Ok(Self(Some(file)))
+    }
+
+    fn path(&self) -> String {
+        let descriptor = self.0.as_ref().map_or(-1, File::as_raw_fd);
+        format!("/proc/self/fd/{descriptor}")
+    }
+}
+
+impl Drop for MemoryFile {
+    fn drop(&mut self) {
+        // SAFETY: with NOLOAD nothing is loaded, so no initialiser runs.
+        let still_loaded =
+            unsafe { Library::open(Some(self.path()), RTLD_NOW | libc::RTLD_NOLOAD) };
+        // Some images, many of them C++, cannot be unloaded. Their paths stay taken.
+        if still_loaded.is_ok() {
+            self.0.take().map(File::into_raw_fd);
+        }
+    }
+}
+
+pub struct SharedObject {
+    // Dropped before the file.
+    library: Library,
+    _file: MemoryFile,
+    /// `dlsym` also finds what the image's dependencies define, and knows no sizes.
+    exports: HashMap<String, Export>,
+}
+
+impl SharedObject {
+    pub fn load(image: &[u8]) -> Result<Self> {
+        let exports = Elf::parse(image, Machine::HOST)?.exports()?;
+        let file = MemoryFile::new(image)
+            .map_err(|cause| error!(HostIo, "cannot store the image for loading: {cause}"))?;
+        // SAFETY: running the image's constructors is what loading a program means.
+        let library = unsafe { Library::open(Some(file.path()), RTLD_NOW | RTLD_LOCAL) };
+        let library =
+            library.map_err(|cause| error!(InvalidBinary, "cannot load the image: {cause}"))?;
+        Ok(Self {
+            library,
+            _file: file,
+            exports,
+        })
+    }
+
+    /// # Safety
+    /// `T` is a pointer to what the symbol stands for.
+    unsafe fn symbol<T: Copy>(&self, name: &str) -> Result<T> {
+        // SAFETY: the caller's promise.
+        let symbol = unsafe { self.library.get::<T>(name.as_bytes()) };
+        symbol
+            .map(|symbol| *symbol)
+            .map_err(|cause| error!(NotFound, "{cause}"))
+    }
+
+    fn described_kernel(&self, name: &str, symbol: &str) -> Result<(Entry, Signature)> {
+        // SAFETY: `kernel.h` defines symbols with this prefix, and the caller saw its size.
+        let descriptor = unsafe { &*self.symbol::<*const Descriptor>(symbol)? };
+        ensure!(
+            descriptor.version == DESCRIPTOR_VERSION,
+            InvalidBinary,
+            "kernel {name:?} was built with version {} of kernel.h; this library reads version \
+             {DESCRIPTOR_VERSION}",
+            descriptor.version
+        );
+        let parameters = (0..descriptor.parameter_count as usize)
+            // SAFETY: the descriptor lists this many parameters.
+            .map(|index| unsafe { descriptor.parameters.add(index).read() });
+        let signature = Signature::new(name, parameters.collect())?;
+        Ok((Entry::Grid(descriptor.run_group), signature))
+    }
+}
+
+impl Module for SharedObject {
+    fn kernel(&self, name: &str) -> Result<Kernel> {
+        let descriptor = format!("{DESCRIPTOR_PREFIX}{name}");
+        let (entry, signature) = match (self.exports.get(&descriptor), self.exports.get(name)) {
+            (Some(&Export::Variable { size }), _) if size >= size_of::<Descriptor>() => {
+                let (entry, signature) = self.described_kernel(name, &descriptor)?;
+                (entry, Some(signature))
+            }
+            // SAFETY: the API requires a host kernel to have this type.
+            (_, Some(Export::Function)) => (Entry::Plain(unsafe { self.symbol(name)? }), None),
+            _ => return Err(error!(NotFound, "the program has no kernel {name:?}")),
+        };
+        Ok(Kernel {
+            name: name.to_owned(),
+            signature,
+            max_group_size: MAX_GROUP_SIZE,
+            group_memory: 0,
+            entry: backend::Entry::Host(entry),
+        })
+    }
+
+    fn global(&self, name: &str) -> Result<(Address, usize)> {
+        let Some(&Export::Variable { size }) = self.exports.get(name) else {
+            return Err(error!(NotFound, "the program has no variable {name:?}"));
+        };
+        // SAFETY: any variable's address is a `void *`.
+        let address = unsafe { self.symbol::<*mut c_void>(name)? };
+        Ok((Address::owned(address.expose_provenance()), size))
+    }
+
+    fn has_destructors(&self) -> bool {
+        // Unloading runs them, but every shared object has some, so they are no reason to wait.
+        false
+    }
+}

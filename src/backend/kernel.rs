@@ -1,0 +1,44 @@
+//! Kernels, and the shape of a launch.
+
+use super::{amdgpu, host};
+use crate::image::Signature;
+
+/// How many threads a launch starts, and what they share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LaunchSize {
+    /// Groups along each dimension.
+    pub groups: [u32; 3],
+    /// Threads along each dimension of a group.
+    pub group_size: [u32; 3],
+    /// Bytes of group memory on top of the kernel's own.
+    pub dynamic_memory: usize,
+    /// Whether all groups must run at once.
+    pub cooperative: bool,
+}
+
+impl LaunchSize {
+    /// A single thread.
+    pub const ONE: Self = Self {
+        groups: [1; 3],
+        group_size: [1; 3],
+        dynamic_memory: 0,
+        cooperative: false,
+    };
+}
+
+/// A kernel of a loaded module.
+pub struct Kernel {
+    pub name: String,
+    /// `None` for a plain host function, which takes any arguments and ignores the launch size.
+    pub signature: Option<Signature>,
+    pub max_group_size: u32,
+    /// Bytes of group memory that the kernel declares itself.
+    pub group_memory: u32,
+    pub entry: Entry,
+}
+
+/// What its backend needs in order to start a kernel.
+pub enum Entry {
+    Amdgpu(amdgpu::Entry),
+    Host(host::Entry),
+}

@@ -1,0 +1,162 @@
+//! What a kind of device must provide.
+//!
+//! A backend validates nothing and orders nothing across queues: the runtime has done both, and
+//! hands it only work that can finish without the host.
+
+mod amdgpu;
+mod arguments;
+mod backoff;
+mod host;
+mod kernel;
+mod memory;
+mod stream;
+
+use std::sync::Arc;
+
+pub use arguments::{Arguments, SavedArguments};
+pub use backoff::Backoff;
+pub use kernel::{Entry, Kernel, LaunchSize};
+pub use memory::{Address, Endpoint, MemoryKind, NATURAL_ALIGNMENT, Place};
+pub use stream::{
+    Command, Fence, MAX_UPLOAD_BYTES, Progress, Stream, Submission, Timestamp, run_now,
+};
+
+use crate::Result;
+
+/// A kind of device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BackendKind {
+    /// AMD GPUs, through the HSA runtime.
+    Amdgpu,
+    /// NVIDIA GPUs.
+    Cuda,
+    /// The CPU that runs the program.
+    Host,
+}
+
+/// One entry of [`BACKENDS`].
+pub struct Backend {
+    pub kind: BackendKind,
+    pub name: &'static str,
+    /// Opens the driver and finds its devices.
+    pub start: fn() -> Result<Vec<Arc<dyn Device>>>,
+}
+
+/// Every backend, in the order in which devices are listed.
+pub static BACKENDS: [Backend; 2] = [
+    Backend {
+        kind: BackendKind::Amdgpu,
+        name: "AMDGPU",
+        start: amdgpu::start,
+    },
+    Backend {
+        kind: BackendKind::Host,
+        name: "Host",
+        start: host::start,
+    },
+];
+
+/// What a device says about itself.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Properties {
+    /// The name that images are built for, such as `gfx90a`.
+    pub name: String,
+    /// The name it is sold under.
+    pub product_name: String,
+    /// Tells it from every other device of the machine.
+    pub uid: String,
+    /// Who makes it.
+    pub vendor: String,
+    /// The driver's version, in the vendor's format.
+    pub driver_version: String,
+    /// The vendor's PCI id.
+    pub vendor_id: u32,
+    /// The most threads in a group.
+    pub max_group_size: u32,
+    /// The most threads along each dimension of a group.
+    pub max_group_dimensions: [u32; 3],
+    /// The most threads in a launch.
+    pub max_grid_size: u32,
+    /// The most threads along each dimension of a launch.
+    pub max_grid_dimensions: [u32; 3],
+    /// Compute units, or CPU cores.
+    pub compute_units: u32,
+    /// The highest core clock, or 0 if it is not known.
+    pub clock_mhz: u32,
+    /// The highest memory clock, or 0 if it is not known.
+    pub memory_clock_mhz: u32,
+    /// The width of a pointer.
+    pub address_bits: u32,
+    /// Bytes of device memory.
+    pub memory_size: u64,
+    /// Bytes of memory that one group can share.
+    pub group_memory_size: u64,
+    /// Whether the groups of a launch can wait for each other.
+    pub cooperative_launch: bool,
+}
+
+/// Any device.
+pub trait Device: Send + Sync {
+    fn properties(&self) -> &Properties;
+
+    /// Returns memory aligned to [`NATURAL_ALIGNMENT`].
+    fn allocate(&self, kind: MemoryKind, size: usize) -> Result<Address>;
+
+    /// # Safety
+    /// `block` came from [`Device::allocate`], and nothing uses it any more.
+    unsafe fn free(&self, block: Address);
+
+    fn check_image(&self, image: &[u8]) -> Result<()>;
+
+    /// Loads an image and runs its constructors.
+    fn load(self: Arc<Self>, image: &[u8]) -> Result<Box<dyn Module>>;
+
+    /// The group size that keeps the most threads of `kernel` running at once.
+    fn best_group_size(&self, kernel: &Kernel, dynamic_memory: usize) -> Result<usize>;
+
+    /// `None` for the host, whose work the runtime does itself.
+    fn into_gpu(self: Arc<Self>) -> Option<Arc<dyn Gpu>>;
+}
+
+/// A device with its own memory, that works while the host does something else.
+pub trait Gpu: Send + Sync {
+    /// Fails if the device is lost, or belongs to the parent of a fork.
+    fn check(&self) -> Result<()>;
+
+    /// Cheap: a stream takes device resources only when it is given work.
+    fn stream(self: Arc<Self>) -> Box<dyn Stream>;
+
+    /// Whether this GPU can copy straight to and from another of its platform.
+    fn reaches(&self, ordinal: usize) -> bool;
+
+    /// Whether memory that the runtime did not allocate belongs to this GPU.
+    fn owns(&self, address: Address) -> bool;
+
+    /// Whether the GPU can use such memory, whoever owns it.
+    fn can_access(&self, address: Address) -> bool;
+
+    /// Pins host memory and returns the address under which the GPU sees it.
+    fn pin(&self, address: Address, size: usize) -> Result<Address>;
+
+    /// Undoes one [`Gpu::pin`] of the same host address.
+    fn unpin(&self, address: Address);
+
+    /// Copies and waits. At most one end is pageable, and the GPU reaches the other.
+    fn copy_now(self: Arc<Self>, to: Endpoint, from: Endpoint, size: usize) -> Result<()>;
+
+    /// Gives pooled memory back to the driver.
+    fn release_caches(&self);
+}
+
+/// A loaded image. Dropping it runs its destructors and unloads it.
+pub trait Module: Send + Sync {
+    /// The kernel may be launched only while this module lives.
+    fn kernel(&self, name: &str) -> Result<Kernel>;
+
+    /// A variable's address and size.
+    fn global(&self, name: &str) -> Result<(Address, usize)>;
+
+    /// Whether dropping it runs code of the image that the caller expects to have finished.
+    fn has_destructors(&self) -> bool;
+}

@@ -1,0 +1,96 @@
+//! The device side of one queue.
+
+use std::any::Any;
+use std::sync::{Arc, OnceLock};
+
+use super::{Address, Arguments, Backoff, Endpoint, Kernel, LaunchSize};
+use crate::{Error, Result};
+
+/// The most bytes in one [`Command::Upload`].
+pub const MAX_UPLOAD_BYTES: usize = 1 << 20;
+
+/// When a point in a queue was reached, in nanoseconds of its device's clock. It is set before
+/// the point counts as finished.
+pub type Timestamp = OnceLock<Result<u64>>;
+
+/// One piece of device work. Nothing that it borrows is needed once it has been accepted.
+#[derive(Clone, Copy)]
+pub enum Command<'a> {
+    Launch(&'a Kernel, &'a LaunchSize, Arguments<'a>),
+    /// Neither end is pageable, and the size is not zero.
+    Copy {
+        to: Endpoint,
+        from: Endpoint,
+        size: usize,
+    },
+    /// Copies at least one byte to device memory.
+    Upload(Address, &'a [u8]),
+    Timestamp(&'a Arc<Timestamp>),
+    /// Holds later work back until another stream of the same device has come this far.
+    Wait(&'a Arc<dyn Fence>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[must_use]
+pub enum Submission {
+    Accepted,
+    /// Nothing was done. There will be room once earlier work has finished.
+    Full,
+}
+
+/// How far a stream has come.
+pub enum Progress {
+    Idle,
+    /// Everything before this position has finished.
+    Reached(u64),
+    /// This position, and all after it, will never finish.
+    Failed(u64, Error),
+}
+
+/// The end of one command.
+pub trait Fence: Any + Send + Sync {
+    /// Spins for a moment, or less if the command finishes.
+    fn spin(&self);
+}
+
+/// Runs commands in order. No method waits. Positions rise, and may have gaps.
+pub trait Stream: Send {
+    fn submit(&mut self, position: u64, command: &Command<'_>) -> Result<Submission>;
+
+    /// Recycles what finished commands held.
+    fn retire(&mut self) -> Progress;
+
+    /// The last command at or before `position`, unless it has been retired.
+    fn fence(&self, position: u64) -> Option<Arc<dyn Fence>>;
+}
+
+/// Blocking calls, for a stream that one thread has to itself.
+impl dyn Stream + '_ {
+    pub fn submit_when_ready(&mut self, position: u64, command: &Command<'_>) -> Result<()> {
+        let mut backoff = Backoff::new();
+        while self.submit(position, command)? == Submission::Full {
+            backoff.pause();
+        }
+        Ok(())
+    }
+
+    pub fn finish(&mut self, position: u64) -> Result<()> {
+        if let Some(fence) = self.fence(position) {
+            fence.spin();
+        }
+        let mut backoff = Backoff::new();
+        loop {
+            match self.retire() {
+                Progress::Failed(_, error) => return Err(error),
+                Progress::Reached(next) if next <= position => backoff.pause(),
+                _ => return Ok(()),
+            }
+        }
+    }
+}
+
+/// Runs one command on an unused stream, and waits for it.
+pub fn run_now(stream: &mut dyn Stream, command: &Command<'_>) -> Result<()> {
+    stream.submit_when_ready(1, command)?;
+    stream.finish(1)
+}

@@ -1,0 +1,60 @@
+//! One GPU, or the host.
+
+use std::sync::Arc;
+
+use super::memory::{BlockCache, Registrations};
+use super::{BackendKind, Properties};
+use crate::Result;
+use crate::backend::{self, Gpu};
+
+/// Something that holds memory and runs kernels.
+pub struct Device {
+    // These two give memory back through the backend, so they are dropped before it.
+    pub(super) cache: BlockCache,
+    pub(super) registrations: Registrations,
+    pub(super) backend: Arc<dyn backend::Device>,
+    /// `None` for the host.
+    pub(super) gpu: Option<Arc<dyn Gpu>>,
+    /// Its place among its platform's devices.
+    pub(super) ordinal: usize,
+    kind: BackendKind,
+}
+
+impl Device {
+    pub(super) fn new(
+        kind: BackendKind,
+        ordinal: usize,
+        backend: Arc<dyn backend::Device>,
+    ) -> Self {
+        Self {
+            cache: BlockCache::new(&backend),
+            registrations: Registrations::default(),
+            gpu: Arc::clone(&backend).into_gpu(),
+            backend,
+            ordinal,
+            kind,
+        }
+    }
+
+    /// Which backend drives it.
+    #[inline]
+    pub fn kind(&self) -> BackendKind {
+        self.kind
+    }
+
+    /// What it says about itself.
+    pub fn properties(&self) -> &Properties {
+        self.backend.properties()
+    }
+
+    /// Succeeds if the image is whole and built for this device, and else says why not.
+    pub fn check_image(&self, image: &[u8]) -> Result<()> {
+        self.backend.check_image(image)
+    }
+
+    /// Fails if the device is lost, or belongs to the parent of a fork.
+    #[inline]
+    pub(super) fn check(&self) -> Result<()> {
+        self.gpu.as_ref().map_or(Ok(()), |gpu| gpu.check())
+    }
+}

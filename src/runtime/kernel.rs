@@ -1,0 +1,205 @@
+//! Checks launches, and starts them.
+
+use std::sync::Arc;
+
+use super::process::exit;
+use super::program::Loaded;
+use super::queue::{DeviceWork, Step};
+use super::{Arguments, Device, LaunchSize, Queue};
+use crate::Result;
+use crate::backend::{self, Command, Entry};
+use crate::error::{ensure, error};
+
+/// A kernel of a program.
+pub struct Kernel {
+    code: Arc<backend::Kernel>,
+    limits: Limits,
+    program: Arc<Loaded>,
+}
+
+/// The largest launch of one kernel on its device.
+struct Limits {
+    threads: u64,
+    group: [u32; 3],
+    grid: [u64; 3],
+    dynamic_memory: u64,
+}
+
+impl Limits {
+    const NONE: Self = Self {
+        threads: u64::MAX,
+        group: [u32::MAX; 3],
+        grid: [u64::MAX; 3],
+        dynamic_memory: u64::MAX,
+    };
+}
+
+impl Kernel {
+    pub(super) fn new(program: Arc<Loaded>, code: backend::Kernel) -> Self {
+        let device = program.device.properties();
+        let limits = match code.signature {
+            None => Limits::NONE,
+            Some(_) => Limits {
+                threads: code.max_group_size.into(),
+                group: device.max_group_dimensions,
+                grid: device.max_grid_dimensions.map(u64::from),
+                dynamic_memory: device
+                    .group_memory_size
+                    .saturating_sub(code.group_memory.into()),
+            },
+        };
+        Self {
+            code: Arc::new(code),
+            limits,
+            program,
+        }
+    }
+
+    /// The device that its program is loaded on.
+    #[inline]
+    pub fn device(&self) -> &Arc<Device> {
+        &self.program.device
+    }
+
+    /// Runs it outside any queue, and waits.
+    pub fn run(&self, size: &LaunchSize, arguments: Arguments<'_>) -> Result<()> {
+        self.check(size, &arguments)?;
+        match (&self.device().gpu, &self.code.entry) {
+            (Some(gpu), _) => {
+                let command = Command::Launch(&self.code, size, arguments);
+                backend::run_now(&mut *Arc::clone(gpu).stream(), &command)
+            }
+            (None, Entry::Host(entry)) => {
+                // SAFETY: the arguments were checked, and `self` keeps the program loaded.
+                unsafe { entry.run(&self.code, size, arguments) };
+                Ok(())
+            }
+            (None, _) => unreachable!("the host loads only host kernels"),
+        }
+    }
+
+    /// The group size that keeps the most threads running at once.
+    pub fn best_group_size(&self, dynamic_memory: usize) -> Result<usize> {
+        self.device().check()?;
+        self.check_memory(dynamic_memory)?;
+        self.device()
+            .backend
+            .best_group_size(&self.code, dynamic_memory)
+    }
+
+    /// The most groups that a cooperative launch of this size may have.
+    pub fn max_cooperative_groups(&self, _: &LaunchSize) -> Result<u32> {
+        Err(self.cannot_cooperate())
+    }
+
+    #[cold]
+    fn cannot_cooperate(&self) -> crate::Error {
+        let device = &self.device().properties().name;
+        error!(
+            Unsupported,
+            "{device} does not support cooperative launches"
+        )
+    }
+
+    #[inline]
+    fn check_memory(&self, dynamic_memory: usize) -> Result<()> {
+        ensure!(
+            dynamic_memory as u64 <= self.limits.dynamic_memory,
+            InvalidArgument,
+            "kernel {:?} was given {dynamic_memory} bytes of dynamic group memory on top of its \
+             own {}, but the device has {}",
+            self.code.name,
+            self.code.group_memory,
+            self.device().properties().group_memory_size
+        );
+        Ok(())
+    }
+
+    #[inline]
+    fn check(&self, size: &LaunchSize, arguments: &Arguments<'_>) -> Result<()> {
+        let limits = &self.limits;
+        let axis_fits = |axis: usize| {
+            let threads = u64::from(size.groups[axis]) * u64::from(size.group_size[axis]);
+            // Zero wraps round, and fails too.
+            threads.wrapping_sub(1) < limits.grid[axis]
+                && size.group_size[axis] <= limits.group[axis]
+        };
+        if !(axis_fits(0) && axis_fits(1) && axis_fits(2)) || group_threads(size) > limits.threads {
+            return self.refuse(size);
+        }
+        if size.cooperative {
+            return Err(self.cannot_cooperate());
+        }
+        self.check_memory(size.dynamic_memory)?;
+        arguments.check(&self.code)
+    }
+
+    #[cold]
+    fn refuse(&self, size: &LaunchSize) -> Result<()> {
+        let (name, limits, threads) = (&self.code.name, &self.limits, group_threads(size));
+        let LaunchSize {
+            groups, group_size, ..
+        } = size;
+        ensure!(
+            !groups.contains(&0) && !group_size.contains(&0),
+            InvalidArgument,
+            "kernel {name:?} was given {groups:?} groups of {group_size:?} threads; each number \
+             must be at least 1, not 0"
+        );
+        ensure!(
+            threads <= limits.threads,
+            InvalidArgument,
+            "kernel {name:?} allows {} threads in a group, but was given {threads}",
+            limits.threads
+        );
+        Err(error!(
+            InvalidArgument,
+            "kernel {name:?} was given {groups:?} groups of {group_size:?} threads, but the device \
+             allows {:?} threads in a group and {:?} in all",
+            limits.group,
+            limits.grid
+        ))
+    }
+
+    /// A launch that starts later. The program stays loaded because it waits for all the work
+    /// that was enqueued during its life.
+    fn step(&self, size: LaunchSize, arguments: &Arguments<'_>) -> Step {
+        let (code, arguments) = (Arc::clone(&self.code), arguments.save(&self.code));
+        let Entry::Host(entry) = code.entry else {
+            return Step::Device(DeviceWork::Launch(code, size, arguments));
+        };
+        Step::host(move || {
+            // SAFETY: the arguments were checked, and the program is loaded as said above.
+            exit::run_user_code(|| unsafe { entry.run(&code, &size, arguments.get()) });
+            Ok(())
+        })
+    }
+}
+
+#[inline]
+fn group_threads(size: &LaunchSize) -> u64 {
+    let [x, y, z] = size.group_size.map(u64::from);
+    (x * y).saturating_mul(z)
+}
+
+impl Queue {
+    /// Enqueues a kernel. The argument values are copied before this returns.
+    #[inline]
+    pub fn launch(
+        &self,
+        kernel: &Kernel,
+        size: &LaunchSize,
+        arguments: Arguments<'_>,
+    ) -> Result<()> {
+        ensure!(
+            Arc::ptr_eq(self.device(), kernel.device()),
+            InvalidDevice,
+            "kernel {:?} is loaded on another device than the queue's",
+            kernel.code.name
+        );
+        kernel.check(size, &arguments)?;
+        let command = Command::Launch(&kernel.code, size, arguments);
+        self.timeline
+            .enqueue(&command, || kernel.step(*size, &arguments))
+    }
+}

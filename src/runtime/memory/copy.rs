@@ -1,0 +1,170 @@
+//! Copies between any two places.
+
+use std::sync::Arc;
+
+use super::location::Location;
+use crate::Result;
+use crate::backend::{Command, Endpoint, MAX_UPLOAD_BYTES, Place};
+use crate::runtime::queue::{DeviceWork, Step};
+use crate::runtime::{Address, Device, Queue};
+
+/// A pageable copy of this size has finished when the call returns, as programs have come to expect.
+const LARGE_COPY_BYTES: usize = MAX_UPLOAD_BYTES;
+/// How much passes through the host at a time between two GPUs that cannot reach each other.
+const RELAY_BYTES: usize = 8 << 20;
+
+/// Copies `size` bytes: in queue order, or without a queue before returning.
+///
+/// Unless the queue has work waiting on the host, a pageable source may be changed as soon as this
+/// returns.
+#[inline]
+pub fn copy(
+    queue: Option<&Queue>,
+    to: Address,
+    to_device: &Arc<Device>,
+    from: Address,
+    from_device: &Arc<Device>,
+    size: usize,
+) -> Result<()> {
+    if size == 0 {
+        return queue.map_or(Ok(()), |queue| queue.timeline.check());
+    }
+    let transfer = Transfer {
+        to: Location::find(to, size, to_device)?,
+        from: Location::find(from, size, from_device)?,
+        size,
+    };
+    match queue {
+        Some(queue) => transfer.enqueue(queue),
+        None => transfer.run(),
+    }
+}
+
+struct Transfer<'a> {
+    to: Location<'a>,
+    from: Location<'a>,
+    size: usize,
+}
+
+impl Queue {
+    /// Enqueues a copy between two places that the queue's GPU reaches.
+    #[inline]
+    pub(super) fn copy_on_gpu(&self, to: Endpoint, from: Endpoint, size: usize) -> Result<()> {
+        let step = || Step::Device(DeviceWork::Copy { to, from, size });
+        self.timeline
+            .enqueue(&Command::Copy { to, from, size }, step)
+    }
+}
+
+impl Transfer<'_> {
+    #[inline]
+    fn seen_from(&self, device: &Arc<Device>) -> Option<(Endpoint, Endpoint)> {
+        Some((
+            self.to.seen_from(device, self.size)?,
+            self.from.seen_from(device, self.size)?,
+        ))
+    }
+
+    fn into_work(self) -> impl FnOnce() -> Result<()> + Send + 'static + use<> {
+        let transfer = Transfer {
+            to: self.to.into_owned(),
+            from: self.from.into_owned(),
+            size: self.size,
+        };
+        move || transfer.run()
+    }
+
+    #[inline]
+    fn enqueue(self, queue: &Queue) -> Result<()> {
+        let size = self.size;
+        if self.to.gpu.is_none() && self.from.gpu.is_none() && queue.is_idle()? {
+            return self.run();
+        }
+        match self.seen_from(queue.device()) {
+            Some((to, from)) if to.place != Place::Pageable && from.place != Place::Pageable => {
+                queue.copy_on_gpu(to, from, size)
+            }
+            Some((to, from)) if to.place != Place::Pageable && size < LARGE_COPY_BYTES => {
+                // SAFETY: the address vouches for this range. It is read only if no host step
+                // could still write it.
+                let command = Command::Upload(to.address, unsafe { from.address.bytes(size) });
+                queue
+                    .timeline
+                    .enqueue(&command, || Step::host(self.into_work()))
+            }
+            _ => self.enqueue_on_host(queue),
+        }
+    }
+
+    fn enqueue_on_host(mut self, queue: &Queue) -> Result<()> {
+        let (device, is_large) = (queue.device(), self.size >= LARGE_COPY_BYTES);
+        let consumes_source = self.from.is_pageable(device);
+        if consumes_source && !is_large && device.gpu.is_some() && !queue.timeline.has_backlog() {
+            // Nothing pending can write pageable memory, so what it holds now is what is meant.
+            // SAFETY: the address vouches for this range.
+            let snapshot = unsafe { self.from.address.bytes(self.size) }.to_vec();
+            self.from =
+                Location::foreign(Address::owned(snapshot.as_ptr().expose_provenance()), None);
+            let work = self.into_work();
+            return queue.run_on_host(move || work().map(|()| drop(snapshot)));
+        }
+        // A host kernel can write any memory, so there the only way to read a source in time is to
+        // wait for it.
+        let blocks = (consumes_source && device.gpu.is_none())
+            || (is_large && (consumes_source || self.to.is_pageable(device)));
+        if blocks && !queue.timeline.needs_user_code() {
+            queue.sync()?;
+            return self.run();
+        }
+        queue.run_on_host(self.into_work())
+    }
+
+    /// Copies and waits.
+    fn run(&self) -> Result<()> {
+        let mut gpus = [&self.from.gpu, &self.to.gpu]
+            .into_iter()
+            .flatten()
+            .peekable();
+        if gpus.peek().is_none() {
+            // SAFETY: the host can use both ranges, which their addresses vouch for.
+            unsafe {
+                self.to
+                    .address
+                    .as_ptr()
+                    .copy_from(self.from.address.as_ptr(), self.size)
+            };
+            return Ok(());
+        }
+        gpus.clone().try_for_each(|device| device.check())?;
+        match gpus.find_map(|device| device.gpu.clone().zip(self.seen_from(device))) {
+            Some((gpu, (to, from))) => gpu.copy_now(to, from, self.size),
+            None => self.relay_through_host(),
+        }
+    }
+
+    fn relay_through_host(&self) -> Result<()> {
+        let mut buffer = vec![0u8; self.size.min(RELAY_BYTES)];
+        let host = Location::foreign(
+            Address::owned(buffer.as_mut_ptr().expose_provenance()),
+            None,
+        );
+        for offset in (0..self.size).step_by(RELAY_BYTES) {
+            let size = RELAY_BYTES.min(self.size - offset);
+            let (mut to, mut from) = (self.to.clone(), self.from.clone());
+            (to.address, from.address) = (to.address.offset(offset), from.address.offset(offset));
+            Transfer {
+                to: host.clone(),
+                from,
+                size,
+            }
+            .run()?;
+            Transfer {
+                to,
+                from: host.clone(),
+                size,
+            }
+            .run()?;
+        }
+        Ok(())
+    }
+}

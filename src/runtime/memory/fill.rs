@@ -1,0 +1,155 @@
+//! Fills memory with a pattern of any size.
+//!
+//! A GPU gets a few repeats uploaded, and doubles them with copies. That keeps queue order without
+//! the host, and needs no kernel of ours.
+
+use std::borrow::Cow;
+use std::io;
+use std::sync::Arc;
+
+use super::address_space;
+use super::location::{Location, check_range};
+use crate::Result;
+use crate::backend::{Command, Endpoint, MAX_UPLOAD_BYTES};
+use crate::error::ensure;
+use crate::runtime::queue::{DeviceWork, Step};
+use crate::runtime::{Address, Device, Queue};
+
+/// How many bytes of repeats are made on the host.
+const SEED_BYTES: usize = 2048;
+/// How much the host copies at a time: little enough to stay in its cache.
+const HOST_STRIDE_BYTES: usize = 64 << 10;
+
+/// Repeats `pattern` over `size` bytes: in queue order, or without a queue before returning. The
+/// pattern is read before this returns.
+pub fn fill(queue: Option<&Queue>, to: Address, pattern: &[u8], size: usize) -> Result<()> {
+    ensure!(
+        !pattern.is_empty(),
+        InvalidSize,
+        "the pattern is empty: its size is 0"
+    );
+    ensure!(
+        size.is_multiple_of(pattern.len()),
+        InvalidSize,
+        "{size} bytes are no multiple of the pattern's {}",
+        pattern.len()
+    );
+    if size == 0 {
+        return queue.map_or(Ok(()), |queue| queue.timeline.check());
+    }
+    let to = locate(to, size, queue.map(Queue::device))?;
+    let seed = pattern.repeat((size.min(SEED_BYTES) / pattern.len()).max(1));
+    let Some(queue) = queue else {
+        return fill_now(&to, &seed, size);
+    };
+    match to
+        .seen_from(queue.device(), size)
+        .filter(|_| to.gpu.is_some())
+    {
+        Some(to) => enqueue_on_gpu(queue, to, &seed, size),
+        None => {
+            let to = to.into_owned();
+            queue.run_on_host(move || fill_now(&to, &seed, size))
+        }
+    }
+}
+
+/// No device is named for a fill, so drivers are asked about memory that the runtime does not know.
+fn locate(address: Address, size: usize, likely: Option<&Arc<Device>>) -> Result<Location<'_>> {
+    if let Some(region) = check_range(address, size)? {
+        return Location::known(address, &region, likely);
+    }
+    let devices = address_space::lock().devices();
+    let owns = |device: &&Arc<Device>| device.gpu.as_ref().is_some_and(|gpu| gpu.owns(address));
+    let accesses = |device: &&Arc<Device>| {
+        device
+            .gpu
+            .as_ref()
+            .is_some_and(|gpu| gpu.can_access(address))
+    };
+    let gpu = devices
+        .iter()
+        .find(owns)
+        .or(likely.filter(accesses))
+        .cloned();
+    ensure!(
+        gpu.is_some() || (is_mapped(address) && is_mapped(address.offset(size - 1))),
+        InvalidArgument,
+        "the {size} bytes at {address:?} are not memory of the host or of a device; have they been freed?"
+    );
+    Ok(Location::foreign(address, gpu.map(Cow::Owned)))
+}
+
+/// Asks the kernel to read one byte, which fails where the process itself would crash.
+fn is_mapped(address: Address) -> bool {
+    let mut byte = 0u8;
+    let one_byte = |iov_base| libc::iovec {
+        iov_base,
+        iov_len: 1,
+    };
+    let (local, remote) = (one_byte((&raw mut byte).cast()), one_byte(address.as_ptr()));
+    // SAFETY: only `byte` is written.
+    let read = unsafe { libc::process_vm_readv(libc::getpid(), &local, 1, &remote, 1, 0) };
+    read == 1 || io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT)
+}
+
+/// The copies, as target offset and size, that spread the first `filled` bytes over `size`.
+fn spread(mut filled: usize, size: usize, longest: usize) -> impl Iterator<Item = (usize, usize)> {
+    let mut stride = filled;
+    std::iter::from_fn(move || {
+        let copy = (filled, stride.min(size - filled));
+        filled += copy.1;
+        if filled <= longest {
+            stride = filled;
+        }
+        (copy.1 > 0).then_some(copy)
+    })
+}
+
+fn enqueue_on_gpu(queue: &Queue, to: Endpoint, seed: &[u8], size: usize) -> Result<()> {
+    for (index, piece) in seed.chunks(MAX_UPLOAD_BYTES).enumerate() {
+        let address = to.address.offset(index * MAX_UPLOAD_BYTES);
+        let step = || Step::Device(DeviceWork::Upload(address, piece.to_vec()));
+        queue
+            .timeline
+            .enqueue(&Command::Upload(address, piece), step)?;
+    }
+    spread(seed.len(), size, usize::MAX)
+        .try_for_each(|(offset, size)| queue.copy_on_gpu(to.offset(offset), to, size))
+}
+
+fn fill_now(to: &Location<'_>, seed: &[u8], size: usize) -> Result<()> {
+    let on_gpu = to
+        .gpu
+        .as_ref()
+        .and_then(|device| Some((device, to.seen_from(device, size)?)));
+    if let Some((device, to)) = on_gpu {
+        let queue = Queue::new(device)?;
+        let enqueued = enqueue_on_gpu(&queue, to, seed, size);
+        return enqueued.and(queue.sync());
+    }
+    let start = to.address.as_ptr().cast::<u8>();
+    // SAFETY: the address vouches for `size` bytes of host memory, and no copy passes their end.
+    unsafe {
+        start.copy_from_nonoverlapping(seed.as_ptr(), seed.len());
+        for (offset, size) in spread(seed.len(), size, HOST_STRIDE_BYTES) {
+            start.add(offset).copy_from_nonoverlapping(start, size);
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::spread;
+
+    #[test]
+    fn copies_double_up_to_the_longest_and_start_on_whole_patterns() {
+        let copies: Vec<_> = spread(3, 51, 12).collect();
+        assert_eq!(
+            copies,
+            [(3, 3), (6, 6), (12, 12), (24, 12), (36, 12), (48, 3)]
+        );
+        assert_eq!(spread(8, 8, 12).count(), 0);
+    }
+}

@@ -1,0 +1,129 @@
+//! In-order queues.
+//!
+//! A queue is a [`Timeline`] of numbered positions. While nothing has to happen on the host, the
+//! calling thread hands each command straight to the device. A step that needs the host starts a
+//! backlog, which everything after it joins and a worker thread plays out in order. So a device
+//! is only ever given work that it can finish alone.
+
+pub(super) mod active;
+mod backlog;
+mod deadlock;
+mod step;
+mod timeline;
+mod waiting;
+
+use std::sync::Arc;
+
+pub(super) use step::{DeviceWork, Step};
+pub(super) use timeline::{Frozen, Timeline};
+
+use super::process::exit;
+use super::{Address, Device, Event};
+use crate::Result;
+use crate::backend::{Command, Timestamp};
+
+/// Runs work on one device, in order. Dropping it does not wait, and its work still runs.
+pub struct Queue {
+    pub(super) timeline: Arc<Timeline>,
+}
+
+impl Queue {
+    /// Cheap: a queue takes device resources only while it has work.
+    pub fn new(device: &Arc<Device>) -> Result<Self> {
+        device.check()?;
+        let timeline = Arc::new(Timeline::new(Arc::clone(device)));
+        Ok(Self { timeline })
+    }
+
+    /// The device that runs its work.
+    #[inline]
+    pub fn device(&self) -> &Arc<Device> {
+        &self.timeline.device
+    }
+
+    /// Waits for all the work enqueued so far.
+    pub fn sync(&self) -> Result<()> {
+        self.timeline.wait(self.timeline.end())?;
+        self.device().check()
+    }
+
+    /// Whether all the work enqueued so far has finished.
+    pub fn is_idle(&self) -> Result<bool> {
+        let is_idle = self.timeline.has_finished(self.timeline.end())?;
+        self.device().check().map(|()| is_idle)
+    }
+
+    /// Holds later work back until the event is complete, without blocking the caller.
+    pub fn wait_for(&self, event: &Event) -> Result<()> {
+        self.timeline.enqueue_wait(&event.timeline, event.position)
+    }
+
+    /// Runs a function on another thread, after earlier work and before later work. It may block,
+    /// and it may use the runtime.
+    pub fn call(&self, function: impl FnOnce() + Send + 'static) -> Result<()> {
+        self.timeline.defer(Step::UserCode(Box::new(|| {
+            exit::run_user_code(function);
+            Ok(())
+        })))
+    }
+
+    /// Marks the work enqueued so far, at no cost to the device.
+    #[inline]
+    pub fn event(&self) -> Event {
+        Event {
+            timeline: Arc::clone(&self.timeline),
+            position: self.timeline.end(),
+            time: None,
+        }
+    }
+
+    /// Like [`Queue::event`], and has the device note when that work ends.
+    pub fn profiling_event(&self) -> Result<Event> {
+        let time = Arc::new(Timestamp::new());
+        if self.device().gpu.is_some() {
+            let step = || Step::Device(DeviceWork::Timestamp(Arc::clone(&time)));
+            self.timeline.enqueue(&Command::Timestamp(&time), step)?;
+        } else {
+            let time = Arc::clone(&time);
+            self.run_on_host(move || {
+                time.get_or_init(|| Ok(host_nanoseconds()));
+                Ok(())
+            })?;
+        }
+        Ok(Event {
+            time: Some(time),
+            ..self.event()
+        })
+    }
+
+    /// Hints that managed memory will be used on the host, or else on this queue's device.
+    pub fn prefetch(&self, _: Address, _size: usize, _to_host: bool) -> Result<()> {
+        // On both backends managed memory is host memory that never moves.
+        self.timeline.check()
+    }
+
+    /// Does work of the runtime's own in queue order: at once if the queue is idle, which saves
+    /// two thread switches.
+    pub(super) fn run_on_host(
+        &self,
+        work: impl FnOnce() -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        if self.is_idle()? {
+            work()
+        } else {
+            self.timeline.defer(Step::host(work))
+        }
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        self.timeline.close();
+    }
+}
+
+fn host_nanoseconds() -> u64 {
+    static ORIGIN: std::sync::LazyLock<std::time::Instant> =
+        std::sync::LazyLock::new(std::time::Instant::now);
+    ORIGIN.elapsed().as_nanos() as u64
+}

@@ -1,0 +1,67 @@
+//! Work that waits on the host. It owns its data, and holds no device resource.
+
+use std::sync::Arc;
+
+use super::Timeline;
+use crate::Result;
+use crate::backend::{Address, Command, Endpoint, Kernel, LaunchSize, SavedArguments, Timestamp};
+
+pub type HostWork = Box<dyn FnOnce() -> Result<()> + Send>;
+
+pub enum Step {
+    Device(DeviceWork),
+    /// Runs once all earlier work has finished, and ends by itself.
+    Host(HostWork),
+    /// Likewise, but may block for as long as it likes.
+    UserCode(HostWork),
+    /// Waits for a position of another queue.
+    Wait {
+        source: Arc<Timeline>,
+        position: u64,
+        needs_user_code: bool,
+    },
+    /// Stands in for the step that a worker has taken.
+    Running,
+}
+
+impl Step {
+    pub fn host(work: impl FnOnce() -> Result<()> + Send + 'static) -> Self {
+        Self::Host(Box::new(work))
+    }
+
+    pub fn needs_user_code(&self) -> bool {
+        matches!(
+            self,
+            Self::UserCode(_)
+                | Self::Wait {
+                    needs_user_code: true,
+                    ..
+                }
+        )
+    }
+}
+
+/// A [`Command`] that owns what it needs.
+pub enum DeviceWork {
+    Launch(Arc<Kernel>, LaunchSize, SavedArguments),
+    Copy {
+        to: Endpoint,
+        from: Endpoint,
+        size: usize,
+    },
+    Upload(Address, Vec<u8>),
+    Timestamp(Arc<Timestamp>),
+}
+
+impl DeviceWork {
+    pub fn command(&self) -> Command<'_> {
+        match *self {
+            Self::Launch(ref kernel, ref size, ref saved) => {
+                Command::Launch(kernel, size, saved.get())
+            }
+            Self::Copy { to, from, size } => Command::Copy { to, from, size },
+            Self::Upload(to, ref bytes) => Command::Upload(to, bytes),
+            Self::Timestamp(ref time) => Command::Timestamp(time),
+        }
+    }
+}

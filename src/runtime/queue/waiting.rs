@@ -1,0 +1,150 @@
+//! How a thread, or another queue, waits for a position.
+
+use std::sync::Arc;
+
+use super::timeline::State;
+use super::{Step, Timeline, deadlock};
+use crate::Result;
+use crate::backend::{Backoff, Command, Fence};
+use crate::runtime::Device;
+use crate::runtime::process::exit;
+
+/// How often a thread yields to a worker before it goes to sleep.
+const YIELDS_BEFORE_SLEEP: usize = 32;
+
+/// What a queue has to do in order to follow a position of another.
+pub(super) enum Dependency {
+    Met,
+    /// Its own device can wait for this.
+    Fence(Arc<dyn Fence>),
+    /// A worker has to wait: the position is on another device, or has failed.
+    OnHost,
+    /// The position is still in a backlog.
+    Unpublished,
+}
+
+impl Timeline {
+    /// Whether `position` has finished, or has failed and all that could finish has.
+    #[inline]
+    fn is_settled(&self, position: u64) -> bool {
+        let finished = self.finished.get();
+        finished >= position.min(self.failed_at.get() - 1)
+    }
+
+    #[inline]
+    pub(super) fn poll(&self) {
+        let mut state = self.state.lock();
+        self.refresh(&mut state);
+        self.unlock(state);
+    }
+
+    /// Never waits.
+    pub fn has_finished(&self, position: u64) -> Result<bool> {
+        if !self.is_settled(position) {
+            exit::resume_workers();
+            self.poll();
+            if !self.is_settled(position) {
+                return Ok(false);
+            }
+        }
+        self.outcome(position).map(|()| true)
+    }
+
+    #[inline]
+    pub fn wait(self: &Arc<Self>, position: u64) -> Result<()> {
+        if !self.is_settled(position) {
+            self.wait_until_settled(position)?;
+        }
+        self.outcome(position)
+    }
+
+    fn wait_until_settled(self: &Arc<Self>, position: u64) -> Result<()> {
+        if self.published.get() < position {
+            self.wait_until_published(position)?;
+        }
+        let fence = self
+            .state
+            .lock()
+            .stream
+            .as_ref()
+            .and_then(|stream| stream.fence(position));
+        if let Some(fence) = fence {
+            fence.spin();
+        }
+        let mut backoff = Backoff::new();
+        loop {
+            self.poll();
+            if self.is_settled(position) {
+                return Ok(());
+            }
+            backoff.pause();
+            exit::pause_worker();
+        }
+    }
+
+    /// Also returns if the position has failed. Fails if it never could be published.
+    pub(super) fn wait_until_published(self: &Arc<Self>, position: u64) -> Result<()> {
+        let is_over = || self.published.get() >= position || self.failed_at.get() <= position;
+        let _blocked = deadlock::declare_wait(self, position)?;
+        let _demand = exit::Demand::new();
+        for _ in 0..YIELDS_BEFORE_SLEEP {
+            if is_over() {
+                return Ok(());
+            }
+            std::thread::yield_now();
+        }
+        let mut state = self.state.lock();
+        while !is_over() {
+            state.wake_at = state.wake_at.min(position);
+            state = self.progressed.wait(state);
+        }
+        Ok(())
+    }
+
+    pub(super) fn dependency(
+        &self,
+        state: &mut State,
+        position: u64,
+        waiter: &Arc<Device>,
+    ) -> Dependency {
+        self.refresh(state);
+        if self.failed_at.get() <= position {
+            Dependency::OnHost
+        } else if self.finished.get() >= position {
+            Dependency::Met
+        } else if self.published.get() < position {
+            Dependency::Unpublished
+        } else if !Arc::ptr_eq(&self.device, waiter) {
+            // A GPU that waited on another's signal would hang if that one were lost.
+            Dependency::OnHost
+        } else {
+            let fence = state
+                .stream
+                .as_ref()
+                .and_then(|stream| stream.fence(position));
+            fence.map_or(Dependency::Met, Dependency::Fence)
+        }
+    }
+
+    /// Makes later work wait for a position of `source`.
+    pub fn enqueue_wait(self: &Arc<Self>, source: &Arc<Self>, position: u64) -> Result<()> {
+        if Arc::ptr_eq(self, source) {
+            return self.check();
+        }
+        let mut state = source.state.lock();
+        let dependency = source.dependency(&mut state, position, &self.device);
+        let needs_user_code = state.user_code_until > source.published.get()
+            && matches!(dependency, Dependency::Unpublished);
+        source.unlock(state);
+        let step = || Step::Wait {
+            source: Arc::clone(source),
+            position,
+            needs_user_code,
+        };
+        match dependency {
+            Dependency::Met => self.check(),
+            Dependency::Fence(fence) => self.enqueue(&Command::Wait(&fence), step),
+            Dependency::OnHost | Dependency::Unpublished => self.defer(step()),
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! Any bytes are either refused with a reason, or describe kernels that are safe to launch.
+#![no_main]
+
+use offload::image::{CodeObject, Elf, MAX_ARGUMENT_BYTES, Machine};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    if let Err(refusal) = Elf::parse(bytes, Machine::HOST).and_then(|elf| elf.exports()) {
+        assert!(!refusal.details().is_empty());
+    }
+    let Ok(code) = CodeObject::parse(bytes) else {
+        return;
+    };
+    for kernel in code.kernels.values() {
+        let size = kernel.signature.size();
+        assert!(size <= MAX_ARGUMENT_BYTES);
+        for parameter in kernel.signature.parameters() {
+            assert!(parameter.offset as usize + parameter.size as usize <= size);
+        }
+        assert!(
+            kernel
+                .hidden_offset
+                .is_none_or(|offset| offset >= size && offset % 8 == 0)
+        );
+        assert!(kernel.argument_alignment.is_power_of_two());
+    }
+});

@@ -3,6 +3,8 @@
 //! Imports point one way: `capi` → `runtime` → `backend` → `image`.
 
 mod backend;
+#[doc(hidden)]
+pub mod capi;
 mod error;
 #[doc(hidden)]
 pub mod image;

@@ -71,11 +71,11 @@ template <typename Stream> void real(Stream &Out, double Value) {
 template <typename T, typename Stream> void property(Stream &Out, const void *Pointer) {
   const T *Value = static_cast<const T *>(Pointer);
   if constexpr (std::is_same_v<T, void *>) {
-    // LLVM's library shows the address twice here, and a result.
+    // LLVM's library shows the address twice here, and a stray null.
     address(Out, Pointer);
     Out << " (";
     printPtr(Out, Value);
-    Out << "OL_SUCCESS)";
+    Out << "0x0)";
   } else if constexpr (is_handle_v<T>) {
     address(Out, Pointer);
     Out << " (";

@@ -58,7 +58,9 @@ impl Api {
     }
 
     pub(crate) fn functions_of(&self, abi: Abi) -> impl Iterator<Item = &Function> {
-        self.functions.iter().filter(move |function| function.abis.has(abi))
+        self.functions
+            .iter()
+            .filter(move |function| function.abis.has(abi))
     }
 
     pub(crate) fn enumeration(&self, name: &str) -> Option<&Enum> {
@@ -88,8 +90,10 @@ impl Type {
 
     pub fn can_be_null(&self) -> bool {
         use Type::*;
-        matches!(self, Text | Address | ConstAddress | Handle(_) | Callback(_))
-            || self.pointee().is_some()
+        matches!(
+            self,
+            Text | Address | ConstAddress | Handle(_) | Callback(_)
+        ) || self.pointee().is_some()
     }
 
     pub fn is_integer(&self) -> bool {
@@ -130,7 +134,9 @@ impl Type {
 
 impl Enum {
     pub fn members_of(&self, abi: Abi) -> impl Iterator<Item = &Member> {
-        self.members.iter().filter(move |member| self.abis.has(abi) && member.abis.has(abi))
+        self.members
+            .iter()
+            .filter(move |member| self.abis.has(abi) && member.abis.has(abi))
     }
 
     pub fn value_at(&self, position: usize) -> usize {
@@ -166,7 +172,9 @@ impl Function {
     }
 
     pub fn adapter_of(&self, param: &Param) -> Option<&Adapter> {
-        self.adapters.iter().find(|adapter| adapter.takes.contains(&param.name))
+        self.adapters
+            .iter()
+            .find(|adapter| adapter.takes.contains(&param.name))
     }
 
     /// The tests for null that follow from the parameters: handles first, then pointers.
@@ -175,10 +183,21 @@ impl Function {
             .filter(|param| param.ty.can_be_null() && !param.optional)
             .partition(|param| matches!(param.ty, Type::Handle(_)));
         let check = |code, param: &Param| {
-            (param.name.implying(code), Condition::Null(param.name.clone()))
+            (
+                param.name.implying(code),
+                Condition::Null(param.name.clone()),
+            )
         };
-        let handles = handles.into_iter().map(|param| check("INVALID_NULL_HANDLE", param));
-        handles.chain(pointers.into_iter().map(|param| check("INVALID_NULL_POINTER", param))).collect()
+        let handles = handles
+            .into_iter()
+            .map(|param| check("INVALID_NULL_HANDLE", param));
+        handles
+            .chain(
+                pointers
+                    .into_iter()
+                    .map(|param| check("INVALID_NULL_POINTER", param)),
+            )
+            .collect()
     }
 
     /// The parameter that holds the length of an array.
@@ -216,11 +235,20 @@ impl Query {
             doc: doc.to_owned(),
         };
         let function = |name, role, doc, outputs: Vec<Param>| {
-            let Field { name: subject, ty, doc: subject_doc } = &self.subject;
+            let Field {
+                name: subject,
+                ty,
+                doc: subject_doc,
+            } = &self.subject;
             let property = Type::Enum(self.properties.clone());
             let inputs = vec![
                 param(Direction::In, subject.clone(), ty.clone(), subject_doc),
-                param(Direction::In, implied("PropName"), property, "The property."),
+                param(
+                    Direction::In,
+                    implied("PropName"),
+                    property,
+                    "The property.",
+                ),
             ];
             Function {
                 name,
@@ -241,11 +269,24 @@ impl Query {
             Role::QueryValue,
             format!("Reads a property of {}.", self.of),
             vec![
-                param(Direction::In, implied("PropSize"), Type::Size, "The bytes at PropValue."),
-                param(Direction::Out, implied("PropValue"), Type::Address, "The property's value."),
+                param(
+                    Direction::In,
+                    implied("PropSize"),
+                    Type::Size,
+                    "The bytes at PropValue.",
+                ),
+                param(
+                    Direction::Out,
+                    implied("PropValue"),
+                    Type::Address,
+                    "The property's value.",
+                ),
             ],
         );
-        value.checks.push((implied("INVALID_SIZE"), Condition::Zero(implied("PropSize"))));
+        value.checks.push((
+            implied("INVALID_SIZE"),
+            Condition::Zero(implied("PropSize")),
+        ));
         value.errors.push(Failure {
             code: implied("INVALID_SIZE"),
             abis: Abis::default(),
@@ -258,7 +299,12 @@ impl Query {
             implied(&format!("{}Size", self.name)),
             Role::QuerySize,
             format!("Tells how large a property of {} is.", self.of),
-            vec![param(Direction::Out, implied("PropSizeRet"), size_pointer, size_doc)],
+            vec![param(
+                Direction::Out,
+                implied("PropSizeRet"),
+                size_pointer,
+                size_doc,
+            )],
         );
         [value, size]
     }

@@ -8,7 +8,10 @@ impl Api {
     /// The text of `OffloadAPI.h`.
     pub fn api_header(&self, abi: Abi) -> String {
         let out = &mut String::new();
-        for Constant { name, doc, value, .. } in self.constants.iter().filter(|it| it.abis.has(abi)) {
+        for Constant {
+            name, doc, value, ..
+        } in self.constants.iter().filter(|it| it.abis.has(abi))
+        {
             emit!(out, "\n#ifndef {name}");
             comment(out, "", doc);
             emit!(out, "#define {name} {}\n#endif", initializer(value));
@@ -45,29 +48,58 @@ impl Api {
     fn document(&self, out: &mut String, function: &Function, abi: Abi) {
         introduce(out, &function.doc);
         emit!(out, "///");
-        for Param { direction, name, doc, optional, .. } in function.params_of(abi) {
-            let direction = if *direction == Direction::Out { "out" } else { "in" };
+        for Param {
+            direction,
+            name,
+            doc,
+            optional,
+            ..
+        } in function.params_of(abi)
+        {
+            let direction = if *direction == Direction::Out {
+                "out"
+            } else {
+                "in"
+            };
             let null = if *optional { " May be NULL." } else { "" };
-            fill(out, "/// ", "///     ", &format!("@param[{direction}] {name} {doc}{null}"));
+            fill(
+                out,
+                "/// ",
+                "///     ",
+                &format!("@param[{direction}] {name} {doc}{null}"),
+            );
         }
         let mut failure = |code: &str, when: &str| {
             let code = enumerator("errc", code);
-            fill(out, "/// ", "///     ", &format!("@retval {code} if {when}."));
+            fill(
+                out,
+                "/// ",
+                "///     ",
+                &format!("@retval {code} if {when}."),
+            );
         };
         for (code, condition) in function.checks.iter().chain(&function.null_checks(abi)) {
             failure(code, &format!("`{}`", function.describe(condition, abi)));
         }
-        let inputs = || function.params_of(abi).filter(|param| param.direction == Direction::In);
+        let inputs = || {
+            function
+                .params_of(abi)
+                .filter(|param| param.direction == Direction::In)
+        };
         let mut unknown_values: Vec<_> = (inputs())
             .filter_map(|Param { name, ty, .. }| match ty {
                 Type::Enum(_) => Some(format!("{name} is not a member of {}", ty.in_c())),
-                Type::Flags(_) if !checks_bits(function) => Some(format!("{name} has an unknown bit")),
+                Type::Flags(_) if !checks_bits(function) => {
+                    Some(format!("{name} has an unknown bit"))
+                }
                 _ => None,
             })
             .collect();
         // A query finds its subject before it looks at the property; all else decodes first.
         if function.role == Role::Plain {
-            unknown_values.drain(..).for_each(|when| failure("INVALID_ENUMERATION", &when));
+            unknown_values
+                .drain(..)
+                .for_each(|when| failure("INVALID_ENUMERATION", &when));
         }
         for Param { name, ty, .. } in inputs() {
             if let Type::Handle(kind) = ty {
@@ -75,16 +107,29 @@ impl Api {
                 failure(stale, &format!("{name} is not a live {kind}"));
             }
         }
-        let mut errors: Vec<_> = function.errors.iter().filter(|it| it.abis.has(abi)).collect();
+        let mut errors: Vec<_> = function
+            .errors
+            .iter()
+            .filter(|it| it.abis.has(abi))
+            .collect();
         let small_buffer = errors.pop_if(|_| function.role == Role::QueryValue);
-        errors.iter().for_each(|error| failure(&error.code, &error.when));
-        unknown_values.iter().for_each(|when| failure("INVALID_ENUMERATION", when));
-        small_buffer.iter().for_each(|error| failure(&error.code, &error.when));
+        errors
+            .iter()
+            .for_each(|error| failure(&error.code, &error.when));
+        unknown_values
+            .iter()
+            .for_each(|when| failure("INVALID_ENUMERATION", when));
+        small_buffer
+            .iter()
+            .for_each(|error| failure(&error.code, &error.when));
     }
 }
 
 fn checks_bits(function: &Function) -> bool {
-    function.checks.iter().any(|(_, condition)| matches!(condition, Condition::UnknownBits(_)))
+    function
+        .checks
+        .iter()
+        .any(|(_, condition)| matches!(condition, Condition::UnknownBits(_)))
 }
 
 fn introduce(out: &mut String, doc: &str) {
@@ -113,7 +158,12 @@ fn enumeration(out: &mut String, enumeration: &Enum, abi: Abi) {
             Some(ty) => format!("[{}] ", ty.in_c()),
         };
         comment(out, "  ", &format!("{ty}{}", member.doc));
-        emit!(out, "  {} = {},", enumerator(name, &member.name), enumeration.value_at(position));
+        emit!(
+            out,
+            "  {} = {},",
+            enumerator(name, &member.name),
+            enumeration.value_at(position)
+        );
     }
     let last = enumeration.value_at(enumeration.members_of(abi).count());
     emit!(out, "  /// The first value that is not in use.");
@@ -123,7 +173,12 @@ fn enumeration(out: &mut String, enumeration: &Enum, abi: Abi) {
     emit!(out, "}} ol_{name}_t;");
 }
 
-fn structure(out: &mut String, Struct { name, doc, fields, .. }: &Struct) {
+fn structure(
+    out: &mut String,
+    Struct {
+        name, doc, fields, ..
+    }: &Struct,
+) {
     introduce(out, doc);
     emit!(out, "typedef struct ol_{name}_t {{");
     for field in fields {
@@ -133,28 +188,57 @@ fn structure(out: &mut String, Struct { name, doc, fields, .. }: &Struct) {
     emit!(out, "}} ol_{name}_t;");
 }
 
-fn callback(out: &mut String, Callback { name, doc, params, returns, .. }: &Callback) {
+fn callback(
+    out: &mut String,
+    Callback {
+        name,
+        doc,
+        params,
+        returns,
+        ..
+    }: &Callback,
+) {
     introduce(out, doc);
     emit!(out, "///");
     for Field { name, doc, .. } in params {
         fill(out, "/// ", "///     ", &format!("@param[in] {name} {doc}"));
     }
     let returns = returns.as_ref().map_or("void".into(), Type::in_c);
-    let params: Vec<_> = params.iter().map(|param| param.ty.declare(&param.name)).collect();
+    let params: Vec<_> = params
+        .iter()
+        .map(|param| param.ty.declare(&param.name))
+        .collect();
     signature(out, &format!("typedef {returns} (*ol_{name}_t)"), &params);
 }
 
 fn prototypes(out: &mut String, function: &Function, abi: Abi) {
     let (name, twin) = (&function.name, function.twin_name());
-    let mut params: Vec<_> = function.params_of(abi).map(|it| it.ty.declare(&it.name)).collect();
-    signature(out, &format!("OL_APIEXPORT ol_result_t OL_APICALL {name}"), &params);
+    let mut params: Vec<_> = function
+        .params_of(abi)
+        .map(|it| it.ty.declare(&it.name))
+        .collect();
+    signature(
+        out,
+        &format!("OL_APIEXPORT ol_result_t OL_APICALL {name}"),
+        &params,
+    );
 
-    introduce(out, &format!("The same as {name}. CodeLocation may be NULL."));
+    introduce(
+        out,
+        &format!("The same as {name}. CodeLocation may be NULL."),
+    );
     params.push("ol_code_location_t *CodeLocation".into());
-    signature(out, &format!("OL_APIEXPORT ol_result_t OL_APICALL {twin}"), &params);
+    signature(
+        out,
+        &format!("OL_APIEXPORT ol_result_t OL_APICALL {twin}"),
+        &params,
+    );
 
     if function.params_of(abi).next().is_some() {
-        introduce(out, &format!("Points to each argument of a call to {name}, for printing."));
+        introduce(
+            out,
+            &format!("Points to each argument of a call to {name}, for printing."),
+        );
         emit!(out, "typedef struct {} {{", function.params_struct());
         for param in function.params_of(abi) {
             emit!(out, "  {};", param.ty.declare(&format!("*p{}", param.name)));

@@ -10,7 +10,9 @@ type Outcome = Result<(), Mistake>;
 const MAX_FLAG_BITS: usize = 30;
 
 pub(crate) fn everything(api: &Api) -> Outcome {
-    Abi::ALL.into_iter().try_for_each(|abi| Checker { api, abi }.items())
+    Abi::ALL
+        .into_iter()
+        .try_for_each(|abi| Checker { api, abi }.items())
 }
 
 /// Checks the description as one ABI sees it.
@@ -52,7 +54,12 @@ impl Checker<'_> {
         }
         for Flags { of, .. } in &api.flags {
             let has_bits = api.enumeration(of).is_some_and(|each| each.bits);
-            require!(self, has_bits, of, "`{of}` is not an Enum with `bits: true`");
+            require!(
+                self,
+                has_bits,
+                of,
+                "`{of}` is not an Enum with `bits: true`"
+            );
         }
         for (position, each) in api.structs.iter().enumerate() {
             if each.abis.has(abi) {
@@ -63,7 +70,8 @@ impl Checker<'_> {
             self.fields(&callback.params)?;
             callback.returns.iter().try_for_each(|ty| self.ty(ty))?;
         }
-        api.functions_of(abi).try_for_each(|function| self.function(function))
+        api.functions_of(abi)
+            .try_for_each(|function| self.function(function))
     }
 
     fn distinct<'a>(&self, names: impl Iterator<Item = &'a Name>) -> Outcome {
@@ -92,16 +100,33 @@ impl Checker<'_> {
             }
             _ => return ty.pointee().map_or(Ok(()), |pointee| self.ty(pointee)),
         };
-        require!(self, abis.is_some(), name, "there is no {sort} named `{name}`");
+        require!(
+            self,
+            abis.is_some(),
+            name,
+            "there is no {sort} named `{name}`"
+        );
         let present = abis.is_some_and(|abis| abis.has(self.abi));
-        require!(self, present, name, "`{name}` is used in ABI {}, which lacks it", self.abi);
+        require!(
+            self,
+            present,
+            name,
+            "`{name}` is used in ABI {}, which lacks it",
+            self.abi
+        );
         Ok(())
     }
 
     fn member(&self, enumeration: &str, name: &Name) -> Outcome {
         let exists = (self.api.enumeration(enumeration))
             .is_some_and(|each| each.members_of(self.abi).any(|member| member.name == *name));
-        require!(self, exists, name, "`{enumeration}` has no member `{name}` in ABI {}", self.abi);
+        require!(
+            self,
+            exists,
+            name,
+            "`{enumeration}` has no member `{name}` in ABI {}",
+            self.abi
+        );
         Ok(())
     }
 
@@ -118,14 +143,35 @@ impl Checker<'_> {
         let name = &enumeration.name;
         self.distinct(enumeration.members.iter().map(|member| &member.name))?;
         let count = enumeration.members_of(self.abi).count();
-        require!(self, count > 0, name, "`{name}` has no members in ABI {}", self.abi);
+        require!(
+            self,
+            count > 0,
+            name,
+            "`{name}` has no members in ABI {}",
+            self.abi
+        );
         let fits = !enumeration.bits || count <= MAX_FLAG_BITS;
-        require!(self, fits, name, "`{name}` has more than {MAX_FLAG_BITS} bits");
+        require!(
+            self,
+            fits,
+            name,
+            "`{name}` has more than {MAX_FLAG_BITS} bits"
+        );
         for Member { name, value, .. } in enumeration.members_of(self.abi) {
             let reserved = matches!(&**name, "LAST" | "FORCE_UINT32");
-            require!(self, !reserved, name, "`{name}` is added to every enumeration");
+            require!(
+                self,
+                !reserved,
+                name,
+                "`{name}` is added to every enumeration"
+            );
             let consistent = value.is_some() || !enumeration.names_properties();
-            require!(self, consistent, name, "`{name}` needs a `value` type like the others");
+            require!(
+                self,
+                consistent,
+                name,
+                "`{name}` needs a `value` type like the others"
+            );
             value.iter().try_for_each(|ty| self.ty(ty))?;
         }
         Ok(())
@@ -136,19 +182,34 @@ impl Checker<'_> {
         for field in fields {
             self.ty(&field.ty)?;
             let nested = matches!(innermost(&field.ty), Type::Callback(_));
-            require!(self, !nested, &field.name, "only a Function can take a callback");
+            require!(
+                self,
+                !nested,
+                &field.name,
+                "only a Function can take a callback"
+            );
         }
         Ok(())
     }
 
     fn structure(&self, structure: &Struct, earlier: &[Struct]) -> Outcome {
         let name = &structure.name;
-        require!(self, !structure.fields.is_empty(), name, "`{name}` has no fields");
+        require!(
+            self,
+            !structure.fields.is_empty(),
+            name,
+            "`{name}` has no fields"
+        );
         self.fields(&structure.fields)?;
         for field in &structure.fields {
             if let Type::Struct(inner) = innermost(&field.ty) {
                 let defined = earlier.iter().any(|each| each.name == *inner);
-                require!(self, defined, inner, "`{inner}` must be described before `{name}`");
+                require!(
+                    self,
+                    defined,
+                    inner,
+                    "`{inner}` must be described before `{name}`"
+                );
             }
         }
         Ok(())
@@ -157,13 +218,23 @@ impl Checker<'_> {
     fn function(&self, function: &Function) -> Outcome {
         let abi = self.abi;
         self.distinct(function.params_of(abi).map(|param| &param.name))?;
-        let mut outputs = function.params_of(abi).filter(|each| each.direction == Direction::Out);
+        let mut outputs = function
+            .params_of(abi)
+            .filter(|each| each.direction == Direction::Out);
         if let Some(second) = outputs.nth(1) {
-            return Err(self.api.sources.blame(&second.name, "a function has only one Out"));
+            return Err(self
+                .api
+                .sources
+                .blame(&second.name, "a function has only one Out"));
         }
         self.distinct(function.adapters.iter().flat_map(|adapter| &adapter.takes))?;
         for Adapter { name, takes } in &function.adapters {
-            require!(self, !takes.is_empty(), name, "`{name}` takes no parameters");
+            require!(
+                self,
+                !takes.is_empty(),
+                name,
+                "`{name}` takes no parameters"
+            );
             let anywhere = function.params.iter().any(|param| param.name == takes[0]);
             if !anywhere || function.param(&takes[0], abi).is_some() {
                 let is_input = |param: &Param| param.direction == Direction::In;
@@ -172,7 +243,9 @@ impl Checker<'_> {
                 }
             }
         }
-        function.params_of(abi).try_for_each(|param| self.param(function, param))?;
+        function
+            .params_of(abi)
+            .try_for_each(|param| self.param(function, param))?;
         for (code, condition) in &function.checks {
             self.member("errc", code)?;
             self.condition(function, condition)?;
@@ -183,30 +256,67 @@ impl Checker<'_> {
         if function.role != Role::Plain
             && let Type::Enum(name) = &function.params[1].ty
         {
-            let typed = self.api.enumeration(name).is_some_and(Enum::names_properties);
-            require!(self, typed, name, "the members of `{name}` need `value` types");
+            let typed = self
+                .api
+                .enumeration(name)
+                .is_some_and(Enum::names_properties);
+            require!(
+                self,
+                typed,
+                name,
+                "the members of `{name}` need `value` types"
+            );
         }
         Ok(())
     }
 
     fn param(&self, function: &Function, param: &Param) -> Outcome {
         let Param { name, ty, .. } = param;
+        let capital = name.starts_with(|first: char| first.is_ascii_uppercase());
+        require!(
+            self,
+            capital,
+            name,
+            "`{name}` must start with a capital letter"
+        );
         self.ty(ty)?;
         let nullable = ty.can_be_null() || !param.optional;
-        require!(self, nullable, name, "`{name}` cannot be null, so it cannot be optional");
+        require!(
+            self,
+            nullable,
+            name,
+            "`{name}` cannot be null, so it cannot be optional"
+        );
         let by_value = matches!(ty, Type::Struct(_) | Type::Float);
-        require!(self, !by_value, name, "`{name}` must be passed through a pointer");
+        require!(
+            self,
+            !by_value,
+            name,
+            "`{name}` must be passed through a pointer"
+        );
 
         if let Some(count) = &param.count {
             let is_array = param.direction == Direction::In
                 && (ty.pointee().is_some() || matches!(ty, Type::ConstAddress));
-            require!(self, is_array, name, "`{name}` has a count but is not an input array");
-            self.refers(function, count, "a Size", |count| matches!(count.ty, Type::Size))?;
+            require!(
+                self,
+                is_array,
+                name,
+                "`{name}` has a count but is not an input array"
+            );
+            self.refers(function, count, "a Size", |count| {
+                matches!(count.ty, Type::Size)
+            })?;
             let guarded = function.checks.iter().any(
                 |(_, condition)| matches!(condition, Condition::MissingArray(array) if array == name),
             );
             let safe = guarded || !param.optional;
-            require!(self, safe, name, "the optional array `{name}` needs a MissingArray check");
+            require!(
+                self,
+                safe,
+                name,
+                "the optional array `{name}` needs a MissingArray check"
+            );
         }
 
         let convertible = match (param.direction, ty) {
@@ -216,13 +326,18 @@ impl Checker<'_> {
                 written.is_integer() || matches!(written, Bool | Float | Address | Handle(_))
             }),
             _ if function.adapter_of(param).is_some() => true,
-            _ if param.count.is_some() => {
-                ty.pointee().is_none_or(|each| each.is_integer() || matches!(each, Type::Handle(_)))
-            }
+            _ if param.count.is_some() => ty
+                .pointee()
+                .is_none_or(|each| each.is_integer() || matches!(each, Type::Handle(_))),
             (_, Type::ConstPointer(pointee)) => matches!(**pointee, Type::Struct(_)),
             _ => !matches!(ty, Type::Pointer(_) | Type::Callback(_)),
         };
-        require!(self, convertible, name, "`{name}` has no safe form; change its type or adapt it");
+        require!(
+            self,
+            convertible,
+            name,
+            "`{name}` has no safe form; change its type or adapt it"
+        );
         Ok(())
     }
 
@@ -240,9 +355,9 @@ impl Checker<'_> {
                 self.refers(function, name, "an array", |it| it.count.is_some())
             }
             Condition::OnlyOneNull(one, other) => pointer(one).and(pointer(other)),
-            Condition::UnknownBits(name) => {
-                self.refers(function, name, "a set of flags", |it| matches!(it.ty, Type::Flags(_)))
-            }
+            Condition::UnknownBits(name) => self.refers(function, name, "a set of flags", |it| {
+                matches!(it.ty, Type::Flags(_))
+            }),
             Condition::Null(name) => pointer(name),
         }
     }
@@ -256,8 +371,18 @@ impl Checker<'_> {
         suits: impl Fn(&Param) -> bool,
     ) -> Outcome {
         let (param, owner, abi) = (function.param(name, self.abi), &function.name, self.abi);
-        require!(self, param.is_some(), name, "`{owner}` has no parameter `{name}` in ABI {abi}");
-        require!(self, param.is_some_and(suits), name, "`{name}` is not {sort}");
+        require!(
+            self,
+            param.is_some(),
+            name,
+            "`{owner}` has no parameter `{name}` in ABI {abi}"
+        );
+        require!(
+            self,
+            param.is_some_and(suits),
+            name,
+            "`{name}` is not {sort}"
+        );
         Ok(())
     }
 }

@@ -6,19 +6,28 @@ mod api_header;
 mod check;
 mod model;
 mod print_header;
+mod rust;
 mod source;
 mod text;
 
 use std::path::PathBuf;
+use std::{env, fs};
 
 pub use api::Api;
 pub use model::Abi;
 pub use source::Mistake;
 
+/// The version node of every export.
+const SYMBOL_VERSION: &str = "VERS1.0";
+
 /// The directory of an ABI's headers, from the root of the repository.
 pub fn header_directory(abi: Abi) -> PathBuf {
     let is_primary = Abi::ALL.last() == Some(&abi);
-    if is_primary { "include/offload".into() } else { format!("include/offload-{abi}").into() }
+    if is_primary {
+        "include/offload".into()
+    } else {
+        format!("include/offload-{abi}").into()
+    }
 }
 
 impl Api {
@@ -26,10 +35,33 @@ impl Api {
     pub fn headers(&self) -> Vec<(PathBuf, String)> {
         let of_abi = |abi| {
             [
-                (header_directory(abi).join("OffloadAPI.h"), self.api_header(abi)),
-                (header_directory(abi).join("OffloadPrint.hpp"), self.print_header(abi)),
+                (
+                    header_directory(abi).join("OffloadAPI.h"),
+                    self.api_header(abi),
+                ),
+                (
+                    header_directory(abi).join("OffloadPrint.hpp"),
+                    self.print_header(abi),
+                ),
             ]
         };
         Abi::ALL.into_iter().flat_map(of_abi).collect()
     }
+}
+
+/// For the build script of an ABI's shared library: gives it LLVM's soname and symbol version.
+pub fn link_shared_library(abi: u32) -> Result<(), Box<dyn std::error::Error>> {
+    let abi = Abi::try_from(abi)?;
+    let map = PathBuf::from(env::var("OUT_DIR")?).join("versions.map");
+    // The exports name the node themselves; listing them here would leave them unversioned.
+    fs::write(&map, format!("{SYMBOL_VERSION} {{ }};\n"))?;
+    println!("cargo::rerun-if-changed=build.rs");
+    println!(
+        "cargo::rustc-cdylib-link-arg=-Wl,--version-script={}",
+        map.display()
+    );
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libLLVMOffload.so.{abi}.1");
+    // Results and runtime threads outlive a `dlclose`.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
+    Ok(())
 }

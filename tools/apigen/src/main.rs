@@ -39,7 +39,9 @@ fn run(arguments: &[&str]) -> Result<(), Box<dyn Error>> {
         ["--check"] => {
             let paths: Vec<_> = stale.map(|(path, _)| path.display().to_string()).collect();
             if !paths.is_empty() {
-                return Err(format!("stale: {}; run `cargo run -p apigen`", paths.join(", ")).into());
+                return Err(
+                    format!("stale: {}; run `cargo run -p apigen`", paths.join(", ")).into(),
+                );
             }
         }
         ["--exports", abi] => {

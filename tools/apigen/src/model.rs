@@ -25,7 +25,10 @@ impl TryFrom<u32> for Abi {
     fn try_from(number: u32) -> Result<Self, String> {
         let known = Self::ALL.into_iter().find(|abi| abi.0 == number);
         known.ok_or_else(|| {
-            format!("there is no ABI {number}, only {:?}", Self::ALL.map(|abi| abi.0))
+            format!(
+                "there is no ABI {number}, only {:?}",
+                Self::ALL.map(|abi| abi.0)
+            )
         })
     }
 }
@@ -60,7 +63,11 @@ impl TryFrom<Vec<Abi>> for Abis {
     type Error = &'static str;
 
     fn try_from(abis: Vec<Abi>) -> Result<Self, Self::Error> {
-        if abis.is_empty() { Err("`abis` is empty; leave it out to mean all") } else { Ok(Self(abis)) }
+        if abis.is_empty() {
+            Err("`abis` is empty; leave it out to mean all")
+        } else {
+            Ok(Self(abis))
+        }
     }
 }
 
@@ -116,7 +123,10 @@ pub(crate) enum Value {
     Number(u32),
     /// The size of a structure.
     SizeOf(Name),
-    Enumerator { of: Name, name: Name },
+    Enumerator {
+        of: Name,
+        name: Name,
+    },
     /// A structure's initialiser.
     Fields(Vec<Value>),
 }
@@ -287,11 +297,26 @@ impl From<DirectedParam> for Param {
             DirectedParam::Out(fields) => (Direction::Out, fields),
             DirectedParam::Ignored(fields) => (Direction::Ignored, fields),
         };
-        let ParamFields { name, abis, mut ty, optional, count, doc } = fields;
+        let ParamFields {
+            name,
+            abis,
+            mut ty,
+            optional,
+            count,
+            doc,
+        } = fields;
         if direction == Direction::Out {
             ty = Type::Pointer(Box::new(ty));
         }
-        Self { direction, name, abis, ty, optional, count, doc }
+        Self {
+            direction,
+            name,
+            abis,
+            ty,
+            optional,
+            count,
+            doc,
+        }
     }
 }
 
@@ -309,7 +334,10 @@ pub(crate) enum Condition {
     Zero(Name),
     NotPowerOfTwo(Name),
     /// Never true when `of` is zero.
-    NotMultiple { value: Name, of: Name },
+    NotMultiple {
+        value: Name,
+        of: Name,
+    },
     /// An array is null although its count is not zero.
     MissingArray(Name),
     OnlyOneNull(Name, Name),

@@ -9,7 +9,10 @@ impl Api {
     pub fn print_header(&self, abi: Abi) -> String {
         let mut handles = String::new();
         for Handle { name, .. } in self.handles.iter().filter(|it| it.abis.has(abi)) {
-            emit!(handles, "template <> struct is_handle<ol_{name}_handle_t> : std::true_type {{}};");
+            emit!(
+                handles,
+                "template <> struct is_handle<ol_{name}_handle_t> : std::true_type {{}};"
+            );
         }
 
         let mut printers = Printers::default();
@@ -22,7 +25,10 @@ impl Api {
         for structure in self.structs.iter().filter(|it| it.abis.has(abi)) {
             printers.structure(structure);
         }
-        for function in self.functions_of(abi).filter(|it| it.params_of(abi).next().is_some()) {
+        for function in self
+            .functions_of(abi)
+            .filter(|it| it.params_of(abi).next().is_some())
+        {
             printers.params(function, abi);
         }
         include_str!("print_header.hpp.in")
@@ -43,7 +49,10 @@ impl Printers {
     /// Adds the `write` overload of a type, and the operators that call it.
     fn add(&mut self, ty: &str, body: &str) {
         emit!(self.writers, "\ntemplate <typename Stream>");
-        emit!(self.writers, "void write(Stream &Out, {ty} Value) {{\n{body}}}");
+        emit!(
+            self.writers,
+            "void write(Stream &Out, {ty} Value) {{\n{body}}}"
+        );
         emit!(self.operators, "OL_PRINT_OPERATORS({ty})");
     }
 
@@ -60,7 +69,10 @@ impl Printers {
     fn properties(&mut self, enumeration: &Enum, abi: Abi) {
         let (out, name) = (&mut self.writers, &enumeration.name);
         emit!(out, "\ntemplate <typename Stream>");
-        emit!(out, "void tagged(Stream &Out, const void *Pointer, ol_{name}_t Property) {{");
+        emit!(
+            out,
+            "void tagged(Stream &Out, const void *Pointer, ol_{name}_t Property) {{"
+        );
         emit!(out, "  switch (Property) {{");
         for member in enumeration.members_of(abi) {
             let ty = match member.value.as_ref().expect("checked on loading") {
@@ -76,7 +88,12 @@ impl Printers {
     fn structure(&mut self, Struct { name, fields, .. }: &Struct) {
         let mut body = format!("  Out << \"(struct ol_{name}_t){{\";\n");
         for (position, Field { name, ty, .. }) in fields.iter().enumerate() {
-            labelled(&mut body, position, name, &print(ty, &format!("Value.{name}")));
+            labelled(
+                &mut body,
+                position,
+                name,
+                &print(ty, &format!("Value.{name}")),
+            );
         }
         emit!(body, "  Out << \"}}\";");
         self.add(&format!("ol_{name}_t"), &body);
@@ -85,7 +102,9 @@ impl Printers {
     fn params(&mut self, function: &Function, abi: Abi) {
         let mut body = String::new();
         for (position, param) in function.params_of(abi).enumerate() {
-            let statement = if function.role == Role::QueryValue && param.direction == Direction::Out {
+            let statement = if function.role == Role::QueryValue
+                && param.direction == Direction::Out
+            {
                 "printTagged(Out, *Value->pPropValue, *Value->pPropName, *Value->pPropSize)".into()
             } else {
                 print(&param.ty, &format!("*Value->p{}", param.name))

@@ -32,7 +32,10 @@ pub(crate) struct Name {
 impl Name {
     /// A name that the description implies, blamed on the place of this one.
     pub fn implying(&self, text: impl Into<String>) -> Self {
-        Self { text: text.into(), address: self.address }
+        Self {
+            text: text.into(),
+            address: self.address,
+        }
     }
 }
 
@@ -40,11 +43,18 @@ impl<'de> Deserialize<'de> for Name {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = <&str>::deserialize(deserializer)?;
         let is_identifier = text.starts_with(|first: char| first.is_ascii_alphabetic())
-            && text.chars().all(|each| each.is_ascii_alphanumeric() || each == '_');
+            && text
+                .chars()
+                .all(|each| each.is_ascii_alphanumeric() || each == '_');
         if !is_identifier {
-            return Err(serde::de::Error::custom(format!("`{text}` is not an identifier")));
+            return Err(serde::de::Error::custom(format!(
+                "`{text}` is not an identifier"
+            )));
         }
-        Ok(Self { text: text.to_owned(), address: text.as_ptr().addr() })
+        Ok(Self {
+            text: text.to_owned(),
+            address: text.as_ptr().addr(),
+        })
     }
 }
 
@@ -89,7 +99,11 @@ impl Sources {
                 let folder = directory.file_name().unwrap_or_default().display();
                 let topic = path.file_stem().unwrap_or_default().display().to_string();
                 let text = fs::read_to_string(&path).map_err(|cause| unreadable(&path, cause))?;
-                files.push(File { path: format!("{folder}/{topic}.ron"), topic, text });
+                files.push(File {
+                    path: format!("{folder}/{topic}.ron"),
+                    topic,
+                    text,
+                });
             }
         }
         files.sort_by(|left, right| left.path.cmp(&right.path));
@@ -103,7 +117,10 @@ impl Sources {
         let mut items = Vec::new();
         for file in &self.0 {
             items.extend(options.from_str::<Vec<Item>>(&file.text).map_err(|error| {
-                Mistake(format!("{}:{}: {}", file.path, error.span.end.line, error.code))
+                Mistake(format!(
+                    "{}:{}: {}",
+                    file.path, error.span.end.line, error.code
+                ))
             })?);
         }
         Ok(items)
@@ -126,7 +143,11 @@ impl Sources {
     /// Where `name` is written, as `file:line`.
     pub fn place(&self, name: &Name) -> String {
         let (file, offset) = self.find(name);
-        format!("{}:{}", file.path, file.text[..offset].matches('\n').count() + 1)
+        format!(
+            "{}:{}",
+            file.path,
+            file.text[..offset].matches('\n').count() + 1
+        )
     }
 
     pub fn blame(&self, name: &Name, cause: impl fmt::Display) -> Mistake {

@@ -21,13 +21,20 @@ pub(crate) fn comment(out: &mut String, indent: &str, text: &str) {
         if position > 0 {
             emit!(out, "{indent}///");
         }
-        fill(out, &format!("{indent}/// "), &format!("{indent}/// "), paragraph);
+        fill(
+            out,
+            &format!("{indent}/// "),
+            &format!("{indent}/// "),
+            paragraph,
+        );
     }
 }
 
 /// Appends one paragraph, with a prefix for its first line and one for the rest.
 pub(crate) fn fill(out: &mut String, first: &str, rest: &str, paragraph: &str) {
-    let options = textwrap::Options::new(WIDTH).initial_indent(first).subsequent_indent(rest);
+    let options = textwrap::Options::new(WIDTH)
+        .initial_indent(first)
+        .subsequent_indent(rest);
     let words = paragraph.split_whitespace().collect::<Vec<_>>().join(" ");
     emit!(out, "{}", textwrap::fill(&words, options));
 }

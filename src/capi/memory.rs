@@ -1,0 +1,96 @@
+//! Serves `api/memory.ron`.
+
+use super::enumeration::Flags;
+use super::handle::Handle;
+use super::lifecycle;
+use super::objects::{Device, Queue};
+use super::property::Property;
+use super::types::{AllocType, MemInfo, MemMigrationFlag, MemoryRegisterFlag};
+use crate::Result;
+use crate::runtime::{self, Address, MemoryKind};
+
+pub use crate::runtime::free;
+
+#[inline]
+pub fn allocate(device: Handle<Device>, kind: AllocType, size: usize) -> Result<Address> {
+    allocate_aligned(device, kind, size, 1)
+}
+
+#[inline]
+pub fn allocate_aligned(
+    device: Handle<Device>,
+    kind: AllocType,
+    size: usize,
+    alignment: usize,
+) -> Result<Address> {
+    let kind = match kind {
+        AllocType::Host => MemoryKind::Host,
+        AllocType::Device => MemoryKind::Device,
+        AllocType::Managed => MemoryKind::Managed,
+    };
+    device.get()?.inner.allocate(kind, size, alignment)
+}
+
+pub fn info(address: Address, property: Result<MemInfo>) -> Result<Property> {
+    let allocation = runtime::find_allocation(address)?;
+    Ok(match property? {
+        MemInfo::Device => Property::handle(lifecycle::device_handle(&allocation.device, None)?),
+        MemInfo::Base => Property::address(allocation.base),
+        MemInfo::Size => Property::Size(allocation.size),
+        MemInfo::Type => Property::enumerator(match allocation.kind {
+            MemoryKind::Host => AllocType::Host,
+            MemoryKind::Device => AllocType::Device,
+            MemoryKind::Managed => AllocType::Managed,
+        }),
+    })
+}
+
+#[inline]
+pub fn copy(
+    queue: Option<Handle<Queue>>,
+    to: Address,
+    to_device: Handle<Device>,
+    from: Address,
+    from_device: Handle<Device>,
+    size: usize,
+) -> Result<()> {
+    let queue = queue.map(Handle::get).transpose()?;
+    let (to_device, from_device) = (to_device.get()?, from_device.get()?);
+    let queue = queue.as_ref().map(|queue| &queue.inner);
+    runtime::copy(queue, to, &to_device.inner, from, &from_device.inner, size)
+}
+
+pub fn fill(queue: Option<Handle<Queue>>, to: Address, pattern: &[u8], size: usize) -> Result<()> {
+    let queue = queue.map(Handle::get).transpose()?;
+    runtime::fill(queue.as_ref().map(|queue| &queue.inner), to, pattern, size)
+}
+
+/// An ABI without flags always locks.
+pub fn register(
+    device: Handle<Device>,
+    start: Address,
+    size: usize,
+    flags: Option<Flags<MemoryRegisterFlag>>,
+) -> Result<Option<Address>> {
+    let lock = flags.is_none_or(|flags| flags.contains(MemoryRegisterFlag::LockMemory));
+    device.get()?.inner.register(start, size, lock)
+}
+
+pub fn unregister(
+    device: Handle<Device>,
+    address: Address,
+    flags: Option<Flags<MemoryRegisterFlag>>,
+) -> Result<()> {
+    let must_exist = flags.is_none_or(|flags| flags.contains(MemoryRegisterFlag::UnlockMemory));
+    device.get()?.inner.unregister(address, must_exist)
+}
+
+pub fn prefetch(
+    queue: Handle<Queue>,
+    mut ranges: impl Iterator<Item = (Address, usize)>,
+    flags: Flags<MemMigrationFlag>,
+) -> Result<()> {
+    let queue = queue.get()?;
+    let to_host = flags.contains(MemMigrationFlag::DeviceToHost);
+    ranges.try_for_each(|(start, size)| queue.inner.prefetch(start, size, to_host))
+}

@@ -1,0 +1,38 @@
+//! Serves `api/platform.ron`.
+
+use super::c::{OL_VERSION_MAJOR, OL_VERSION_MINOR, OL_VERSION_PATCH};
+use super::handle::Handle;
+use super::objects::Platform;
+use super::property::Property;
+use super::types::{PlatformBackend, PlatformInfo};
+use crate::Result;
+use crate::error::error;
+use crate::runtime::BackendKind;
+
+pub fn backend(kind: BackendKind) -> PlatformBackend {
+    match kind {
+        BackendKind::Amdgpu => PlatformBackend::Amdgpu,
+        BackendKind::Cuda => PlatformBackend::Cuda,
+        BackendKind::Host => PlatformBackend::Host,
+    }
+}
+
+pub fn info(platform: Handle<Platform>, property: Result<PlatformInfo>) -> Result<Property> {
+    let platform = &platform.get()?.0;
+    Ok(match property? {
+        PlatformInfo::Name => Property::text(platform.name()),
+        PlatformInfo::VendorName => Property::text("Unknown platform vendor"),
+        PlatformInfo::Version => Property::Text(format!(
+            "v{OL_VERSION_MAJOR}.{OL_VERSION_MINOR}.{OL_VERSION_PATCH}"
+        )),
+        PlatformInfo::Backend => Property::enumerator(backend(platform.kind())),
+    })
+}
+
+pub fn register_rpc_callback(platform: Handle<Platform>) -> Result<()> {
+    platform.get()?;
+    Err(error!(
+        Unsupported,
+        "device RPC is not supported, so the callback would never be called"
+    ))
+}

@@ -68,7 +68,7 @@ TEST(device, host_is_listed_when_gpus_are_hidden, .bare = true, .needs = SIMULAT
 }
 
 TEST(device, host_is_listed_when_the_driver_fails, .bare = true, .needs = SIMULATOR,
-     .settings = {"HSA_SIM_FAIL_CALL=1"}) {
+     .settings = {"HSA_SIM_GPUS=nonsense"}) {
   check_only_the_host_is_listed();
 }
 

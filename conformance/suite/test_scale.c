@@ -135,6 +135,7 @@ TEST(scale, allocation_and_fill_pass_32_bits, HUGE_RUN) {
   upload(block + HUGE_SIZE, "left as it is", 12);
   const char *fills[] = {"abcdabcdabcd", "xyzxyzxyzxyz"};
   for (size_t f = 0; f < LENGTH(fills); f++) {
+    note("with %zu bytes", 4 - f);
     OK(olMemFill(queue, block, 4 - f, fills[f], HUGE_SIZE));
     OK(olSyncQueue(queue));
     for (size_t i = 0; i < LENGTH(PROBES); i++)

@@ -21,3 +21,8 @@ OL_KERNEL(mixed, (int8_t, tiny), (double, real), (int16_t, small), (record, nest
 OL_KERNEL(by_value, (page, in), (uint32_t *, out)) {
   out[ol_global_id(0)] = in.words[ol_global_id(0)];
 }
+
+OL_KERNEL(first_and_last, (book, in), (uint32_t *, out)) {
+  out[0] = in.words[0];
+  out[1] = in.words[BOOK_WORDS - 1];
+}

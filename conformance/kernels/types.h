@@ -23,11 +23,16 @@ typedef struct mixed_values {
   record nested;
 } mixed_values;
 
-enum { PAGE_WORDS = 1000, TABLE_WORDS = 8 };
+// With one pointer, a book makes 64 KiB of arguments less the GPU's 256 hidden bytes.
+enum { PAGE_WORDS = 1000, BOOK_WORDS = (65536 - 256 - 8) / 4, TABLE_WORDS = 8 };
 
 typedef struct page {
   uint32_t words[PAGE_WORDS];
 } page;
+
+typedef struct book {
+  uint32_t words[BOOK_WORDS];
+} book;
 
 // Lets a test see that a kernel has started, and decide when it ends.
 typedef struct gate {

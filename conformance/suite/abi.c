@@ -3,7 +3,7 @@
 #if OL_ABI == 22
 ol_result_t launch_on(ol_queue_handle_t on, ol_device_handle_t target, ol_symbol_handle_t code,
                       const ol_kernel_launch_size_args_t *shape, const argument *arguments) {
-  _Alignas(16) char packed[4096];
+  _Alignas(16) char packed[64 * KIB];
   size_t size = 0;
   for (const argument *next = arguments; next->value; next++) {
     while (size % next->alignment)

@@ -194,10 +194,7 @@ TEST(checks, launches) {
 #endif
 }
 
-TEST(checks, can_be_switched_off, .settings = {"OFFLOAD_DISABLE_VALIDATION="}) {
+TEST(checks, cannot_be_switched_off, .settings = {"OFFLOAD_DISABLE_VALIDATION=1"}) {
+  NULL_HANDLE(olSyncQueue(NULL), "Queue");
   check_device_works();
-  // Without its own check, the call gets as far as the size of the buffer.
-  ol_result_t result = olGetDeviceInfo(device, OL_DEVICE_INFO_TYPE, 0, &(ol_device_type_t){0});
-  REFUSED(INVALID_SIZE, result);
-  CHECK(!strstr(result->Details, "validation failure"));
 }

@@ -14,6 +14,7 @@ static void move_to_the_host(void) {
 
 static void check_device_is_lost(const char *name, const argument *arguments) {
   ol_program_handle_t program = load("faults");
+  ol_symbol_handle_t empty = kernel("empty");
   uint32_t *word = pinned_memory(sizeof *word);
   gate *door = occupy(queue);
   OK(launch(queue, kernel_in(program, name), ONE_THREAD, arguments));
@@ -25,7 +26,7 @@ static void check_device_is_lost(const char *name, const argument *arguments) {
   REFUSED(UNKNOWN, olSyncEvent(event));
   EQUAL(*word, 0);
   REFUSED(UNKNOWN, olSyncQueue(queue));
-  REFUSED(UNKNOWN, launch(NULL, kernel("empty"), ONE_THREAD, NO_ARGUMENTS));
+  REFUSED(UNKNOWN, launch(NULL, empty, ONE_THREAD, NO_ARGUMENTS));
 
   OK(olDestroyEvent(event));
   OK(olDestroyProgram(program));

@@ -132,6 +132,18 @@ TEST(launch, takes_4000_bytes_by_value) {
   SAME_BYTES(copies, pages, scaled(100, 4) * sizeof *pages);
 }
 
+TEST(launch, takes_nearly_64_kib_by_value) {
+  ol_symbol_handle_t first_and_last = kernel_in(load("arguments"), "first_and_last");
+  book *books = random_bytes(3 * sizeof *books, 1);
+  uint32_t (*ends)[2] = pinned_memory(3 * sizeof *ends);
+  slow_work(queue);
+  for (size_t i = 0; i < 3; i++)
+    OK(launch(queue, first_and_last, ONE_THREAD, ARGUMENTS(books[i], &ends[i][0])));
+  OK(olSyncQueue(queue));
+  for (size_t i = 0; i < 3; i++)
+    CHECK(ends[i][0] == books[i].words[0] && ends[i][1] == books[i].words[BOOK_WORDS - 1]);
+}
+
 TEST(launch, without_a_queue_is_done_on_return) {
   uint64_t *span = pinned_memory(2 * sizeof *span);
   OK(launch(NULL, kernel("linger"), ONE_THREAD, ARGUMENTS(span, (uint64_t)300000)));

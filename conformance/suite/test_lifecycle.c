@@ -215,6 +215,23 @@ TEST(lifecycle, exit_does_not_wait_for_a_host_function, .bare = true) {
   expect_unclean_exit();
 }
 
+static void exit_now(void *unused) {
+  (void)unused;
+  exit(0);
+}
+
+static void exit_from_a_host_function(void) {
+  set_up();
+  expect_unclean_exit();
+  OK(olLaunchHostFunction(queue, exit_now, NULL));
+  OK(olSyncQueue(queue));
+  FAIL("the sync returned");
+}
+
+TEST(lifecycle, host_function_may_exit_the_process, .bare = true) {
+  in_child(exit_from_a_host_function);
+}
+
 static void interrupt(int signal) { (void)signal; }
 
 TEST(lifecycle, is_undisturbed_by_a_timer_signal, .bare = true) {
@@ -257,6 +274,48 @@ TEST(lifecycle, forked_child_can_use_the_host) {
   in_child(use_the_host_after_fork);
   OK(olSyncQueue(queue));
   EQUAL(*pending_word, 8);
+}
+
+static ol_queue_handle_t inherited_queue;
+
+static void use_an_inherited_queue(void) {
+  expect_unclean_exit();
+  OK(olLaunchHostFunction(inherited_queue, count_call, &calls));
+  OK(olSyncQueue(inherited_queue));
+  EQUAL(calls, 2);
+}
+
+TEST(lifecycle, forked_child_can_use_an_idle_host_queue) {
+  inherited_queue = new_queue(host);
+  OK(olLaunchHostFunction(inherited_queue, count_call, &calls));
+  OK(olSyncQueue(inherited_queue));
+  in_child(use_an_inherited_queue);
+  finish_queue(inherited_queue);
+}
+
+static atomic_bool forks_done;
+
+static void *fork_or_keep_busy(void *index) {
+  if (index == 0) {
+    for (size_t i = 0; i < scaled(100, 2); i++)
+      in_child(use_the_host_after_fork);
+    forks_done = true;
+  }
+  while (!forks_done) {
+    void *block;
+    ol_queue_handle_t own = new_queue(index == (void *)1 ? host : device);
+    OK(olMemAlloc(host, OL_ALLOC_TYPE_DEVICE, 64, &block));
+    OK(olLaunchHostFunction(own, count_call, &calls));
+    finish_event(new_event(own));
+    finish_queue(own);
+    OK(olMemFree(block));
+    REFUSED(INVALID_ARGUMENT, olMemFree(&block));
+  }
+  return NULL;
+}
+
+TEST(lifecycle, forked_child_is_not_blocked_by_other_threads_calls) {
+  run_threads(3, fork_or_keep_busy);
 }
 
 static ol_symbol_handle_t inherited_kernel;

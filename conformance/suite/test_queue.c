@@ -80,6 +80,41 @@ TEST(queue, is_shared_by_threads) {
   EQUAL(counters[THREADS], THREADS * scaled(500, 20));
 }
 
+static gate *shared_door;
+
+// The first thread waits for a kernel that only the second can end.
+static void *sync_or_carry_on(void *index) {
+  if (index == 0) {
+    OK(olSyncQueue(queue));
+    CHECK(shared_door->open);
+  } else {
+    settle();
+    CHECK(!INFO(Queue, bool, queue, OL_QUEUE_INFO_EMPTY));
+    RUN(queue, "increment", counters);
+    OK(olDestroyEvent(new_event(queue)));
+    open_gate(shared_door);
+  }
+  return NULL;
+}
+
+TEST(queue, stays_usable_while_a_thread_syncs_it) {
+  counters = pinned_memory(sizeof *counters);
+  shared_door = occupy(queue);
+  run_threads(2, sync_or_carry_on);
+  OK(olSyncQueue(queue));
+  EQUAL(*counters, 1);
+}
+
+TEST(queue, takes_4000_launches_behind_a_running_kernel) {
+  uint32_t *counter = pinned_memory(sizeof *counter), count = scaled(4000, 600);
+  gate *door = occupy(queue);
+  for (uint32_t i = 0; i < count; i++)
+    RUN(queue, "advance", counter, i);
+  open_gate(door);
+  OK(olSyncQueue(queue));
+  EQUAL(*counter, count);
+}
+
 static void advance_on_host(void *position) {
   EQUAL(*counters, (size_t)position);
   ++*counters;

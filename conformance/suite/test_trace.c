@@ -85,3 +85,13 @@ TEST(trace, names_a_call_before_making_it, .settings = {"OFFLOAD_TRACE=1"}) {
   OK(olIterateDevices(read_output, NULL));
   CHECK(strstr(new_output(), ", .UserData = nullptr)-> OL_SUCCESS\n"));
 }
+
+TEST(trace, says_why_a_platform_has_no_devices, .bare = true, .needs = SIMULATOR,
+     .settings = {"OFFLOAD_TRACE=1", "HSA_SIM_GPUS=no-driver"}) {
+  options.device = "host";
+  OK(init());
+  find_devices();
+  const char *reason = strstr(new_output(), "no AMDGPU devices: ");
+  CHECK(reason && strstr(reason, "driver"));
+  OK(olShutDown());
+}

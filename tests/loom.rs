@@ -1,5 +1,5 @@
-//! Model-checks the lock-free parts of the handle tables: loom runs every interleaving, and fails
-//! on any access to a value that is not ordered after the write before it.
+//! Model-checks the lock-free parts of the handle tables: loom runs every interleaving with up to
+//! three preemptions, and fails on an access that is not ordered after the write before it.
 
 #[path = "../src/capi/slot.rs"]
 mod slot;
@@ -32,7 +32,7 @@ impl Slots {
         let keys = slots
             .iter()
             .zip(values)
-            .map(|(slot, value)| unsafe { slot.fill(value) })
+            .map(|(slot, &value)| unsafe { slot.fill(value) })
             .collect();
         (
             Arc::new(Self {
@@ -73,6 +73,13 @@ struct Visit {
     dropped: bool,
 }
 
+/// Without a bound the models take minutes.
+fn model(run: impl Fn() + Send + Sync + 'static) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound = Some(3);
+    builder.check(run);
+}
+
 fn spawn<R: 'static>(
     slots: &Arc<Slots>,
     work: impl FnOnce(&Slots) -> R + 'static,
@@ -83,7 +90,7 @@ fn spawn<R: 'static>(
 
 #[test]
 fn racing_users_and_removers_drop_a_value_once() {
-    loom::model(|| {
+    model(|| {
         let (slots, keys) = Slots::holding(&["value"]);
         let key = keys[0];
         let others = [false, true].map(|remove| spawn(&slots, move |it| it.visit(key, remove)));
@@ -97,7 +104,7 @@ fn racing_users_and_removers_drop_a_value_once() {
 
 #[test]
 fn a_stale_key_never_sees_the_next_value() {
-    loom::model(|| {
+    model(|| {
         let (slots, keys) = Slots::holding(&["old"]);
         let old = keys[0];
         let user = spawn(&slots, move |it| it.visit(old, false));
@@ -121,7 +128,7 @@ fn a_stale_key_never_sees_the_next_value() {
 
 #[test]
 fn a_guessed_key_sees_a_whole_value_or_none() {
-    loom::model(|| {
+    model(|| {
         let (slots, keys) = Slots::holding(&["old"]);
         slots.visit(keys[0], true);
         let next = slots.slots[0].key();
@@ -139,7 +146,7 @@ fn a_guessed_key_sees_a_whole_value_or_none() {
 /// While one pop is under way, its slot and the next are taken and the first comes back.
 #[test]
 fn the_free_list_hands_no_slot_out_twice() {
-    loom::model(|| {
+    model(|| {
         let (slots, keys) = Slots::holding(&["a", "b"]);
         keys.iter()
             .for_each(|&key| assert!(slots.visit(key, true).unwrap().dropped));

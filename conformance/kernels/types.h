@@ -10,10 +10,11 @@ typedef struct place {
   uint32_t num_groups[3];
 } place;
 
+// Has no padding, which Valgrind would follow into the driver as uninitialised bytes.
 typedef struct record {
-  int32_t tag;
   int64_t wide;
-  int8_t last;
+  int32_t tag;
+  int32_t last;
 } record;
 
 typedef struct mixed_values {

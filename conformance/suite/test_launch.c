@@ -51,7 +51,7 @@ static void check_arguments(void) {
   OK(launch(queue, kernel_in(program, "pointer_and_short"), GRID(1, 3),
             ARGUMENTS(pair, (int16_t)-1234)));
   mixed_values *out = pinned_memory(sizeof *out);
-  record nested = {-7, -0x123456789ab, 99};
+  record nested = {-0x123456789ab, -7, 99};
   OK(launch(queue, kernel_in(program, "mixed"), ONE_THREAD,
             ARGUMENTS((int8_t)-5, 2.75, (int16_t)3210, nested, out)));
   OK(olSyncQueue(queue));

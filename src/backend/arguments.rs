@@ -1,12 +1,12 @@
 //! Kernel arguments, in the two forms that callers give them.
 
 use std::ffi::c_void;
-use std::{ptr, slice};
+use std::slice;
 
 use super::Kernel;
 use crate::Result;
 use crate::error::ensure;
-use crate::image::{MAX_ARGUMENT_BYTES, Signature};
+use crate::image::{MAX_ARGUMENT_BYTES, Parameter, Signature};
 
 /// The argument values of one launch. They are copied before the launch call returns.
 #[derive(Clone, Copy)]
@@ -36,48 +36,45 @@ impl<'a> Arguments<'a> {
     }
 
     /// Fails unless there is a whole value for each parameter of `kernel`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check(&self, kernel: &Kernel) -> Result<()> {
-        let name = &kernel.name;
-        let Some(signature) = &kernel.signature else {
-            return self.check_without_signature(name);
-        };
-        match self.0 {
-            Form::Packed(block) => ensure!(
-                block.len() >= signature.size(),
-                InvalidArgument,
-                "kernel {name:?} takes {} bytes of arguments, but was given {}",
-                signature.size(),
-                block.len()
-            ),
-            Form::Separate(values, sizes) => {
-                let parameters = signature.parameters();
-                ensure!(
-                    values.len() == parameters.len(),
-                    InvalidArgument,
-                    "kernel {name:?} takes {} arguments, but was given {}",
-                    parameters.len(),
-                    values.len()
-                );
-                for (index, ((value, &size), parameter)) in
-                    values.iter().zip(sizes).zip(parameters).enumerate()
-                {
-                    if value.is_null() || size < parameter.size as usize {
-                        return refuse_value(name, index, *value, size, parameter.size as usize);
-                    }
+        let fits = kernel
+            .signature
+            .as_ref()
+            .is_some_and(|signature| match self.0 {
+                Form::Packed(block) => block.len() >= signature.size(),
+                Form::Separate(values, sizes) => {
+                    let parameters = signature.parameters();
+                    values.len() == parameters.len()
+                        && sizes.len() == parameters.len()
+                        && (0..parameters.len()).all(|index| {
+                            !values[index].is_null()
+                                && sizes[index] >= parameters[index].size as usize
+                        })
                 }
-            }
+            });
+        if fits {
+            Ok(())
+        } else {
+            self.check_slowly(kernel)
         }
-        Ok(())
     }
 
-    fn check_without_signature(&self, name: &str) -> Result<()> {
+    #[inline(never)]
+    fn check_slowly(&self, kernel: &Kernel) -> Result<()> {
+        let (name, signature) = (&kernel.name, kernel.signature.as_ref());
         let total = match self.0 {
-            Form::Packed(block) => block.len(),
+            Form::Packed(block) => {
+                let (wanted, given) = (signature.map_or(0, Signature::size), block.len());
+                ensure!(
+                    given >= wanted,
+                    InvalidArgument,
+                    "kernel {name:?} takes {wanted} bytes of arguments, but was given {given}"
+                );
+                given
+            }
             Form::Separate(values, sizes) => {
-                if let Some(index) = values.iter().position(|value| value.is_null()) {
-                    return refuse_value(name, index, ptr::null(), 0, 0);
-                }
+                check_each(name, signature.map(Signature::parameters), values, sizes)?;
                 sizes
                     .iter()
                     .fold(0, |sum: usize, &size| sum.saturating_add(size))
@@ -111,7 +108,10 @@ impl<'a> Arguments<'a> {
                         match parameter.size {
                             8 => slot.copy_from(value.cast(), 8),
                             4 => slot.copy_from(value.cast(), 4),
-                            size => slot.copy_from(value.cast(), size as usize),
+                            size => {
+                                std::hint::cold_path();
+                                slot.copy_from(value.cast(), size as usize);
+                            }
                         }
                     }
                 }
@@ -139,23 +139,33 @@ impl<'a> Arguments<'a> {
     }
 }
 
-#[cold]
-fn refuse_value(
+fn check_each(
     kernel: &str,
-    index: usize,
-    value: *const c_void,
-    size: usize,
-    wanted: usize,
+    parameters: Option<&[Parameter]>,
+    values: &[*const c_void],
+    sizes: &[usize],
 ) -> Result<()> {
+    let given = values.len();
+    let wanted = parameters.map_or(given, <[_]>::len);
     ensure!(
-        !value.is_null(),
-        InvalidNullPointer,
-        "the pointer to argument {index} of kernel {kernel:?} is null"
-    );
-    Err(crate::error::error!(
+        given == wanted,
         InvalidArgument,
-        "argument {index} of kernel {kernel:?} has {wanted} bytes, but was given {size}"
-    ))
+        "kernel {kernel:?} takes {wanted} arguments, but was given {given}"
+    );
+    for (index, (value, &given)) in values.iter().zip(sizes).enumerate() {
+        ensure!(
+            !value.is_null(),
+            InvalidNullPointer,
+            "the pointer to argument {index} of kernel {kernel:?} is null"
+        );
+        let wanted = parameters.map_or(0, |parameters| parameters[index].size as usize);
+        ensure!(
+            given >= wanted,
+            InvalidArgument,
+            "argument {index} of kernel {kernel:?} has {wanted} bytes, but was given {given}"
+        );
+    }
+    Ok(())
 }
 
 fn save_separately(values: &[*const c_void], sizes: &[usize]) -> SavedArguments {

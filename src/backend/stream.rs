@@ -34,7 +34,7 @@ pub enum Command<'a> {
 #[must_use]
 pub enum Submission {
     Accepted,
-    /// Nothing was done. There will be room once earlier work has finished.
+    /// Nothing was done. There will be room once earlier work has finished and been retired.
     Full,
 }
 
@@ -70,6 +70,9 @@ impl dyn Stream + '_ {
         let mut backoff = Backoff::new();
         while self.submit(position, command)? == Submission::Full {
             backoff.pause();
+            if let Progress::Failed(_, error) = self.retire() {
+                return Err(error);
+            }
         }
         Ok(())
     }

@@ -5,13 +5,13 @@
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
-use std::sync::MutexGuard;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::lifecycle::{PHASE, Phase};
 use super::results::{RESULTS, Results};
 use super::symbol::{NAMES, Names};
+use crate::sync::MutexGuard;
 
 type Guards = (
     MutexGuard<'static, Phase>,

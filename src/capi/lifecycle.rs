@@ -1,9 +1,9 @@
 //! Starting and stopping the library, and what it keeps in between.
 
 use std::mem;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, MutexGuard};
 
 use super::adapters::InitOptions;
 use super::handle::Handle;
@@ -11,7 +11,7 @@ use super::objects::{self, Device, Platform};
 use super::{fork, platform, symbol, trace};
 use crate::error::{ensure, error};
 use crate::runtime::{self, Runtime};
-use crate::sync::{Condvar, Mutex};
+use crate::sync::{Condvar, Mutex, MutexGuard};
 use crate::{Error, Result};
 
 /// All that a call needs to know of the phase, so that it takes no lock.

@@ -21,6 +21,8 @@ pub struct Kernel {
 struct Limits {
     threads: u64,
     group: [u32; 3],
+    /// A group of this many threads fits whatever its shape.
+    any_shape: u64,
     grid: [u64; 3],
     dynamic_memory: u64,
 }
@@ -29,6 +31,7 @@ impl Limits {
     const NONE: Self = Self {
         threads: u64::MAX,
         group: [u32::MAX; 3],
+        any_shape: u64::MAX,
         grid: [u64::MAX; 3],
         dynamic_memory: u64::MAX,
     };
@@ -42,6 +45,11 @@ impl Kernel {
             Some(_) => Limits {
                 threads: code.max_group_size.into(),
                 group: device.max_group_dimensions,
+                any_shape: device
+                    .max_group_dimensions
+                    .into_iter()
+                    .fold(code.max_group_size, u32::min)
+                    .into(),
                 grid: device.max_grid_dimensions.map(u64::from),
                 dynamic_memory: device
                     .group_memory_size
@@ -101,7 +109,6 @@ impl Kernel {
         )
     }
 
-    #[inline]
     fn check_memory(&self, dynamic_memory: usize) -> Result<()> {
         ensure!(
             dynamic_memory as u64 <= self.limits.dynamic_memory,
@@ -115,27 +122,26 @@ impl Kernel {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn check(&self, size: &LaunchSize, arguments: &Arguments<'_>) -> Result<()> {
         let limits = &self.limits;
         let axis_fits = |axis: usize| {
             let threads = u64::from(size.groups[axis]) * u64::from(size.group_size[axis]);
             // Zero wraps round, and fails too.
             threads.wrapping_sub(1) < limits.grid[axis]
-                && size.group_size[axis] <= limits.group[axis]
         };
-        if !(axis_fits(0) && axis_fits(1) && axis_fits(2)) || group_threads(size) > limits.threads {
-            return self.refuse(size);
+        let fits = (0..3).all(axis_fits)
+            && group_threads(size) <= limits.any_shape
+            && size.dynamic_memory as u64 <= limits.dynamic_memory
+            && !size.cooperative;
+        if !fits {
+            self.check_size_slowly(size)?;
         }
-        if size.cooperative {
-            return Err(self.cannot_cooperate());
-        }
-        self.check_memory(size.dynamic_memory)?;
         arguments.check(&self.code)
     }
 
     #[cold]
-    fn refuse(&self, size: &LaunchSize) -> Result<()> {
+    fn check_size_slowly(&self, size: &LaunchSize) -> Result<()> {
         let (name, limits, threads) = (&self.code.name, &self.limits, group_threads(size));
         let LaunchSize {
             groups, group_size, ..
@@ -152,13 +158,22 @@ impl Kernel {
             "kernel {name:?} allows {} threads in a group, but was given {threads}",
             limits.threads
         );
-        Err(error!(
+        let axis_fits = |axis: usize| {
+            group_size[axis] <= limits.group[axis]
+                && u64::from(groups[axis]) * u64::from(group_size[axis]) <= limits.grid[axis]
+        };
+        ensure!(
+            (0..3).all(axis_fits),
             InvalidArgument,
             "kernel {name:?} was given {groups:?} groups of {group_size:?} threads, but the device \
              allows {:?} threads in a group and {:?} in all",
             limits.group,
             limits.grid
-        ))
+        );
+        if size.cooperative {
+            return Err(self.cannot_cooperate());
+        }
+        self.check_memory(size.dynamic_memory)
     }
 
     /// A launch that starts later. The program stays loaded because it waits for all the work

@@ -28,16 +28,21 @@ impl Platform {
         self.backend.name
     }
 
+    /// Threads that race here each start the backend, and all but one drop what they found. If one
+    /// waited for another, a fork or the dynamic loader's lock could leave it waiting for ever.
     fn start(&self) -> &Result<Vec<Arc<Device>>> {
-        self.devices.get_or_init(|| {
-            let found = (self.backend.start)()?.into_iter().enumerate();
-            let devices: Vec<_> = found
-                .map(|(ordinal, device)| Arc::new(Device::new(self.kind(), ordinal, device)))
-                .collect();
+        if let Some(devices) = self.devices.get() {
+            return devices;
+        }
+        let found = (self.backend.start)().map(|found| {
+            let wrap = |(ordinal, device)| Arc::new(Device::new(self.kind(), ordinal, device));
+            found.into_iter().enumerate().map(wrap).collect::<Vec<_>>()
+        });
+        if let Ok(devices) = &found {
             process::exit::watch(self.kind());
-            memory::add_devices(&devices);
-            Ok(devices)
-        })
+            memory::add_devices(devices);
+        }
+        self.devices.get_or_init(|| found)
     }
 
     /// Starts the backend on first use. If it cannot start, there are none.

@@ -56,6 +56,8 @@ impl Driver {
         if is_inherited() {
             return Err(inherited_error());
         }
+        // Before anything else, since another thread may fork while the runtime starts.
+        watch_forks();
         let api = Api::open().map_err(|cause| error!(NotFound, "{cause}"))?;
         // SAFETY: it takes no arguments, and counts references.
         match unsafe { (api.hsa_init)() } {
@@ -68,7 +70,6 @@ impl Driver {
             }
             status => return Err(error!(Unknown, "hsa_init failed with status {status:#x}")),
         }
-        watch_forks();
         let mut driver = Self {
             api,
             ticks_per_second: 0,

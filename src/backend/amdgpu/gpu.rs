@@ -13,7 +13,7 @@ use super::health::{Fault, Health};
 use super::lane::Lanes;
 use super::module::Executable;
 use super::occupancy::ComputeUnit;
-use super::signal::SignalPool;
+use super::signal::{Signal, SignalPool};
 use super::stream::AmdStream;
 use super::transfer;
 use crate::backend::{
@@ -74,6 +74,19 @@ impl AmdGpu {
         if !is_inherited() {
             self.abandoned.lock().push(Box::new(resources));
         }
+    }
+
+    /// When the packet that completed `signal` ended, in nanoseconds of the driver's clock.
+    pub fn packet_end(&self, signal: &Signal) -> Result<u64> {
+        let (driver, mut time) = (&self.driver, hsa_amd_profiling_dispatch_time_t::default());
+        // SAFETY: the signal is alive, and `time` is writable.
+        unsafe {
+            hsa!(
+                driver,
+                hsa_amd_profiling_get_dispatch_time(self.agent, signal.handle, &mut time)
+            )?
+        };
+        Ok((u128::from(time.end) * 1_000_000_000 / u128::from(driver.ticks_per_second)) as u64)
     }
 
     #[cold]

@@ -2,14 +2,16 @@
 
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, MutexGuard, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use hsa_sys::*;
 
+use super::dispatch::{self, Start};
 use super::driver::{Driver, hsa, is_inherited};
 use super::health::{Health, on_queue_error};
 use crate::Result;
-use crate::sync::Mutex;
+use crate::error::error;
+use crate::sync::{Mutex, MutexGuard};
 
 /// Busy streams get separate lanes up to this many, then share. A GPU runs only about 24 over all
 /// processes before its driver starts time-slicing them.
@@ -24,9 +26,9 @@ struct Ring {
     slots: NonNull<Packet>,
     size: u64,
     doorbell: hsa_signal_t,
-    /// Slots known to be free. The read index is asked only when they run out.
-    room: u64,
     written: u64,
+    /// Two packets are known to fit while `written` is below this, so the read index is seldom asked.
+    limit: u64,
 }
 
 // Aligned so that two threads on two lanes share no cache line.
@@ -78,8 +80,8 @@ impl Lane {
                 slots: slots.expect("a queue has a ring"),
                 size: fields.size.into(),
                 doorbell: fields.doorbell_signal,
-                room: 0,
                 written: 0,
+                limit: 0,
             }),
             users: AtomicU32::new(0),
             _health: Arc::clone(health),
@@ -95,18 +97,29 @@ impl Lane {
         Ok(lane)
     }
 
-    /// Room for two packets, or `None` if the ring is full.
     #[inline]
+    fn enter_if_free(&self) -> bool {
+        self.users
+            .compare_exchange(0, 1, Ordering::Relaxed, Ordering::Relaxed)
+            .is_ok()
+    }
+
+    /// Room for two packets, or `None` if the ring is full.
+    #[inline(always)]
     pub fn writer(&self) -> Option<Writer<'_>> {
         let mut ring = self.ring.lock();
-        if ring.room < 2 {
+        if ring.written >= ring.limit {
+            std::hint::cold_path();
             // SAFETY: the queue is valid.
             let read =
                 unsafe { (self.driver.hsa_queue_load_read_index_scacquire)(self.queue.as_ptr()) };
             // One slot stays spare.
-            ring.room = ring.size - 1 - (ring.written - read);
+            ring.limit = read + ring.size - 2;
+            if ring.written >= ring.limit {
+                return None;
+            }
         }
-        (ring.room >= 2).then_some(Writer { lane: self, ring })
+        Some(Writer { lane: self, ring })
     }
 }
 
@@ -126,13 +139,14 @@ pub struct Writer<'a> {
 
 impl Writer<'_> {
     /// Hands a packet to the GPU. Nothing between claiming its slot and publishing it can fail.
-    #[inline]
-    pub fn publish(&mut self, packet: Packet) {
+    #[inline(always)]
+    pub fn publish(&mut self, build: impl FnOnce() -> Packet) {
         let (driver, ring) = (&self.lane.driver, &mut *self.ring);
         // SAFETY: `writer` saw that the GPU has left this slot, which is masked to the ring's
         // length, and the lock makes it ours. The GPU ignores it until the header is stored.
         unsafe {
             let id = (driver.hsa_queue_add_write_index_relaxed)(self.lane.queue.as_ptr(), 1);
+            let packet = build();
             let slot = ring
                 .slots
                 .add((id & (ring.size - 1)) as usize)
@@ -144,13 +158,49 @@ impl Writer<'_> {
             (driver.hsa_signal_store_screlease)(ring.doorbell, id as i64);
             ring.written = id + 1;
         }
-        ring.room -= 1;
+    }
+
+    pub fn publish_barrier(
+        &mut self,
+        start: Start,
+        awaited: [hsa_signal_t; 2],
+        done: hsa_signal_t,
+    ) {
+        self.publish(|| dispatch::barrier(start, awaited, done));
+    }
+}
+
+/// The lane that one stream uses. It keeps it while busy, and prefers it afterwards.
+#[derive(Default)]
+pub struct Seat {
+    lane: Option<Arc<Lane>>,
+    is_taken: bool,
+}
+
+impl Seat {
+    #[inline(always)]
+    pub fn take(&mut self, lanes: &Lanes) -> Result<&Lane> {
+        if !self.is_taken {
+            if !self.lane.as_ref().is_some_and(|lane| lane.enter_if_free()) {
+                self.lane = Some(Arc::clone(lanes.enter()?));
+            }
+            self.is_taken = true;
+        }
+        Ok(self.lane.as_ref().expect("a taken seat has a lane"))
+    }
+
+    #[inline]
+    pub fn leave(&mut self) {
+        if let Some(lane) = self.lane.as_ref().filter(|_| self.is_taken) {
+            lane.users.fetch_sub(1, Ordering::Relaxed);
+            self.is_taken = false;
+        }
     }
 }
 
 /// One GPU's lanes, made as they are needed.
 pub struct Lanes {
-    lanes: [OnceLock<Lane>; MAX_LANES],
+    lanes: [OnceLock<Arc<Lane>>; MAX_LANES],
     /// Held while adding a lane. True once the GPU is lost.
     stopped: Mutex<bool>,
     driver: Arc<Driver>,
@@ -169,41 +219,19 @@ impl Lanes {
         }
     }
 
-    /// A lane that [`Lanes::enter`] has returned.
-    #[inline]
-    pub fn get(&self, index: usize) -> &Lane {
-        self.lanes[index].get().expect("entered lanes exist")
-    }
-
-    #[inline]
-    fn enter_if_free(&self, index: usize) -> bool {
-        let relaxed = Ordering::Relaxed;
-        let lane = self.lanes[index].get();
-        lane.is_some_and(|lane| lane.users.compare_exchange(0, 1, relaxed, relaxed).is_ok())
-    }
-
     /// Chooses a lane for a stream that was idle: a free one, a new one or the least shared.
-    #[inline]
-    pub fn enter(&self, last_used: usize) -> Result<usize> {
-        if self.enter_if_free(last_used) {
-            return Ok(last_used);
-        }
-        self.enter_another()
-    }
-
-    fn enter_another(&self) -> Result<usize> {
-        if let Some(free) = (0..MAX_LANES).find(|&index| self.enter_if_free(index)) {
+    #[cold]
+    fn enter(&self) -> Result<&Arc<Lane>> {
+        let existing = || self.lanes.iter().map_while(OnceLock::get);
+        if let Some(free) = existing().find(|lane| lane.enter_if_free()) {
             return Ok(free);
         }
         let added = self.add();
-        let existing = self.lanes.iter().map_while(OnceLock::get).enumerate();
-        match existing.min_by_key(|(_, lane)| lane.users.load(Ordering::Relaxed)) {
-            Some((index, lane)) => {
-                lane.users.fetch_add(1, Ordering::Relaxed);
-                Ok(index)
-            }
-            None => added.and(Err(crate::error::error!(Unknown, "the GPU is lost"))),
-        }
+        let Some(lane) = existing().min_by_key(|lane| lane.users.load(Ordering::Relaxed)) else {
+            return added.and(Err(error!(Unknown, "the GPU is lost")));
+        };
+        lane.users.fetch_add(1, Ordering::Relaxed);
+        Ok(lane)
     }
 
     fn add(&self) -> Result<()> {
@@ -212,14 +240,9 @@ impl Lanes {
             && !*stopped
         {
             let lane = Lane::new(&self.driver, self.agent, &self.health)?;
-            vacancy.get_or_init(|| lane);
+            vacancy.get_or_init(|| Arc::new(lane));
         }
         Ok(())
-    }
-
-    #[inline]
-    pub fn leave(&self, index: usize) {
-        self.get(index).users.fetch_sub(1, Ordering::Relaxed);
     }
 
     /// Stops every lane for good, so that what their packets use can be freed.

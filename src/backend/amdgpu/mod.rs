@@ -9,6 +9,7 @@ mod health;
 mod lane;
 mod module;
 mod occupancy;
+mod pending;
 mod signal;
 mod stream;
 mod transfer;

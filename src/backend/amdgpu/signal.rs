@@ -47,7 +47,17 @@ impl Signal {
     #[inline]
     pub fn is_done(&self) -> bool {
         // SAFETY: the signal lives as long as `self`.
-        unsafe { (self.driver.hsa_signal_load_scacquire)(self.handle) < 1 }
+        unsafe { self.driver.is_done(self.handle) }
+    }
+}
+
+impl Driver {
+    /// # Safety
+    /// The signal is alive.
+    #[inline]
+    pub unsafe fn is_done(&self, signal: hsa_signal_t) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { (self.hsa_signal_load_scacquire)(signal) < 1 }
     }
 }
 
@@ -116,7 +126,7 @@ impl SpareSignals {
     }
 
     /// Lets go of a signal, and keeps it if that was the last reference.
-    #[inline]
+    #[inline(always)]
     pub fn recycle(&mut self, signal: Arc<Signal>, pool: &SignalPool) {
         // No weak references exist, so a count of one cannot rise again.
         if Arc::strong_count(&signal) == 1 {

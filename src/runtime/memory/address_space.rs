@@ -4,12 +4,12 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, MutexGuard, Weak};
+use std::sync::{Arc, Weak};
 
 use super::cache::Block;
 use crate::runtime::queue::active::Epoch;
 use crate::runtime::{Address, BackendKind, Device, MemoryKind};
-use crate::sync::Mutex;
+use crate::sync::{Mutex, MutexGuard};
 
 /// How many recent answers each thread remembers.
 const REMEMBERED: usize = 4;

@@ -3,11 +3,12 @@
 use std::cell::Cell;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, MutexGuard, Once};
+use std::sync::{Arc, Once};
 
 use super::{exit, workers};
 use crate::runtime::memory::address_space;
 use crate::runtime::queue::{Frozen, active};
+use crate::sync::MutexGuard;
 
 static IS_CHILD: AtomicBool = AtomicBool::new(false);
 

@@ -7,7 +7,7 @@
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::ffi::c_void;
-use std::sync::{Arc, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{io, mem, panic, ptr};
 
@@ -15,7 +15,7 @@ use super::exit;
 use crate::Result;
 use crate::error::error;
 use crate::runtime::queue::Timeline;
-use crate::sync::{Condvar, Mutex};
+use crate::sync::{Condvar, Mutex, MutexGuard, wait_at_most};
 
 /// A thread without work ends after this long, unless it is the last.
 const IDLE_LIFETIME: Duration = Duration::from_secs(2);
@@ -86,7 +86,7 @@ fn next_backlog(
 ) -> Result<Arc<Timeline>, MutexGuard<'static, Pool>> {
     let is_waiting = |pool: &mut Pool| pool.ready.is_empty() && !pool.is_stopping;
     pool.idle += 1;
-    pool = WORK_CAME.wait_at_most(pool, IDLE_LIFETIME, is_waiting);
+    pool = wait_at_most(&WORK_CAME, pool, IDLE_LIFETIME, is_waiting);
     while pool.threads == 1 && is_waiting(&mut pool) {
         pool = WORK_CAME.wait(pool);
     }

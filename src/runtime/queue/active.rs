@@ -3,12 +3,12 @@
 //! Work does not list what it uses: a kernel can reach any memory. Instead a freed block or
 //! program is kept until all the work enqueued during its life has finished.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, MutexGuard};
 
 use super::Timeline;
 use super::timeline::{Garbage, Resource};
-use crate::sync::Mutex;
+use crate::sync::{Mutex, MutexGuard};
 
 /// How many idle queues may keep their streams, and a place in the list.
 const MAX_IDLE_LISTED: usize = 256;

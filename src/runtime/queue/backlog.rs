@@ -86,6 +86,8 @@ impl Timeline {
             }
             backoff.pause();
             exit::pause_worker();
+            self.poll();
+            self.outcome(position)?;
         }
     }
 

@@ -3,8 +3,8 @@
 use std::any::Any;
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, MutexGuard};
 
 use super::Step;
 use super::active::{self, Epoch};
@@ -12,7 +12,7 @@ use crate::backend::{Backoff, Command, Progress, Stream, Submission};
 use crate::error::error;
 use crate::runtime::Device;
 use crate::runtime::process::{exit, workers};
-use crate::sync::{Condvar, Mutex};
+use crate::sync::{Condvar, Mutex, MutexGuard};
 use crate::{Error, Result};
 
 /// A producer waits when this many steps are ahead of it, unless one needs user code.
@@ -134,7 +134,6 @@ impl Timeline {
         self.has_backlog() && self.state.lock().user_code_until > self.published.get()
     }
 
-    #[inline]
     fn lock_for_new_work(self: &Arc<Self>) -> Result<Locked<'_>> {
         let mut state = self.state.lock();
         while !state.is_listed {
@@ -172,8 +171,34 @@ impl Timeline {
 
     /// Hands `command` to the GPU if nothing waits on the host, and otherwise adds `step`, which
     /// does the same later.
-    #[inline]
+    #[inline(always)]
     pub fn enqueue(
+        self: &Arc<Self>,
+        command: &Command<'_>,
+        step: impl FnOnce() -> Step,
+    ) -> Result<()> {
+        let mut guard = self.state.lock();
+        let state = &mut *guard;
+        // Only a listed queue has a stream.
+        if let Some(stream) = &mut state.stream
+            && state.backlog.is_empty()
+            && state.failure.is_none()
+        {
+            state.last_used = Epoch::now();
+            let position = self.end() + 1;
+            if stream.submit(position, command)? == Submission::Accepted {
+                self.enqueued.set(position);
+                self.published.set(position);
+                return Ok(());
+            }
+        }
+        std::hint::cold_path();
+        drop(guard);
+        self.enqueue_slowly(command, step)
+    }
+
+    #[inline(never)]
+    fn enqueue_slowly(
         self: &Arc<Self>,
         command: &Command<'_>,
         step: impl FnOnce() -> Step,
@@ -192,6 +217,7 @@ impl Timeline {
             }
             drop(state);
             backoff.pause();
+            self.poll();
         }
     }
 

@@ -62,14 +62,15 @@ impl Timeline {
         if self.published.get() < position {
             self.wait_until_published(position)?;
         }
-        let fence = self
-            .state
-            .lock()
-            .stream
-            .as_ref()
-            .and_then(|stream| stream.fence(position));
-        if let Some(fence) = fence {
-            fence.spin();
+        let mut state = self.state.lock();
+        self.refresh(&mut state);
+        let stream = state.stream.as_ref().filter(|_| !self.is_settled(position));
+        let fence = stream.and_then(|stream| stream.fence(position));
+        self.unlock(state);
+        match fence {
+            Some(fence) => fence.spin(),
+            None if self.is_settled(position) => return Ok(()),
+            None => {}
         }
         let mut backoff = Backoff::new();
         loop {

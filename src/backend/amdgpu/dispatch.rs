@@ -138,7 +138,8 @@ impl Entry {
         let [x, y, z] = size.group_size;
         let packet = hsa_kernel_dispatch_packet_t {
             header: header(HSA_PACKET_TYPE_KERNEL_DISPATCH, start),
-            setup: dimensions(size),
+            // Unused dimensions are 1, so all three can always count.
+            setup: 3,
             workgroup_size_x: x as u16,
             workgroup_size_y: y as u16,
             workgroup_size_z: z as u16,

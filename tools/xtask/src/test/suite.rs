@@ -78,27 +78,29 @@ pub fn llvm(context: &Context, outcome: &mut Outcome) -> Result<()> {
 pub fn valgrind(context: &Context, outcome: &mut Outcome) -> Result<()> {
     for (abi, device) in [(Abi::V23, "amdgpu"), (Abi::V22, "host")] {
         // Reports go to files, since not every process that a test starts has its status checked.
-        let reports = tempfile::tempdir()?;
+        let reports = context
+            .project
+            .output_dir(&format!("logs/valgrind-{device}"))?;
+        fs::remove_dir_all(&reports)?;
+        fs::create_dir(&reports)?;
         let valgrind = [
             "valgrind",
             "--quiet",
             "--fair-sched=yes",
             "--trace-children=yes",
+            "--read-inline-info=no",
             "--leak-check=full",
             "--show-leak-kinds=definite,indirect",
             "--errors-for-leak-kinds=definite,indirect",
             "--error-exitcode=99",
             &format!("--error-markers={VALGRIND_ERROR}"),
-            &format!("--log-file={}/%p", reports.path().display()),
+            &format!("--log-file={}/%p", reports.display()),
         ];
         let mut command = strict(&ours(context, abi)?, &valgrind, device);
         command.args(["--light", "--time-scale", "20"]);
         let name = format!("ABI {} on {device}", abi.number());
         run(outcome, &name, &mut command)?;
-        outcome.check(
-            &format!("{name} has no error or leak"),
-            are_clean(reports.path()),
-        );
+        outcome.check(&format!("{name} has no error or leak"), are_clean(&reports));
     }
     Ok(())
 }
@@ -133,16 +135,20 @@ fn failures_are_documented() -> Result<()> {
     Ok(())
 }
 
-fn are_clean(reports: &Path) -> Result<()> {
-    let reports = fs::read_dir(reports)?.map(|entry| read_text(entry?.path()));
-    let mut reports = reports.collect::<Result<Vec<_>>>()?;
+fn are_clean(dir: &Path) -> Result<()> {
+    let reports = fs::read_dir(dir)?.map(|entry| read_text(entry?.path()));
+    let reports = reports.collect::<Result<Vec<_>>>()?;
     ensure!(!reports.is_empty(), "Valgrind saw no process");
-    reports.retain(|report| report.contains(VALGRIND_ERROR));
-    let count = reports.len();
+    let errors: Vec<_> = reports
+        .iter()
+        .flat_map(|report| report.split(VALGRIND_ERROR).skip(1))
+        .collect();
     ensure!(
-        count == 0,
-        "{count} processes had errors. One of them:\n{}",
-        reports[0]
+        errors.is_empty(),
+        "{} errors are in {}. The first:{}",
+        errors.len(),
+        dir.display(),
+        errors[0]
     );
     Ok(())
 }

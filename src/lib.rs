@@ -9,7 +9,10 @@ mod error;
 #[doc(hidden)]
 pub mod image;
 #[doc(hidden)]
+pub mod profile;
+#[doc(hidden)]
 pub mod runtime;
 mod sync;
+mod thread;
 
 pub use error::{Error, ErrorKind, Result};

@@ -436,7 +436,7 @@ typedef struct ol_error_struct_t {
   const char *Details;
 } ol_error_struct_t;
 
-/// Where a call was made. The WithCodeLoc functions accept one and do not read it.
+/// Where a call was made. The WithCodeLoc functions put it into the profile.
 typedef struct ol_code_location_t {
   /// The calling function.
   const char *FunctionName;

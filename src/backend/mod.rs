@@ -22,6 +22,7 @@ pub use stream::{
 };
 
 use crate::Result;
+use crate::profile::Activity;
 
 /// A kind of device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -143,7 +144,13 @@ pub trait Gpu: Send + Sync {
     fn unpin(&self, address: Address);
 
     /// Copies and waits. At most one end is pageable, and the GPU reaches the other.
-    fn copy_now(self: Arc<Self>, to: Endpoint, from: Endpoint, size: usize) -> Result<()>;
+    fn copy_now(
+        self: Arc<Self>,
+        to: Endpoint,
+        from: Endpoint,
+        size: usize,
+        activity: Option<&Activity>,
+    ) -> Result<()>;
 
     /// Gives pooled memory back to the driver.
     fn release_caches(&self);

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
 use super::{Address, Arguments, Backoff, Endpoint, Kernel, LaunchSize};
+use crate::profile::Activity;
 use crate::{Error, Result};
 
 /// The most bytes in one [`Command::Upload`].
@@ -28,6 +29,16 @@ pub enum Command<'a> {
     Timestamp(&'a Arc<Timestamp>),
     /// Holds later work back until another stream of the same device has come this far.
     Wait(&'a Arc<dyn Fence>),
+    /// A launch or copy whose times, by the device, complete an activity.
+    Timed(&'a Command<'a>, &'a Activity),
+}
+
+impl<'a> Command<'a> {
+    /// This command, timed if there is an activity.
+    #[inline]
+    pub fn timed(&'a self, activity: Option<&'a Activity>) -> Self {
+        activity.map_or(*self, |activity| Self::Timed(self, activity))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

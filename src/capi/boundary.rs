@@ -9,23 +9,52 @@ use std::ptr;
 
 use super::c::ol_result_t;
 use super::lifecycle::{self, Mode};
-use super::results;
 use super::trace::{self, Signature};
 use super::types::Abi;
+use super::{location, results};
 use crate::error::error;
+use crate::profile::{self, Span};
 use crate::{Error, ErrorKind, Result};
 
-/// Whether a call can go straight to its work: the library is initialised and not tracing.
+/// Whether a call can go straight to its work: the library is initialised, and nobody watches.
 #[inline(always)]
 pub fn is_direct() -> bool {
     lifecycle::mode() == Mode::Direct
 }
 
-/// Refuses or traces a call that is not direct.
+/// Refuses, traces or profiles a call that is not direct.
 ///
 /// # Safety
-/// As for [`trace::end`].
+/// As for [`trace::end`]. A location that was set for this call is valid.
 pub unsafe fn detour(
+    signature: &Signature,
+    arguments: &[*const c_void],
+    run: &dyn Fn() -> ol_result_t,
+) -> ol_result_t {
+    let location = location::take();
+    // Whether there is a profile is known only after the first olInit.
+    let span = (profile::is_tracing() || signature.initializes).then(Span::begin);
+    // SAFETY: the caller's promise is passed on.
+    let result = unsafe { refuse_or_trace(signature, arguments, run) };
+    if let Some(span) = span {
+        guard(signature.abi, || {
+            let location = if profile::is_tracing() {
+                location
+            } else {
+                ptr::null()
+            };
+            // SAFETY: the caller's promise is passed on.
+            span.end(signature.name, &unsafe { location::describe(location) });
+            Ok(())
+        });
+    }
+    result
+}
+
+/// # Safety
+/// As for [`trace::end`].
+#[inline]
+unsafe fn refuse_or_trace(
     signature: &Signature,
     arguments: &[*const c_void],
     run: &dyn Fn() -> ol_result_t,

@@ -12,14 +12,16 @@ use super::{fork, platform, symbol, trace};
 use crate::error::{ensure, error};
 use crate::runtime::{self, Runtime};
 use crate::sync::{Condvar, Mutex, MutexGuard};
-use crate::{Error, Result};
+use crate::{Error, Result, profile};
 
 /// All that a call needs to know of the phase, so that it takes no lock.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
     Stopped,
     Direct,
+    /// Calls go to stderr, and to the profile if there is one.
     Traced,
+    Profiled,
 }
 
 static MODE: AtomicU8 = AtomicU8::new(Mode::Stopped as u8);
@@ -31,6 +33,7 @@ pub fn mode() -> Mode {
     match MODE.load(Acquire) {
         mode if mode == Mode::Direct as u8 => Mode::Direct,
         mode if mode == Mode::Traced as u8 => Mode::Traced,
+        mode if mode == Mode::Profiled as u8 => Mode::Profiled,
         _ => Mode::Stopped,
     }
 }
@@ -147,6 +150,8 @@ pub fn init(options: Option<InitOptions>) -> Result<()> {
     };
     let mode = if trace::is_requested() {
         Mode::Traced
+    } else if profile::is_tracing() {
+        Mode::Profiled
     } else {
         Mode::Direct
     };

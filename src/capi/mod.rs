@@ -9,6 +9,7 @@ mod convert;
 mod enumeration;
 mod fork;
 mod handle;
+mod location;
 mod objects;
 mod property;
 mod results;

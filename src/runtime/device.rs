@@ -5,7 +5,8 @@ use std::sync::Arc;
 use super::memory::{BlockCache, Registrations};
 use super::{BackendKind, Properties};
 use crate::Result;
-use crate::backend::{self, Gpu};
+use crate::backend::{self, Backend, Gpu};
+use crate::profile::{self, Activity, DeviceLabel, Kind};
 
 /// Something that holds memory and runs kernels.
 pub struct Device {
@@ -17,22 +18,26 @@ pub struct Device {
     pub(super) gpu: Option<Arc<dyn Gpu>>,
     /// Its place among its platform's devices.
     pub(super) ordinal: usize,
+    /// `None` unless the profiler is on.
+    pub(super) label: Option<&'static DeviceLabel>,
     kind: BackendKind,
 }
 
 impl Device {
     pub(super) fn new(
-        kind: BackendKind,
+        platform: &Backend,
         ordinal: usize,
         backend: Arc<dyn backend::Device>,
     ) -> Self {
+        let label = || DeviceLabel::of(platform.name, ordinal, &backend.properties().name);
         Self {
+            label: profile::is_on().then(label),
             cache: BlockCache::new(&backend),
             registrations: Registrations::default(),
             gpu: Arc::clone(&backend).into_gpu(),
             backend,
             ordinal,
-            kind,
+            kind: platform.kind,
         }
     }
 
@@ -50,6 +55,12 @@ impl Device {
     /// Succeeds if the image is whole and built for this device, and else says why not.
     pub fn check_image(&self, image: &[u8]) -> Result<()> {
         self.backend.check_image(image)
+    }
+
+    /// For work outside any queue. `None` unless the profiler wants it timed.
+    #[inline]
+    pub(super) fn activity(&self, kind: impl FnOnce() -> Kind) -> Option<Activity> {
+        Activity::unqueued(self.label?, kind())
     }
 
     /// Fails if the device is lost, or belongs to the parent of a fork.

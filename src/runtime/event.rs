@@ -11,6 +11,8 @@ use crate::error::{ensure, error};
 pub struct Event {
     pub(super) timeline: Arc<Timeline>,
     pub(super) position: u64,
+    /// How many of the queue's rows in the trace come before it.
+    pub(super) activities: u64,
     /// Only a profiling event has one. Any other is just a position, and costs the device nothing.
     pub(super) time: Option<Arc<Timestamp>>,
 }

@@ -9,11 +9,14 @@ use super::{Arguments, Device, LaunchSize, Queue};
 use crate::Result;
 use crate::backend::{self, Command, Entry};
 use crate::error::{ensure, error};
+use crate::profile::{Activity, KernelName, Kind};
 
 /// A kernel of a program.
 pub struct Kernel {
     code: Arc<backend::Kernel>,
     limits: Limits,
+    /// `None` unless the profiler is on.
+    label: Option<&'static KernelName>,
     program: Arc<Loaded>,
 }
 
@@ -57,6 +60,7 @@ impl Kernel {
             },
         };
         Self {
+            label: program.device.label.map(|_| KernelName::of(&code.name)),
             code: Arc::new(code),
             limits,
             program,
@@ -72,14 +76,20 @@ impl Kernel {
     /// Runs it outside any queue, and waits.
     pub fn run(&self, size: &LaunchSize, arguments: Arguments<'_>) -> Result<()> {
         self.check(size, &arguments)?;
+        let activity = self
+            .label
+            .and_then(|name| self.device().activity(|| kind(name, size)));
+        let activity = activity.as_ref();
         match (&self.device().gpu, &self.code.entry) {
             (Some(gpu), _) => {
                 let command = Command::Launch(&self.code, size, arguments);
-                backend::run_now(&mut *Arc::clone(gpu).stream(), &command)
+                backend::run_now(&mut *Arc::clone(gpu).stream(), &command.timed(activity))
             }
             (None, Entry::Host(entry)) => {
                 // SAFETY: the arguments were checked, and `self` keeps the program loaded.
-                unsafe { entry.run(&self.code, size, arguments) };
+                Activity::around(activity, || unsafe {
+                    entry.run(&self.code, size, arguments)
+                });
                 Ok(())
             }
             (None, _) => unreachable!("the host loads only host kernels"),
@@ -178,14 +188,21 @@ impl Kernel {
 
     /// A launch that starts later. The program stays loaded because it waits for all the work
     /// that was enqueued during its life.
-    fn step(&self, size: LaunchSize, arguments: &Arguments<'_>) -> Step {
+    fn step(
+        &self,
+        size: LaunchSize,
+        arguments: &Arguments<'_>,
+        activity: Option<&Activity>,
+    ) -> Step {
         let (code, arguments) = (Arc::clone(&self.code), arguments.save(&self.code));
         let Entry::Host(entry) = code.entry else {
-            return Step::Device(DeviceWork::Launch(code, size, arguments));
+            return Step::device(DeviceWork::Launch(code, size, arguments), activity);
         };
+        let activity = activity.copied();
         Step::host(move || {
             // SAFETY: the arguments were checked, and the program is loaded as said above.
-            exit::run_user_code(|| unsafe { entry.run(&code, &size, arguments.get()) });
+            let run = || unsafe { entry.run(&code, &size, arguments.get()) };
+            exit::run_user_code(|| Activity::around(activity.as_ref(), run));
             Ok(())
         })
     }
@@ -195,6 +212,16 @@ impl Kernel {
 fn group_threads(size: &LaunchSize) -> u64 {
     let [x, y, z] = size.group_size.map(u64::from);
     (x * y).saturating_mul(z)
+}
+
+fn kind(name: &'static KernelName, size: &LaunchSize) -> Kind {
+    let [x, y, z] = size.groups.map(u64::from);
+    let threads = group_threads(size).try_into().unwrap_or(u32::MAX);
+    Kind::Kernel {
+        name,
+        teams: (x * y).saturating_mul(z),
+        threads,
+    }
 }
 
 impl Queue {
@@ -213,8 +240,30 @@ impl Queue {
             kernel.code.name
         );
         kernel.check(size, &arguments)?;
+        if let Some(name) = kernel.label {
+            return self.launch_timed(kernel, name, size, &arguments);
+        }
         let command = Command::Launch(&kernel.code, size, arguments);
         self.timeline
-            .enqueue(&command, || kernel.step(*size, &arguments))
+            .enqueue(&command, || kernel.step(*size, &arguments, None))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn launch_timed(
+        &self,
+        kernel: &Kernel,
+        name: &'static KernelName,
+        size: &LaunchSize,
+        arguments: &Arguments<'_>,
+    ) -> Result<()> {
+        let activity = self.activity(|| kind(name, size));
+        let (command, activity) = (
+            Command::Launch(&kernel.code, size, *arguments),
+            activity.as_ref(),
+        );
+        self.timeline.enqueue(&command.timed(activity), || {
+            kernel.step(*size, arguments, activity)
+        })
     }
 }

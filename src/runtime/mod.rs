@@ -22,11 +22,11 @@ pub use platform::Platform;
 pub use program::{Global, Program};
 pub use queue::Queue;
 
-use crate::Result;
 use crate::backend::BACKENDS;
 pub use crate::backend::{Address, Arguments, BackendKind, LaunchSize, MemoryKind, Properties};
 use crate::error::ensure;
 pub use crate::image::MAX_IMAGE_BYTES;
+use crate::{Result, profile};
 
 /// The started library. Only one exists at a time: dropping it frees every allocation.
 pub struct Runtime {
@@ -37,6 +37,7 @@ impl Runtime {
     /// Offers the host and the `wanted` backends. None of them starts before it is used.
     pub fn start(wanted: impl Fn(BackendKind) -> bool) -> Self {
         process::fork::watch();
+        profile::start(process::exit::poll_devices);
         let backends = BACKENDS
             .iter()
             .filter(|b| b.kind == BackendKind::Host || wanted(b.kind));
@@ -57,6 +58,7 @@ impl Drop for Runtime {
         queue::active::finish_all();
         process::workers::stop();
         memory::free_all();
+        profile::stop();
     }
 }
 

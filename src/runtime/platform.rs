@@ -35,7 +35,7 @@ impl Platform {
             return devices;
         }
         let found = (self.backend.start)().map(|found| {
-            let wrap = |(ordinal, device)| Arc::new(Device::new(self.kind(), ordinal, device));
+            let wrap = |(ordinal, device)| Arc::new(Device::new(self.backend, ordinal, device));
             found.into_iter().enumerate().map(wrap).collect::<Vec<_>>()
         });
         if let Ok(devices) = &found {

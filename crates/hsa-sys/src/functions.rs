@@ -94,6 +94,9 @@ functions! {
     hsa_amd_profiling_get_dispatch_time(
         hsa_agent_t, hsa_signal_t, *mut hsa_amd_profiling_dispatch_time_t
     ) -> hsa_status_t;
+    hsa_amd_profiling_async_copy_enable(bool) -> hsa_status_t;
+    hsa_amd_profiling_get_async_copy_time(hsa_signal_t, *mut hsa_amd_profiling_async_copy_time_t)
+        -> hsa_status_t;
 
     hsa_code_object_reader_create_from_memory(*const c_void, usize, *mut hsa_code_object_reader_t)
         -> hsa_status_t;

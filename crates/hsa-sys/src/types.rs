@@ -65,6 +65,7 @@ structs! {
         completion_signal: hsa_signal_t,
     }
     hsa_amd_profiling_dispatch_time_t { start: u64, end: u64 }
+    hsa_amd_profiling_async_copy_time_t { start: u64, end: u64 }
     hsa_amd_pointer_info_t {
         size: u32,
         r#type: u32,

@@ -8,12 +8,13 @@ use hsa_sys::*;
 
 use super::agents::{self, Topology};
 use super::arena::ChunkPool;
+use super::clock::Clock;
 use super::driver::{Driver, hsa, inherited_error, is_inherited};
 use super::health::{Fault, Health};
 use super::lane::Lanes;
 use super::module::Executable;
 use super::occupancy::ComputeUnit;
-use super::signal::{Signal, SignalPool};
+use super::signal::SignalPool;
 use super::stream::AmdStream;
 use super::transfer;
 use crate::backend::{
@@ -22,6 +23,7 @@ use crate::backend::{
 };
 use crate::error::{ensure, error};
 use crate::image::{CodeObject, Target};
+use crate::profile::Activity;
 use crate::sync::Mutex;
 use crate::{Error, Result};
 
@@ -39,6 +41,7 @@ pub struct AmdGpu {
     pub large_chunks: ChunkPool,
     /// By kernel object, so that a launch need not carry its name.
     pub kernel_names: Mutex<HashMap<u64, String>>,
+    pub clock: Clock,
     pub properties: Properties,
     pub agent: hsa_agent_t,
     pub topology: Arc<Topology>,
@@ -59,6 +62,7 @@ impl AmdGpu {
             small_chunks: ChunkPool::new(driver, topology, SMALL_CHUNK_BYTES, MAX_SMALL_CHUNKS),
             large_chunks: ChunkPool::new(driver, topology, MAX_UPLOAD_BYTES, MAX_LARGE_CHUNKS),
             kernel_names: Mutex::default(),
+            clock: Clock::new(driver, agent),
             properties: agents::properties(driver, &topology.gpus[ordinal], ordinal)?,
             agent,
             topology: Arc::clone(topology),
@@ -74,19 +78,6 @@ impl AmdGpu {
         if !is_inherited() {
             self.abandoned.lock().push(Box::new(resources));
         }
-    }
-
-    /// When the packet that completed `signal` ended, in nanoseconds of the driver's clock.
-    pub fn packet_end(&self, signal: &Signal) -> Result<u64> {
-        let (driver, mut time) = (&self.driver, hsa_amd_profiling_dispatch_time_t::default());
-        // SAFETY: the signal is alive, and `time` is writable.
-        unsafe {
-            hsa!(
-                driver,
-                hsa_amd_profiling_get_dispatch_time(self.agent, signal.handle, &mut time)
-            )?
-        };
-        Ok((u128::from(time.end) * 1_000_000_000 / u128::from(driver.ticks_per_second)) as u64)
     }
 
     #[cold]
@@ -238,8 +229,14 @@ impl Gpu for AmdGpu {
         }
     }
 
-    fn copy_now(self: Arc<Self>, to: Endpoint, from: Endpoint, size: usize) -> Result<()> {
-        transfer::copy_now(&self, to, from, size)
+    fn copy_now(
+        self: Arc<Self>,
+        to: Endpoint,
+        from: Endpoint,
+        size: usize,
+        activity: Option<&Activity>,
+    ) -> Result<()> {
+        transfer::copy_now(&self, to, from, size, activity)
     }
 
     fn release_caches(&self) {

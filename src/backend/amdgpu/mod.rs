@@ -2,6 +2,7 @@
 
 mod agents;
 mod arena;
+mod clock;
 mod dispatch;
 mod driver;
 mod gpu;
@@ -24,6 +25,7 @@ use crate::Result;
 pub fn start() -> Result<Vec<Arc<dyn Device>>> {
     let driver = Arc::new(driver::Driver::start()?);
     health::watch_memory_faults(&driver)?;
+    clock::time_copies_if_tracing(&driver)?;
     let topology = Arc::new(agents::Topology::read(&driver)?);
     (0..topology.gpus.len())
         .map(|ordinal| Ok(Arc::new(gpu::AmdGpu::new(&driver, &topology, ordinal)?) as _))

@@ -10,6 +10,7 @@ use super::gpu::AmdGpu;
 use super::signal::{Signal, SpareSignals};
 use crate::Result;
 use crate::backend::{Address, Timestamp};
+use crate::profile::Activity;
 
 /// The most unfinished commands. Past it the producer waits.
 const MAX_PENDING: usize = 4096;
@@ -38,6 +39,8 @@ pub enum Attachment {
     Awaited(Arc<Signal>),
     /// To be set from the command's signal.
     Timestamp(Arc<Timestamp>),
+    /// To be recorded with the command's times.
+    Activity { activity: Activity, is_copy: bool },
 }
 
 /// A command may name the signal of the one before it, so each entry stays until its successor has
@@ -169,7 +172,7 @@ impl Pending {
                 let signal = self
                     .signal_at(position)
                     .expect("entries outlast attachments");
-                let end = gpu.packet_end(signal).map(|end| {
+                let end = gpu.clock.packet_end(signal).map(|end| {
                     // The driver refits its clock between reads, which could reorder two packets.
                     self.latest_time = self.latest_time.max(end);
                     self.latest_time
@@ -177,6 +180,14 @@ impl Pending {
                 time.get_or_init(|| end);
             }
             Attachment::Timestamp(_) => {}
+            Attachment::Activity { activity, is_copy } => {
+                let signal = self
+                    .signal_at(position)
+                    .expect("entries outlast attachments");
+                // Work whose times cannot be read is still shown, as an instant.
+                let times = gpu.clock.host_times(signal, is_copy).unwrap_or(0..0);
+                activity.finish(times.start, times.end);
+            }
         }
     }
 

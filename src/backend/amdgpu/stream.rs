@@ -21,6 +21,7 @@ use crate::backend::{
     Stream, Submission,
 };
 use crate::error::error;
+use crate::profile::Activity;
 use crate::{Error, Result};
 
 const STAGING_ALIGNMENT: usize = 64;
@@ -160,6 +161,22 @@ impl AmdStream {
     }
 
     #[inline(never)]
+    fn timed(
+        &mut self,
+        position: u64,
+        command: &Command<'_>,
+        &activity: &Activity,
+    ) -> Result<Submission> {
+        let submission = self.submit(position, command)?;
+        if submission == Submission::Accepted {
+            let is_copy = matches!(self.pending.tail, Tail::Copy(_));
+            self.pending
+                .attach(position, Attachment::Activity { activity, is_copy });
+        }
+        Ok(submission)
+    }
+
+    #[inline(never)]
     fn become_idle(&mut self) {
         self.pending.retire_all(&self.gpu);
         self.seat.leave();
@@ -208,6 +225,7 @@ impl Stream for AmdStream {
             Command::Timestamp(time) => {
                 self.barrier(position, NO_SIGNAL, Attachment::Timestamp(Arc::clone(time)))
             }
+            Command::Timed(command, activity) => self.timed(position, command, activity),
             Command::Wait(fence) => {
                 let fence: Arc<dyn Any + Send + Sync> = fence.clone();
                 let signal: Arc<Signal> = fence.downcast().expect("it is from this device");

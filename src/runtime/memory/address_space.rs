@@ -49,6 +49,16 @@ impl Region {
         }
     }
 
+    /// Adds it to its device's allocated bytes in the trace, or with a sign of -1 takes it out.
+    #[inline]
+    fn count(&self, sign: i64) {
+        if let Some(label) = self.device.label
+            && self.block.is_some()
+        {
+            label.count_bytes(sign * self.size as i64);
+        }
+    }
+
     fn summary(&self) -> Summary {
         Summary {
             base: self.base,
@@ -99,6 +109,7 @@ impl AddressSpace {
 
     pub(super) fn insert(&mut self, region: Region) {
         VERSION.fetch_add(1, Ordering::Relaxed);
+        region.count(1);
         self.regions.insert(region.extent().start, region);
     }
 
@@ -114,10 +125,13 @@ impl AddressSpace {
             .extent()
             .start;
         VERSION.fetch_add(1, Ordering::Relaxed);
-        self.regions.remove(&start)
+        self.regions
+            .remove(&start)
+            .inspect(|region| region.count(-1))
     }
 
     pub(super) fn take_all(&mut self) -> impl Sized + use<> {
+        self.regions.values().for_each(|region| region.count(-1));
         VERSION.fetch_add(1, Ordering::Relaxed);
         (
             std::mem::take(&mut self.regions),

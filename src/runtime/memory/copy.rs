@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::location::Location;
 use crate::Result;
 use crate::backend::{Command, Endpoint, MAX_UPLOAD_BYTES, Place};
+use crate::profile::{Activity, Direction, Kind};
 use crate::runtime::queue::{DeviceWork, Step};
 use crate::runtime::{Address, Device, Queue};
 
@@ -29,11 +30,14 @@ pub fn copy(
     if size == 0 {
         return queue.map_or(Ok(()), |queue| queue.timeline.check());
     }
-    let transfer = Transfer {
-        to: Location::find(to, size, to_device)?,
-        from: Location::find(from, size, from_device)?,
+    let mut transfer = Transfer::new(
+        Location::find(to, size, to_device)?,
+        Location::find(from, size, from_device)?,
         size,
-    };
+    );
+    if to_device.label.is_some() {
+        transfer.activity = transfer.describe(queue, to_device).map(Box::new);
+    }
     match queue {
         Some(queue) => transfer.enqueue(queue),
         None => transfer.run(),
@@ -44,19 +48,54 @@ struct Transfer<'a> {
     to: Location<'a>,
     from: Location<'a>,
     size: usize,
+    activity: Option<Box<Activity>>,
 }
 
 impl Queue {
     /// Enqueues a copy between two places that the queue's GPU reaches.
     #[inline]
-    pub(super) fn copy_on_gpu(&self, to: Endpoint, from: Endpoint, size: usize) -> Result<()> {
-        let step = || Step::Device(DeviceWork::Copy { to, from, size });
+    pub(super) fn copy_on_gpu(
+        &self,
+        to: Endpoint,
+        from: Endpoint,
+        size: usize,
+        activity: Option<&Activity>,
+    ) -> Result<()> {
+        let step = || Step::device(DeviceWork::Copy { to, from, size }, activity);
         self.timeline
-            .enqueue(&Command::Copy { to, from, size }, step)
+            .enqueue(&Command::Copy { to, from, size }.timed(activity), step)
     }
 }
 
-impl Transfer<'_> {
+impl<'a> Transfer<'a> {
+    #[inline]
+    fn new(to: Location<'a>, from: Location<'a>, size: usize) -> Self {
+        Self {
+            to,
+            from,
+            size,
+            activity: None,
+        }
+    }
+
+    #[cold]
+    fn describe(&self, queue: Option<&Queue>, named: &Device) -> Option<Activity> {
+        let direction = match (self.from.is_device_memory, self.to.is_device_memory) {
+            (false, false) => Direction::HostToHost,
+            (false, true) => Direction::HostToDevice,
+            (true, false) => Direction::DeviceToHost,
+            (true, true) => Direction::DeviceToDevice,
+        };
+        let kind = || Kind::Copy {
+            direction,
+            bytes: self.size as u64,
+        };
+        match (queue, self.from.gpu.as_ref().or(self.to.gpu.as_ref())) {
+            (Some(queue), _) => queue.activity(kind),
+            (None, gpu) => gpu.map_or(named, |gpu| gpu).activity(kind),
+        }
+    }
+
     #[inline]
     fn seen_from(&self, device: &Arc<Device>) -> Option<(Endpoint, Endpoint)> {
         Some((
@@ -70,6 +109,7 @@ impl Transfer<'_> {
             to: self.to.into_owned(),
             from: self.from.into_owned(),
             size: self.size,
+            activity: self.activity,
         };
         move || transfer.run()
     }
@@ -82,12 +122,18 @@ impl Transfer<'_> {
         }
         match self.seen_from(queue.device()) {
             Some((to, from)) if to.place != Place::Pageable && from.place != Place::Pageable => {
-                queue.copy_on_gpu(to, from, size)
+                queue.copy_on_gpu(to, from, size, self.activity.as_deref())
             }
             Some((to, from)) if to.place != Place::Pageable && size < LARGE_COPY_BYTES => {
                 // SAFETY: the address vouches for this range. It is read only if no host step
                 // could still write it.
                 let command = Command::Upload(to.address, unsafe { from.address.bytes(size) });
+                let Some(activity) = self.activity.as_deref().copied() else {
+                    return queue
+                        .timeline
+                        .enqueue(&command, || Step::host(self.into_work()));
+                };
+                let command = Command::Timed(&command, &activity);
                 queue
                     .timeline
                     .enqueue(&command, || Step::host(self.into_work()))
@@ -125,20 +171,17 @@ impl Transfer<'_> {
             .into_iter()
             .flatten()
             .peekable();
+        let activity = self.activity.as_deref();
         if gpus.peek().is_none() {
+            let (to, from) = (self.to.address.as_ptr(), self.from.address.as_ptr());
             // SAFETY: the host can use both ranges, which their addresses vouch for.
-            unsafe {
-                self.to
-                    .address
-                    .as_ptr()
-                    .copy_from(self.from.address.as_ptr(), self.size)
-            };
+            Activity::around(activity, || unsafe { to.copy_from(from, self.size) });
             return Ok(());
         }
         gpus.clone().try_for_each(|device| device.check())?;
         match gpus.find_map(|device| device.gpu.clone().zip(self.seen_from(device))) {
-            Some((gpu, (to, from))) => gpu.copy_now(to, from, self.size),
-            None => self.relay_through_host(),
+            Some((gpu, (to, from))) => gpu.copy_now(to, from, self.size, activity),
+            None => Activity::around(activity, || self.relay_through_host()),
         }
     }
 
@@ -152,18 +195,8 @@ impl Transfer<'_> {
             let size = RELAY_BYTES.min(self.size - offset);
             let (mut to, mut from) = (self.to.clone(), self.from.clone());
             (to.address, from.address) = (to.address.offset(offset), from.address.offset(offset));
-            Transfer {
-                to: host.clone(),
-                from,
-                size,
-            }
-            .run()?;
-            Transfer {
-                to,
-                from: host.clone(),
-                size,
-            }
-            .run()?;
+            Transfer::new(host.clone(), from, size).run()?;
+            Transfer::new(to, host.clone(), size).run()?;
         }
         Ok(())
     }

@@ -12,6 +12,7 @@ use super::location::{Location, check_range};
 use crate::Result;
 use crate::backend::{Command, Endpoint, MAX_UPLOAD_BYTES};
 use crate::error::ensure;
+use crate::profile::{self, Activity, Kind};
 use crate::runtime::queue::{DeviceWork, Step};
 use crate::runtime::{Address, Device, Queue};
 
@@ -39,18 +40,36 @@ pub fn fill(queue: Option<&Queue>, to: Address, pattern: &[u8], size: usize) -> 
     }
     let to = locate(to, size, queue.map(Queue::device))?;
     let seed = pattern.repeat((size.min(SEED_BYTES) / pattern.len()).max(1));
+    let kind = || Kind::Fill { bytes: size as u64 };
     let Some(queue) = queue else {
-        return fill_now(&to, &seed, size);
+        let activity = profile::is_tracing()
+            .then(|| to.device()?.activity(kind))
+            .flatten();
+        return fill_now(&to, &seed, size, activity.as_ref());
     };
+    let activity = queue.activity(kind);
     match to
         .seen_from(queue.device(), size)
         .filter(|_| to.gpu.is_some())
     {
-        Some(to) => enqueue_on_gpu(queue, to, &seed, size),
+        Some(to) => enqueue_on_gpu(queue, to, &seed, size, activity.as_ref()),
         None => {
             let to = to.into_owned();
-            queue.run_on_host(move || fill_now(&to, &seed, size))
+            queue.run_on_host(move || fill_now(&to, &seed, size, activity.as_ref()))
         }
+    }
+}
+
+impl Location<'_> {
+    /// The GPU that it is on, or else the host device. If that has not started, any device.
+    fn device(&self) -> Option<Arc<Device>> {
+        let host = || {
+            address_space::lock()
+                .devices()
+                .into_iter()
+                .min_by_key(|device| device.gpu.is_some())
+        };
+        self.gpu.as_deref().cloned().or_else(host)
     }
 }
 
@@ -106,36 +125,50 @@ fn spread(mut filled: usize, size: usize, longest: usize) -> impl Iterator<Item 
     })
 }
 
-fn enqueue_on_gpu(queue: &Queue, to: Endpoint, seed: &[u8], size: usize) -> Result<()> {
+fn enqueue_on_gpu(
+    queue: &Queue,
+    to: Endpoint,
+    seed: &[u8],
+    size: usize,
+    activity: Option<&Activity>,
+) -> Result<()> {
+    let part = |offset: usize, length: usize| activity?.part(offset == 0, offset + length == size);
     for (index, piece) in seed.chunks(MAX_UPLOAD_BYTES).enumerate() {
-        let address = to.address.offset(index * MAX_UPLOAD_BYTES);
-        let step = || Step::Device(DeviceWork::Upload(address, piece.to_vec()));
+        let offset = index * MAX_UPLOAD_BYTES;
+        let (address, part) = (to.address.offset(offset), part(offset, piece.len()));
+        let step = || Step::device(DeviceWork::Upload(address, piece.to_vec()), part.as_ref());
         queue
             .timeline
-            .enqueue(&Command::Upload(address, piece), step)?;
+            .enqueue(&Command::Upload(address, piece).timed(part.as_ref()), step)?;
     }
-    spread(seed.len(), size, usize::MAX)
-        .try_for_each(|(offset, size)| queue.copy_on_gpu(to.offset(offset), to, size))
+    spread(seed.len(), size, usize::MAX).try_for_each(|(offset, length)| {
+        queue.copy_on_gpu(to.offset(offset), to, length, part(offset, length).as_ref())
+    })
 }
 
-fn fill_now(to: &Location<'_>, seed: &[u8], size: usize) -> Result<()> {
+fn fill_now(
+    to: &Location<'_>,
+    seed: &[u8],
+    size: usize,
+    activity: Option<&Activity>,
+) -> Result<()> {
     let on_gpu = to
         .gpu
         .as_ref()
         .and_then(|device| Some((device, to.seen_from(device, size)?)));
     if let Some((device, to)) = on_gpu {
         let queue = Queue::new(device)?;
-        let enqueued = enqueue_on_gpu(&queue, to, seed, size);
+        let enqueued = enqueue_on_gpu(&queue, to, seed, size, activity);
         return enqueued.and(queue.sync());
     }
     let start = to.address.as_ptr().cast::<u8>();
     // SAFETY: the address vouches for `size` bytes of host memory, and no copy passes their end.
-    unsafe {
+    Activity::around(activity, || unsafe {
         start.copy_from_nonoverlapping(seed.as_ptr(), seed.len());
         for (offset, size) in spread(seed.len(), size, HOST_STRIDE_BYTES) {
             start.add(offset).copy_from_nonoverlapping(start, size);
         }
-    }
+    });
     Ok(())
 }
 

@@ -18,6 +18,8 @@ pub struct Location<'a> {
     pub gpu: Option<Cow<'a, Arc<Device>>>,
     /// The backend that allocated it. All its devices are let in, as far as the hardware allows.
     pub allocated_by: Option<BackendKind>,
+    /// What users would call it: the host device has device memory too.
+    pub is_device_memory: bool,
 }
 
 /// Fails if the range starts in memory that the runtime knows, but does not stay there.
@@ -108,6 +110,7 @@ impl<'a> Location<'a> {
         Ok(Self {
             address,
             gpu,
+            is_device_memory: region.kind == MemoryKind::Device,
             allocated_by: region.is_allocation.then_some(region.backend),
         })
     }
@@ -116,6 +119,7 @@ impl<'a> Location<'a> {
     pub fn foreign(address: Address, gpu: Option<Cow<'a, Arc<Device>>>) -> Self {
         Self {
             address,
+            is_device_memory: gpu.is_some(),
             gpu,
             allocated_by: None,
         }
@@ -126,6 +130,7 @@ impl<'a> Location<'a> {
             address: self.address,
             gpu: self.gpu.map(|gpu| Cow::Owned(gpu.into_owned())),
             allocated_by: self.allocated_by,
+            is_device_memory: self.is_device_memory,
         }
     }
 

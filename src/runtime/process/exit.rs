@@ -9,6 +9,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use crate::backend::{BackendKind, Backoff};
+use crate::profile;
+use crate::runtime::queue::active;
 
 /// How long exit waits for a worker that is inside a driver, in a long copy for example.
 const GRACE: Duration = Duration::from_secs(2);
@@ -34,6 +36,19 @@ extern "C" fn on_exit() {
     while UNPAUSED_WORKERS.load(SeqCst) > 0 && must_pause() && start.elapsed() < GRACE {
         backoff.pause();
     }
+    if profile::is_on() {
+        // The last moment at which drivers can say what has finished.
+        std::panic::catch_unwind(|| (active::poll_all(), profile::settle())).ok();
+    }
+}
+
+/// For the profiler's thread, which skips its turn where a worker would pause.
+pub fn poll_devices() {
+    UNPAUSED_WORKERS.fetch_add(1, SeqCst);
+    if !IS_EXITING.load(SeqCst) {
+        active::poll_all();
+    }
+    UNPAUSED_WORKERS.fetch_sub(1, SeqCst);
 }
 
 fn register() {

@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once};
 
 use super::{exit, workers};
+use crate::profile;
 use crate::runtime::memory::address_space;
 use crate::runtime::queue::{Frozen, active};
 use crate::sync::MutexGuard;
@@ -14,6 +15,7 @@ static IS_CHILD: AtomicBool = AtomicBool::new(false);
 
 /// Every lock that another thread could hold, in the reverse of the lock order.
 struct Locks {
+    profile: profile::Frozen,
     _address_space: MutexGuard<'static, address_space::AddressSpace>,
     workers: MutexGuard<'static, workers::Pool>,
     timelines: Vec<Frozen<'static>>,
@@ -49,6 +51,7 @@ extern "C" fn before() {
         timelines: timelines.collect(),
         workers: workers::freeze(),
         _address_space: address_space::lock(),
+        profile: profile::freeze(),
         _active: active,
     })));
 }
@@ -68,6 +71,7 @@ extern "C" fn in_child() {
     exit::forget_threads();
     if let Some(mut locks) = take_locks() {
         locks.workers.forget_threads();
+        locks.profile.start_afresh();
         locks.timelines.iter_mut().for_each(Frozen::abandon_backlog);
     }
 }

@@ -1,26 +1,29 @@
 //! The threads that run backlogs.
 //!
 //! A step may block for ever, so a backlog never waits for a thread: the pool grows whenever all
-//! of them are taken. They are bare POSIX threads. Those of the standard library take the dynamic
-//! loader's lock as they start, which deadlocks a library constructor that waits for one.
+//! of them are taken.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
-use std::ffi::c_void;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{io, mem, panic, ptr};
+use std::{io, mem, panic};
 
 use super::exit;
 use crate::Result;
 use crate::error::error;
 use crate::runtime::queue::Timeline;
 use crate::sync::{Condvar, Mutex, MutexGuard, wait_at_most};
+use crate::thread::{Job, Thread};
 
 /// A thread without work ends after this long, unless it is the last.
 const IDLE_LIFETIME: Duration = Duration::from_secs(2);
 
 static POOL: Mutex<Pool> = Mutex::new(Pool::EMPTY);
+static WORKER: Job = Job {
+    name: c"offload-worker",
+    run: work,
+};
 static WORK_CAME: Condvar = Condvar::new();
 static THREAD_ENDED: Condvar = Condvar::new();
 
@@ -36,7 +39,7 @@ pub struct Pool {
     is_growing: bool,
     is_stopping: bool,
     /// Each thread that ends joins the one before it.
-    last_ended: Option<libc::pthread_t>,
+    last_ended: Option<Thread>,
 }
 
 impl Pool {
@@ -51,12 +54,8 @@ impl Pool {
 
     fn grow(&mut self) -> io::Result<()> {
         if !self.is_growing {
-            let mut thread = 0;
-            // SAFETY: `work` takes no data, and this library is never unloaded.
-            match unsafe { libc::pthread_create(&mut thread, ptr::null(), work, ptr::null_mut()) } {
-                0 => (self.threads, self.is_growing) = (self.threads + 1, true),
-                code => return Err(io::Error::from_raw_os_error(code)),
-            }
+            Thread::spawn(&WORKER)?;
+            (self.threads, self.is_growing) = (self.threads + 1, true);
         }
         Ok(())
     }
@@ -101,10 +100,8 @@ fn next_backlog(
     Ok(timeline)
 }
 
-extern "C" fn work(_: *mut c_void) -> *mut c_void {
+fn work() {
     IS_WORKER.set(true);
-    // SAFETY: the name is a C string of less than 16 bytes.
-    unsafe { libc::pthread_setname_np(libc::pthread_self(), c"offload-worker".as_ptr()) };
     let mut pool = POOL.lock();
     pool.is_growing = false;
     let mut pool = loop {
@@ -118,19 +115,11 @@ extern "C" fn work(_: *mut c_void) -> *mut c_void {
         pool = POOL.lock();
     };
     pool.threads = pool.threads.saturating_sub(1);
-    // SAFETY: it has no preconditions.
-    let previous = pool.last_ended.replace(unsafe { libc::pthread_self() });
+    // SAFETY: `grow` dropped this thread's handle.
+    let previous = pool.last_ended.replace(unsafe { Thread::current() });
     drop(pool);
     THREAD_ENDED.notify_all();
-    join(previous);
-    ptr::null_mut()
-}
-
-fn join(thread: Option<libc::pthread_t>) {
-    if let Some(thread) = thread {
-        // SAFETY: it was taken out of `last_ended`, so nobody else joins it.
-        unsafe { libc::pthread_join(thread, ptr::null_mut()) };
-    }
+    previous.into_iter().for_each(Thread::join);
 }
 
 /// Ends every thread, once it has no work. Later work starts new ones.
@@ -144,7 +133,7 @@ pub fn stop() {
     pool.is_stopping = false;
     let last = pool.last_ended.take();
     drop(pool);
-    join(last);
+    last.into_iter().for_each(Thread::join);
 }
 
 pub fn is_current_thread() -> bool {

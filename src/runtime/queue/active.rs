@@ -147,6 +147,13 @@ pub fn finish_frees() {
     Work(busy.into_iter().filter_map(last_free).collect()).finish_unless_behind_user_code();
 }
 
+/// Has every queue notice the work that its device has finished.
+pub fn poll_all() {
+    for timeline in &ACTIVE.lock().timelines {
+        timeline.refresh(&mut timeline.state.lock());
+    }
+}
+
 /// Waits until no queue has work, and empties the list.
 pub fn finish_all() {
     loop {

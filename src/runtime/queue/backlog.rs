@@ -59,7 +59,9 @@ impl Timeline {
         let position = self.published.get() + 1;
         self.outcome(position)?;
         match step {
-            Step::Device(work) => self.publish(position, &work.command())?,
+            Step::Device(work, activity) => {
+                self.publish(position, &work.command().timed(activity.as_deref()))?
+            }
             Step::Host(work) | Step::UserCode(work) => {
                 self.wait(position - 1)?;
                 self.device.check()?;

@@ -21,6 +21,7 @@ use super::process::exit;
 use super::{Address, Device, Event};
 use crate::Result;
 use crate::backend::{Command, Timestamp};
+use crate::profile::{self, Activity, Kind, Track};
 
 /// Runs work on one device, in order. Dropping it does not wait, and its work still runs.
 pub struct Queue {
@@ -55,14 +56,18 @@ impl Queue {
 
     /// Holds later work back until the event is complete, without blocking the caller.
     pub fn wait_for(&self, event: &Event) -> Result<()> {
+        if let (Some(track), Some(source)) = (&self.timeline.track, &event.timeline.track) {
+            track.follow(source, event.activities);
+        }
         self.timeline.enqueue_wait(&event.timeline, event.position)
     }
 
     /// Runs a function on another thread, after earlier work and before later work. It may block,
     /// and it may use the runtime.
     pub fn call(&self, function: impl FnOnce() + Send + 'static) -> Result<()> {
-        self.timeline.defer(Step::UserCode(Box::new(|| {
-            exit::run_user_code(function);
+        let activity = self.activity(|| Kind::HostFunction).map(Box::new);
+        self.timeline.defer(Step::UserCode(Box::new(move || {
+            exit::run_user_code(|| Activity::around(activity.as_deref(), function));
             Ok(())
         })))
     }
@@ -73,6 +78,7 @@ impl Queue {
         Event {
             timeline: Arc::clone(&self.timeline),
             position: self.timeline.end(),
+            activities: self.timeline.track.as_ref().map_or(0, Track::count),
             time: None,
         }
     }
@@ -81,12 +87,12 @@ impl Queue {
     pub fn profiling_event(&self) -> Result<Event> {
         let time = Arc::new(Timestamp::new());
         if self.device().gpu.is_some() {
-            let step = || Step::Device(DeviceWork::Timestamp(Arc::clone(&time)));
+            let step = || Step::device(DeviceWork::Timestamp(Arc::clone(&time)), None);
             self.timeline.enqueue(&Command::Timestamp(&time), step)?;
         } else {
             let time = Arc::clone(&time);
             self.run_on_host(move || {
-                time.get_or_init(|| Ok(host_nanoseconds()));
+                time.get_or_init(|| Ok(profile::now()));
                 Ok(())
             })?;
         }
@@ -100,6 +106,12 @@ impl Queue {
     pub fn prefetch(&self, _: Address, _size: usize, _to_host: bool) -> Result<()> {
         // On both backends managed memory is host memory that never moves.
         self.timeline.check()
+    }
+
+    /// The queue's next row in the trace. `None` unless the profiler wants it timed.
+    #[inline]
+    pub(super) fn activity(&self, kind: impl FnOnce() -> Kind) -> Option<Activity> {
+        self.timeline.track.as_ref()?.activity(kind())
     }
 
     /// Does work of the runtime's own in queue order: at once if the queue is idle, which saves
@@ -120,14 +132,4 @@ impl Drop for Queue {
     fn drop(&mut self) {
         self.timeline.close();
     }
-}
-
-fn host_nanoseconds() -> u64 {
-    let mut time = libc::timespec {
-        tv_sec: 0,
-        tv_nsec: 0,
-    };
-    // SAFETY: `time` is writable.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }

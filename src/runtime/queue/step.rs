@@ -5,11 +5,12 @@ use std::sync::Arc;
 use super::Timeline;
 use crate::Result;
 use crate::backend::{Address, Command, Endpoint, Kernel, LaunchSize, SavedArguments, Timestamp};
+use crate::profile::Activity;
 
 pub type HostWork = Box<dyn FnOnce() -> Result<()> + Send>;
 
 pub enum Step {
-    Device(DeviceWork),
+    Device(DeviceWork, Option<Box<Activity>>),
     /// Runs once all earlier work has finished, and ends by itself.
     Host(HostWork),
     /// Likewise, but may block for as long as it likes.
@@ -25,6 +26,10 @@ pub enum Step {
 }
 
 impl Step {
+    pub fn device(work: DeviceWork, activity: Option<&Activity>) -> Self {
+        Self::Device(work, activity.copied().map(Box::new))
+    }
+
     pub fn host(work: impl FnOnce() -> Result<()> + Send + 'static) -> Self {
         Self::Host(Box::new(work))
     }

@@ -10,6 +10,7 @@ use super::Step;
 use super::active::{self, Epoch};
 use crate::backend::{Backoff, Command, Progress, Stream, Submission};
 use crate::error::error;
+use crate::profile::Track;
 use crate::runtime::Device;
 use crate::runtime::process::{exit, workers};
 use crate::sync::{Condvar, Mutex, MutexGuard};
@@ -42,6 +43,8 @@ impl Mark {
 #[repr(align(128))]
 pub struct Timeline {
     pub device: Arc<Device>,
+    /// `None` unless the profiler is on.
+    pub track: Option<Track>,
     pub(super) enqueued: Mark,
     /// Up to here, work is with the device or done. While this is behind `enqueued`, exactly one
     /// worker runs the backlog, is about to, or will when another queue wakes it.
@@ -95,6 +98,7 @@ impl Timeline {
             ..State::default()
         };
         Self {
+            track: device.label.map(Track::new),
             device,
             enqueued: mark(0),
             published: mark(0),

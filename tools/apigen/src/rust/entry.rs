@@ -23,6 +23,7 @@ impl Api {
         emit!(out, "use super::enumeration::Enumeration;");
         emit!(out, "use super::{{handle::Handle, trace::Shape}};");
         emit!(out, "use crate::{{ErrorKind, capi, runtime}};\n");
+        emit!(out, "pub use super::location::locate_next_call;\n");
         emit!(out, "const ABI: types::Abi = types::Abi::V{abi};");
         for function in self.functions_of(abi) {
             let items = Entry {

@@ -15,17 +15,21 @@ impl Api {
             let mut located = plain.clone();
             located.push("CodeLocation: *mut ol_code_location_t".into());
             for (name, params) in [(entry.to_string(), plain), (function.twin_name(), located)] {
+                let is_twin = name != **entry;
                 let params = params.join(", ");
                 emit!(
                     out,
                     "\n/// # Safety\n/// The arguments must be as `OffloadAPI.h` describes."
                 );
                 emit!(out, "#[unsafe(no_mangle)]");
-                emit!(out, "#[allow(non_snake_case, unused_variables)]");
+                emit!(out, "#[allow(non_snake_case)]");
                 emit!(
                     out,
                     "pub unsafe extern \"C\" fn {name}({params}) -> ol_result_t {{"
                 );
+                if is_twin {
+                    emit!(out, "    entry::locate_next_call(CodeLocation);");
+                }
                 emit!(out, "    // SAFETY: the caller's promise is passed on.");
                 emit!(
                     out,

@@ -1,0 +1,121 @@
+//! Reads the times of finished commands, and puts them on the host's clock.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use hsa_sys::*;
+
+use super::driver::{Driver, hsa};
+use super::signal::Signal;
+use crate::sync::Mutex;
+use crate::{Result, profile};
+
+/// The two clocks drift apart, so they are compared again after this long.
+const ALIGNMENT_SECONDS: u64 = 1;
+/// Of this many comparisons the quickest is kept: the thread may be descheduled during one.
+const ALIGNMENT_TRIES: usize = 4;
+
+/// One moment, on both clocks.
+#[derive(Clone, Copy)]
+struct Alignment {
+    ticks: u64,
+    host: u64,
+}
+
+/// One GPU's view of the driver's clock.
+pub struct Clock {
+    driver: Arc<Driver>,
+    agent: hsa_agent_t,
+    alignment: Mutex<Option<Alignment>>,
+}
+
+impl Clock {
+    pub fn new(driver: &Arc<Driver>, agent: hsa_agent_t) -> Self {
+        Self {
+            driver: Arc::clone(driver),
+            agent,
+            alignment: Mutex::new(None),
+        }
+    }
+
+    fn packet_ticks(&self, signal: &Signal) -> Result<Range<u64>> {
+        let mut time = hsa_amd_profiling_dispatch_time_t::default();
+        // SAFETY: the signal is alive, and `time` is writable.
+        unsafe {
+            hsa!(
+                self.driver,
+                hsa_amd_profiling_get_dispatch_time(self.agent, signal.handle, &mut time)
+            )?
+        };
+        Ok(time.start..time.end)
+    }
+
+    fn copy_ticks(&self, signal: &Signal) -> Result<Range<u64>> {
+        let mut time = hsa_amd_profiling_async_copy_time_t::default();
+        // SAFETY: the signal is alive, and `time` is writable.
+        unsafe {
+            hsa!(
+                self.driver,
+                hsa_amd_profiling_get_async_copy_time(signal.handle, &mut time)
+            )?
+        };
+        Ok(time.start..time.end)
+    }
+
+    /// When the packet that completed `signal` ended, in nanoseconds of the driver's clock.
+    pub fn packet_end(&self, signal: &Signal) -> Result<u64> {
+        let ticks = u128::from(self.packet_ticks(signal)?.end);
+        Ok((ticks * 1_000_000_000 / u128::from(self.driver.ticks_per_second)) as u64)
+    }
+
+    /// When the packet or copy that completed `signal` ran, on the host's clock.
+    pub fn host_times(&self, signal: &Signal, is_copy: bool) -> Result<Range<u64>> {
+        let ticks = if is_copy {
+            self.copy_ticks(signal)
+        } else {
+            self.packet_ticks(signal)
+        }?;
+        let ticks_per_second = self.driver.ticks_per_second;
+        let mut known = self.alignment.lock();
+        let alignment = match *known {
+            Some(known) if ticks.end < known.ticks + ALIGNMENT_SECONDS * ticks_per_second => known,
+            _ => *known.insert(self.align()?),
+        };
+        drop(known);
+        let nanoseconds_per_tick = 1e9 / ticks_per_second as f64;
+        let convert = |ticks: u64| {
+            let since = ticks.wrapping_sub(alignment.ticks) as i64 as f64 * nanoseconds_per_tick;
+            alignment.host.saturating_add_signed(since as i64)
+        };
+        Ok(convert(ticks.start)..convert(ticks.end))
+    }
+
+    #[cold]
+    fn align(&self) -> Result<Alignment> {
+        let mut best = (u64::MAX, Alignment { ticks: 0, host: 0 });
+        for _ in 0..ALIGNMENT_TRIES {
+            let before = profile::now();
+            let ticks = self.driver.system_info(HSA_SYSTEM_INFO_TIMESTAMP)?;
+            let uncertainty = profile::now() - before;
+            if uncertainty < best.0 {
+                best = (
+                    uncertainty,
+                    Alignment {
+                        ticks,
+                        host: before + uncertainty / 2,
+                    },
+                );
+            }
+        }
+        Ok(best.1)
+    }
+}
+
+/// Copies are timed only if that is switched on, for the whole process, before they start.
+pub fn time_copies_if_tracing(driver: &Driver) -> Result<()> {
+    if !profile::is_tracing() {
+        return Ok(());
+    }
+    // SAFETY: it has no preconditions.
+    unsafe { hsa!(driver, hsa_amd_profiling_async_copy_enable(true)) }
+}

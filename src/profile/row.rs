@@ -1,0 +1,63 @@
+//! Formats the rows of a trace. Millions are written, so they are put together from pieces.
+
+/// A JSON string.
+pub fn quote(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}
+
+/// One row at a time, each starting with the comma that follows the last.
+pub struct Row {
+    bytes: Vec<u8>,
+    prefix: usize,
+}
+
+impl Row {
+    pub fn new(process: u32) -> Self {
+        let bytes = format!(",\n{{\"pid\":{process},\"tid\":").into_bytes();
+        Self {
+            prefix: bytes.len(),
+            bytes,
+        }
+    }
+
+    /// Starts a row. `phase` is Chrome's letter for its kind.
+    #[inline]
+    pub fn begin(&mut self, thread: u64, microseconds: u64, phase: &str) -> &mut Self {
+        self.bytes.truncate(self.prefix);
+        self.number("", thread)
+            .number(",\"ts\":", microseconds)
+            .raw(",\"ph\":\"")
+            .raw(phase)
+            .raw("\"")
+    }
+
+    /// Adds text that is JSON already.
+    #[inline]
+    pub fn raw(&mut self, json: &str) -> &mut Self {
+        self.bytes.extend_from_slice(json.as_bytes());
+        self
+    }
+
+    #[inline]
+    pub fn number(&mut self, before: &str, value: u64) -> &mut Self {
+        self.raw(before).raw(itoa::Buffer::new().format(value))
+    }
+
+    pub fn text(&mut self, before: &str, text: &str) -> &mut Self {
+        self.raw(before);
+        serde_json::to_writer(&mut self.bytes, text).expect("a vector takes any bytes");
+        self
+    }
+
+    /// A row that names a process or a thread.
+    pub fn name(&mut self, thread: u64, what: &str, name: &str) -> &[u8] {
+        self.begin(thread, 0, "M")
+            .text(",\"cat\":\"\",\"name\":", what);
+        self.text(",\"args\":{\"name\":", name).end("}}")
+    }
+
+    #[inline]
+    pub fn end(&mut self, brackets: &str) -> &[u8] {
+        &self.raw(brackets).bytes
+    }
+}

@@ -1,0 +1,148 @@
+//! Calls on the program's threads.
+
+use std::cell::Cell;
+use std::ffi::CStr;
+
+use super::buffer::{self, Record};
+use super::{flusher, is_tracing, now};
+
+/// Leaves room for any thread id above it.
+const SERIAL_BITS: u32 = 40;
+
+#[derive(Clone, Copy, Default)]
+struct Current {
+    /// When the innermost span began, or 0 outside any.
+    start: u64,
+    /// The first device work that it issued, or 0.
+    activity: u64,
+}
+
+struct Thread {
+    id: Cell<u32>,
+    serial: Cell<u64>,
+    current: Cell<Current>,
+}
+
+thread_local! {
+    static THREAD: Thread = const {
+        Thread { id: Cell::new(0), serial: Cell::new(0), current: Cell::new(Current { start: 0, activity: 0 }) }
+    };
+}
+
+impl Thread {
+    #[inline]
+    fn id(&self) -> u32 {
+        if self.id.get() == 0 {
+            self.introduce();
+        }
+        self.id.get()
+    }
+
+    /// Records the name now, since the thread may have ended by the next flush.
+    #[cold]
+    fn introduce(&self) {
+        let mut name = [0u8; 16];
+        // SAFETY: a thread's name has at most 16 bytes, and `gettid` has no preconditions.
+        let thread = unsafe {
+            libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr());
+            libc::gettid() as u32
+        };
+        self.id.set(thread);
+        if is_tracing() {
+            let name = CStr::from_bytes_until_nul(&name)
+                .unwrap_or_default()
+                .to_string_lossy();
+            buffer::push(thread.into(), &name, |name| Record::Thread { thread, name });
+        }
+    }
+}
+
+/// In the child of a fork, where this thread has a new id.
+pub fn forget_thread() {
+    THREAD.with(|thread| thread.id.set(0));
+}
+
+/// Where a piece of device work came from.
+#[derive(Clone, Copy)]
+pub(super) struct Origin {
+    /// Names the work within this process. Its top bits are the thread's id.
+    pub id: u64,
+    /// The work cannot have started before this.
+    pub time: u64,
+    /// Whether the record of a span names it.
+    pub has_span: bool,
+}
+
+impl Origin {
+    #[inline]
+    pub fn here() -> Self {
+        THREAD.with(|thread| {
+            thread.serial.set(thread.serial.get() + 1);
+            let id = u64::from(thread.id()) << SERIAL_BITS | thread.serial.get();
+            let Current { start, activity } = thread.current.get();
+            let has_span = start != 0 && activity == 0;
+            if has_span {
+                thread.current.set(Current {
+                    start,
+                    activity: id,
+                });
+            }
+            Self {
+                id,
+                time: if start == 0 { now() } else { start },
+                has_span,
+            }
+        })
+    }
+
+    pub fn thread(&self) -> u32 {
+        (self.id >> SERIAL_BITS) as u32
+    }
+}
+
+/// A call that is under way on this thread. Spans end in the reverse order of their beginning.
+pub struct Span {
+    outer: Current,
+}
+
+impl Span {
+    #[inline]
+    pub fn begin() -> Self {
+        let inner = Current {
+            start: now(),
+            activity: 0,
+        };
+        Self {
+            outer: THREAD.with(|thread| thread.current.replace(inner)),
+        }
+    }
+
+    /// Records the call, if a trace is being written by now. `detail` may be empty.
+    #[inline]
+    pub fn end(self, name: &'static str, detail: &str) {
+        let end = now();
+        THREAD.with(|this| {
+            let Current { start, activity } = this.current.replace(self.outer);
+            if is_tracing() {
+                flusher::ensure_running();
+                let thread = this.id();
+                buffer::push(thread.into(), detail, |detail| Record::Call {
+                    name,
+                    thread,
+                    start,
+                    end,
+                    activity,
+                    detail,
+                });
+            }
+        });
+    }
+}
+
+/// When this thread's innermost span began, so that the call which opens the trace fits in it.
+pub fn start_or_now() -> u64 {
+    match THREAD.with(|thread| thread.current.get().start) {
+        0 => now(),
+        start => start,
+    }
+}

@@ -1,0 +1,434 @@
+//! Turns records into the rows of a Chrome trace. `docs/profiling.md` describes the format.
+
+use std::path::PathBuf;
+use std::time::{SystemTime, UNIX_EPOCH};
+use std::{env, fs, io};
+
+use rustc_hash::FxHashMap;
+
+use super::activity::Part;
+use super::arrows::{Anchor, Arrow, Arrows};
+use super::buffer::{self, Batch, Record, SHARDS};
+use super::file::JsonFile;
+use super::row::Row;
+use super::settings::TraceSettings;
+use super::totals::Totals;
+use super::{Activity, Direction, IS_TRACING, Kind, now, path, say, span};
+
+const FORMAT_VERSION: u32 = 1;
+/// Made-up thread ids, above real ones and those of the totals.
+const FIRST_QUEUE_THREAD: u64 = 1 << 24;
+const FIRST_UNQUEUED_THREAD: u64 = 1 << 23;
+const WRITE_BYTES: usize = 128 << 10;
+
+/// One process's trace.
+pub struct Trace {
+    settings: TraceSettings,
+    /// Time 0 of the trace, on the host's clock.
+    origin: u64,
+    state: State,
+    batch: Batch,
+}
+
+enum State {
+    Unopened { is_forked: bool },
+    Open(Box<Writer>),
+    Closed,
+}
+
+impl Trace {
+    pub fn new(settings: TraceSettings) -> Self {
+        let state = State::Unopened { is_forked: false };
+        Self {
+            settings,
+            origin: span::start_or_now(),
+            state,
+            batch: Batch::EMPTY,
+        }
+    }
+
+    pub fn for_child(self) -> Self {
+        let state = match self.state {
+            State::Closed => State::Closed,
+            _ => State::Unopened { is_forked: true },
+        };
+        Self { state, ..self }
+    }
+
+    /// Opens the file unless that has been tried. False if there is none to write to.
+    pub fn open(&mut self) -> bool {
+        if let State::Unopened { is_forked } = self.state {
+            match Writer::open(&self.settings, self.origin, is_forked) {
+                Ok(writer) => self.state = State::Open(Box::new(writer)),
+                Err((name, cause)) => self.give_up(&name, &cause),
+            }
+        }
+        matches!(self.state, State::Open(_))
+    }
+
+    fn give_up(&mut self, name: &PathBuf, cause: &io::Error) {
+        IS_TRACING.store(false, std::sync::atomic::Ordering::Relaxed);
+        self.state = State::Closed;
+        say(format_args!(
+            "offload: cannot write the profile {name:?}: {cause}; the program goes on without it"
+        ));
+    }
+
+    fn write(&mut self, action: impl FnOnce(&mut Writer, &Batch) -> io::Result<()>) {
+        if let State::Open(writer) = &mut self.state
+            && let Err(cause) = action(writer, &self.batch)
+        {
+            let name = writer.name.clone();
+            self.give_up(&name, &cause);
+        }
+    }
+
+    pub fn flush(&mut self) {
+        for shard in 0..SHARDS {
+            buffer::take(shard, &mut self.batch);
+            if !self.batch.records.is_empty() && self.open() {
+                self.write(Writer::add_batch);
+            }
+            self.batch.clear();
+        }
+        self.write(|writer, _| writer.end_flush());
+    }
+
+    pub fn settle(&mut self) {
+        self.flush();
+        self.write(|writer, _| writer.file.trim());
+    }
+
+    pub fn close(&mut self) {
+        self.flush();
+        if let State::Open(mut writer) = std::mem::replace(&mut self.state, State::Closed) {
+            let totals = writer.totals.write(&mut writer.row, &mut writer.file);
+            if let Err(cause) = totals.and_then(|()| writer.file.close()) {
+                self.give_up(&writer.name, &cause);
+            }
+        }
+    }
+}
+
+/// A queue, or one thread's work on one device without a queue.
+#[derive(PartialEq, Eq, Hash)]
+enum TrackKey {
+    Queue(u64),
+    Unqueued { thread: u32, device: &'static str },
+}
+
+struct TrackState {
+    thread: u64,
+    last_end: u64,
+}
+
+#[derive(Default)]
+struct ThreadState {
+    name: String,
+    was_active: bool,
+}
+
+struct Writer {
+    name: PathBuf,
+    file: JsonFile,
+    row: Row,
+    origin: u64,
+    granularity_microseconds: u64,
+    threads: FxHashMap<u32, ThreadState>,
+    tracks: FxHashMap<TrackKey, TrackState>,
+    unqueued_tracks: u64,
+    /// By activity: the start of the first of its commands.
+    started: FxHashMap<u64, u64>,
+    totals: Totals,
+    arrows: Arrows,
+    arrows_drawn: u64,
+}
+
+impl Writer {
+    fn open(
+        settings: &TraceSettings,
+        origin: u64,
+        is_forked: bool,
+    ) -> Result<Self, (PathBuf, io::Error)> {
+        let path::Destination {
+            file,
+            name,
+            is_stream,
+        } = path::open(settings, is_forked)?;
+        let wall_clock = SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default();
+        let beginning = (wall_clock.as_nanos() as u64).saturating_sub(now() - origin) / 1000;
+        let other_data = serde_json::json!({
+            "rank": settings.rank,
+            "granularity": settings.granularity_microseconds,
+        });
+        let mut opening = format!(
+            "{{\"offloadTraceVersion\":{FORMAT_VERSION},\"beginningOfTime\":{beginning},\
+             \"otherData\":{other_data},\"traceEvents\":["
+        )
+        .into_bytes();
+        let program = env::current_exe().unwrap_or_default();
+        let program = program.file_name().unwrap_or_default().to_string_lossy();
+        let mut row = Row::new(std::process::id());
+        opening.extend(&row.name(std::process::id().into(), "process_name", &program)[1..]);
+        Ok(Self {
+            file: JsonFile::new(file, is_stream, &opening)
+                .map_err(|cause| (name.clone(), cause))?,
+            name,
+            row,
+            origin,
+            granularity_microseconds: settings.granularity_microseconds,
+            threads: FxHashMap::default(),
+            tracks: FxHashMap::default(),
+            unqueued_tracks: 0,
+            started: FxHashMap::default(),
+            totals: Totals::default(),
+            arrows: Arrows::default(),
+            arrows_drawn: 0,
+        })
+    }
+
+    /// Both ends of a span are rounded the same way, so that spans which nest still do.
+    fn microseconds(&self, time: u64) -> u64 {
+        time.saturating_sub(self.origin) / 1000
+    }
+
+    fn add_batch(&mut self, batch: &Batch) -> io::Result<()> {
+        for record in &batch.records {
+            match *record {
+                Record::Thread { thread, ref name } => {
+                    self.name_thread(thread, &batch.text[name.clone()])
+                }
+                Record::Call {
+                    name,
+                    thread,
+                    start,
+                    end,
+                    activity,
+                    ref detail,
+                } => {
+                    let row = self.add_call(name, thread, start..end, &batch.text[detail.clone()]);
+                    if activity != 0
+                        && let Some(arrow) = self.arrows.add_call(activity, row)
+                    {
+                        self.draw(&arrow);
+                    }
+                }
+                Record::Work {
+                    ref activity,
+                    start,
+                    end,
+                } => self.add_work(activity, start, end),
+                Record::Wait { from, to } => self.arrows.add_wait(from, to),
+                Record::QueueGone(queue) => {
+                    self.tracks.remove(&TrackKey::Queue(queue));
+                    self.arrows.forget_queue(queue);
+                }
+                Record::Allocated {
+                    device,
+                    time,
+                    bytes,
+                } => {
+                    let (process, time) = (std::process::id().into(), self.microseconds(time));
+                    let row = self.row.begin(process, time, "C");
+                    row.raw(",\"name\":\"Allocated on ").raw(&device.short);
+                    self.file
+                        .push(row.number("\",\"args\":{\"bytes\":", bytes).end("}}"));
+                }
+            }
+            if self.file.pending_bytes() >= WRITE_BYTES {
+                self.file.flush()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn name_thread(&mut self, thread: u32, name: &str) {
+        let known = &mut self.threads.entry(thread).or_default().name;
+        if known != name {
+            name.clone_into(known);
+            self.file
+                .push(self.row.name(thread.into(), "thread_name", name));
+        }
+    }
+
+    fn add_call(
+        &mut self,
+        name: &'static str,
+        thread: u32,
+        time: std::ops::Range<u64>,
+        detail: &str,
+    ) -> Option<Anchor> {
+        self.totals.add(name, time.end - time.start);
+        self.threads.entry(thread).or_default().was_active = true;
+        let start = self.microseconds(time.start);
+        let duration = self.microseconds(time.end) - start;
+        if duration < self.granularity_microseconds {
+            return None;
+        }
+        let row = self
+            .row
+            .begin(thread.into(), start, "X")
+            .number(",\"dur\":", duration);
+        row.raw(",\"name\":\"").raw(name).raw("\"");
+        self.file.push(match detail {
+            "" => row.end("}"),
+            _ => row.text(",\"args\":{\"detail\":", detail).end("}}"),
+        });
+        Some(Anchor {
+            thread: thread.into(),
+            microseconds: start,
+        })
+    }
+
+    fn track(&mut self, activity: &Activity) -> &mut TrackState {
+        let (device, caller) = (activity.device, activity.origin.thread());
+        let key = match activity.point.queue {
+            0 => TrackKey::Unqueued {
+                thread: caller,
+                device: &device.short,
+            },
+            queue => TrackKey::Queue(queue),
+        };
+        self.tracks.entry(key).or_insert_with_key(|key| {
+            let (thread, subject) = match *key {
+                TrackKey::Queue(queue) => (FIRST_QUEUE_THREAD + queue, format!("Queue {queue}")),
+                TrackKey::Unqueued { .. } => {
+                    self.unqueued_tracks += 1;
+                    (
+                        FIRST_UNQUEUED_THREAD + self.unqueued_tracks,
+                        format!("Direct work of thread {caller}"),
+                    )
+                }
+            };
+            let name = format!("{subject} on {} ({})", device.short, device.model);
+            self.file.push(self.row.name(thread, "thread_name", &name));
+            TrackState {
+                thread,
+                last_end: 0,
+            }
+        })
+    }
+
+    fn add_work(&mut self, activity: &Activity, mut start: u64, end: u64) {
+        match activity.part {
+            Part::Whole => {}
+            Part::First => {
+                self.started.insert(activity.origin.id, start);
+                return;
+            }
+            Part::Last => start = self.started.remove(&activity.origin.id).unwrap_or(start),
+        }
+        // Clocks are aligned only to about a microsecond. Order is known exactly, so it wins.
+        let nanoseconds = end.saturating_sub(start);
+        let track = self.track(activity);
+        let start = start.max(activity.origin.time).max(track.last_end);
+        track.last_end = end.max(start);
+        let (thread, end) = (track.thread, track.last_end);
+        let (start, end) = (self.microseconds(start), self.microseconds(end));
+
+        let row = self
+            .row
+            .begin(thread, start, "X")
+            .number(",\"dur\":", end - start);
+        describe(row, activity.kind);
+        row.raw("\"device\":\"")
+            .raw(&activity.device.short)
+            .number("\",\"ns\":", nanoseconds);
+        self.file.push(row.end("}}"));
+
+        let anchor = Anchor {
+            thread,
+            microseconds: start,
+        };
+        if activity.point.queue != 0 {
+            self.arrows.add_queued_work(activity.point, anchor);
+        }
+        if activity.origin.has_span
+            && let Some(arrow) = self.arrows.add_called_work(activity.origin.id, anchor)
+        {
+            self.draw(&arrow);
+        }
+    }
+
+    fn draw(&mut self, arrow: &Arrow) {
+        self.arrows_drawn += 1;
+        // "bp" binds the head to the row around it, rather than to the next one.
+        for (end, phase, closing) in [(arrow.from, "s", "}"), (arrow.to, "f", ",\"bp\":\"e\"}")] {
+            let row = self.row.begin(end.thread, end.microseconds, phase);
+            row.raw(",\"cat\":\"flow\",\"name\":\"")
+                .raw(arrow.name)
+                .number("\",\"id\":", self.arrows_drawn);
+            self.file.push(row.end(closing));
+        }
+    }
+
+    fn end_flush(&mut self) -> io::Result<()> {
+        for arrow in self.arrows.take_waits() {
+            self.draw(&arrow);
+        }
+        self.follow_renamed_threads();
+        self.file.flush()?;
+        if self.file.is_stream() {
+            return Ok(());
+        }
+        self.totals.write(&mut self.row, &mut self.file)
+    }
+
+    /// Also forgets the threads that have ended.
+    fn follow_renamed_threads(&mut self) {
+        let active = self
+            .threads
+            .iter_mut()
+            .filter_map(|(&id, thread)| std::mem::take(&mut thread.was_active).then_some(id));
+        for thread in active.collect::<Vec<_>>() {
+            match fs::read(format!("/proc/self/task/{thread}/comm")) {
+                Ok(name) => self.name_thread(
+                    thread,
+                    &String::from_utf8_lossy(name.strip_suffix(b"\n").unwrap_or(&name)),
+                ),
+                Err(_) => drop(self.threads.remove(&thread)),
+            }
+        }
+    }
+}
+
+/// Adds the name, the category and the first arguments.
+fn describe(row: &mut Row, kind: Kind) {
+    match kind {
+        Kind::Kernel {
+            name,
+            teams,
+            threads,
+        } => {
+            row.raw(",\"name\":")
+                .raw(&name.json)
+                .raw(",\"cat\":\"kernel\"");
+            row.number(",\"args\":{\"teams\":", teams)
+                .number(",\"threads\":", threads.into())
+                .raw(",")
+        }
+        Kind::Copy { direction, bytes } => {
+            let direction = match direction {
+                Direction::HostToDevice => "host to device",
+                Direction::DeviceToHost => "device to host",
+                Direction::DeviceToDevice => "device to device",
+                Direction::HostToHost => "host to host",
+            };
+            row.raw(",\"name\":\"Copy ")
+                .raw(direction)
+                .raw("\",\"cat\":\"copy\",\"args\":{\"direction\":\"");
+            row.raw(direction).number("\",\"bytes\":", bytes).raw(",")
+        }
+        Kind::Fill { bytes } => row
+            .number(
+                ",\"name\":\"Fill\",\"cat\":\"fill\",\"args\":{\"bytes\":",
+                bytes,
+            )
+            .raw(","),
+        Kind::HostFunction => {
+            row.raw(",\"name\":\"Host function\",\"cat\":\"host_function\",\"args\":{")
+        }
+    };
+}

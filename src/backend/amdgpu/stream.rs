@@ -208,6 +208,8 @@ impl AmdStream {
 }
 
 impl Stream for AmdStream {
+    // A second copy, in `timed`, would keep the launch path from being inlined into this one.
+    #[inline(never)]
     fn submit(&mut self, position: u64, command: &Command<'_>) -> Result<Submission> {
         self.gpu.check().map_err(|error| self.blame(error))?;
         if self.pending.is_all_done(&self.gpu) {

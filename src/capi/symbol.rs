@@ -61,7 +61,7 @@ pub fn find(
 /// Ends the symbols of a program whose handle has been removed.
 pub fn remove_all_of(program: Handle<Program>) {
     let names = NAMES.lock().remove(&program.key());
-    for symbol in names.into_iter().flat_map(BTreeMap::into_values) {
+    for symbol in names.unwrap_or_default().into_values() {
         let _unless_a_shutdown_did = symbol.remove();
     }
 }

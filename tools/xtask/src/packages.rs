@@ -25,6 +25,7 @@ pub const GXX: Package = package("g++", "g++");
 pub const HSA_HEADERS: Package = package("libhsa-runtime-dev", "/usr/include/hsa/hsa.h");
 pub const LLD: Package = package("lld-22", "ld.lld-22");
 pub const LLVM_OFFLOAD: Package = package("liboffload-22-dev", "/usr/lib/llvm-22/include/offload");
+pub const LLVM_HEADERS: Package = package("llvm-22-dev", "/usr/lib/llvm-22/include/llvm/Support");
 pub const LLVM_TOOLS: Package = package("llvm-22", "llvm-objdump-22");
 pub const VALGRIND: Package = package("valgrind", "valgrind");
 

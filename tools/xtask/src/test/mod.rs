@@ -17,7 +17,7 @@ use clap::builder::{PossibleValue, PossibleValuesParser};
 
 use crate::install::{Abi, Library, Prefix};
 use crate::packages::{
-    self, CLANG, GXX, HSA_HEADERS, LLD, LLVM_OFFLOAD, LLVM_TOOLS, Package, VALGRIND,
+    self, CLANG, GXX, HSA_HEADERS, LLD, LLVM_HEADERS, LLVM_OFFLOAD, LLVM_TOOLS, Package, VALGRIND,
 };
 use crate::project::Project;
 use crate::{bench, fuzz};
@@ -46,7 +46,10 @@ const STAGES: &[Stage] = &[
     Stage {
         name: "rust",
         about: "The Rust tests",
-        needs: &[SIMULATED_GPU, &[GXX, LLVM_OFFLOAD, LLVM_TOOLS]],
+        needs: &[
+            SIMULATED_GPU,
+            &[GXX, LLVM_HEADERS, LLVM_OFFLOAD, LLVM_TOOLS],
+        ],
         run: rust::workspace,
     },
     Stage {

@@ -94,8 +94,9 @@ KERNEL(register_pressure, .grid = {128}, .group = {128}) {
 #define MANY(ACTION)                                                                               \
   EIGHT(ACTION, 1)                                                                                 \
   EIGHT(ACTION, 2)                                                                                 \
-  EIGHT(ACTION, 3) EIGHT(ACTION, 4) EIGHT(ACTION, 5) EIGHT(ACTION, 6) EIGHT(ACTION, 7)             \
-      EIGHT(ACTION, 8) EIGHT(ACTION, 9)
+  EIGHT(ACTION, 3)                                                                                 \
+  EIGHT(ACTION, 4) EIGHT(ACTION, 5) EIGHT(ACTION, 6) EIGHT(ACTION, 7) EIGHT(ACTION, 8)             \
+      EIGHT(ACTION, 9)
 #define HOLD(n) u64 held##n = words[n];
 #define SPEND(n) *(volatile u64 *)out++ = held##n;
   MANY(HOLD)

@@ -88,7 +88,7 @@ impl AmdStream {
         Ok(Submission::Accepted)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn barrier(
         &mut self,
         position: u64,
@@ -106,7 +106,7 @@ impl AmdStream {
         Ok(Submission::Accepted)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn copy(
         &mut self,
         position: u64,
@@ -176,6 +176,25 @@ impl AmdStream {
         Ok(submission)
     }
 
+    /// Apart from `submit`, so that the compiler gives a launch all the registers.
+    #[inline(never)]
+    fn submit_other(&mut self, position: u64, command: &Command<'_>) -> Result<Submission> {
+        match *command {
+            Command::Launch(..) => unreachable!("`submit` handles it"),
+            Command::Copy { to, from, size } => self.copy(position, to, from, size),
+            Command::Upload(to, bytes) => self.upload(position, to, bytes),
+            Command::Timestamp(time) => {
+                self.barrier(position, NO_SIGNAL, Attachment::Timestamp(Arc::clone(time)))
+            }
+            Command::Timed(command, activity) => self.timed(position, command, activity),
+            Command::Wait(fence) => {
+                let fence: Arc<dyn Any + Send + Sync> = fence.clone();
+                let signal: Arc<Signal> = fence.downcast().expect("it is from this device");
+                self.barrier(position, signal.handle, Attachment::Awaited(signal))
+            }
+        }
+    }
+
     #[inline(never)]
     fn become_idle(&mut self) {
         self.pending.retire_all(&self.gpu);
@@ -208,8 +227,6 @@ impl AmdStream {
 }
 
 impl Stream for AmdStream {
-    // A second copy, in `timed`, would keep the launch path from being inlined into this one.
-    #[inline(never)]
     fn submit(&mut self, position: u64, command: &Command<'_>) -> Result<Submission> {
         self.gpu.check().map_err(|error| self.blame(error))?;
         if self.pending.is_all_done(&self.gpu) {
@@ -218,22 +235,10 @@ impl Stream for AmdStream {
         if !self.pending.reserve(&self.gpu)? {
             return Ok(Submission::Full);
         }
-        match *command {
-            Command::Launch(kernel, size, ref arguments) => {
-                self.launch(position, kernel, size, arguments)
-            }
-            Command::Copy { to, from, size } => self.copy(position, to, from, size),
-            Command::Upload(to, bytes) => self.upload(position, to, bytes),
-            Command::Timestamp(time) => {
-                self.barrier(position, NO_SIGNAL, Attachment::Timestamp(Arc::clone(time)))
-            }
-            Command::Timed(command, activity) => self.timed(position, command, activity),
-            Command::Wait(fence) => {
-                let fence: Arc<dyn Any + Send + Sync> = fence.clone();
-                let signal: Arc<Signal> = fence.downcast().expect("it is from this device");
-                self.barrier(position, signal.handle, Attachment::Awaited(signal))
-            }
+        if let Command::Launch(kernel, size, arguments) = command {
+            return self.launch(position, kernel, size, arguments);
         }
+        self.submit_other(position, command)
     }
 
     fn retire(&mut self) -> Progress {

@@ -41,6 +41,23 @@ TEST(fault, stray_write_loses_the_device_not_the_process, .needs = GPU) {
   check_device_is_lost("write_astray", ARGUMENTS((uint32_t *)0x1000));
 }
 
+// The driver's rules are broken if the copies' memory or signals go before the copies do.
+TEST(fault, lets_go_of_the_copies_behind_it, .needs = GPU) {
+  ol_queue_handle_t other = new_queue(device);
+  char *block = device_memory(128), *pinned = pinned_memory(64);
+  gate *door = occupy(queue);
+  OK(launch(queue, kernel_in(load("faults"), "hit_trap"), ONE_THREAD, NO_ARGUMENTS));
+  order_after(other, queue);
+  OK(olMemcpy(other, block + 64, device, pinned, host, 64));
+  OK(olMemcpy(queue, block, device, pinned, host, 64));
+  OK(olMemcpy(queue, block, device, "abc", host, 4));
+  open_gate(door);
+  REFUSED(UNKNOWN, olSyncQueue(queue), "hit_trap");
+  REFUSED(UNKNOWN, olSyncQueue(other));
+  OK(olDestroyQueue(other));
+  move_to_the_host();
+}
+
 TEST(fault, fails_what_depends_on_it_elsewhere, .needs = GPU) {
   ol_queue_handle_t dependent = new_queue(host);
   char *byte = pageable_memory(1);

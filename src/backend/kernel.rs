@@ -34,6 +34,8 @@ pub struct Kernel {
     pub max_group_size: u32,
     /// Bytes of group memory that the kernel declares itself.
     pub group_memory: u32,
+    /// Whether the driver has to find device memory for its threads' stacks.
+    pub needs_scratch: bool,
     pub entry: Entry,
 }
 

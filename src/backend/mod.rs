@@ -137,6 +137,9 @@ pub trait Gpu: Send + Sync {
     /// Whether the GPU can use such memory, whoever owns it.
     fn can_access(&self, address: Address) -> bool;
 
+    /// Whether the GPU could write to such host memory, under any address.
+    fn may_write(&self, address: Address) -> bool;
+
     /// Pins host memory and returns the address under which the GPU sees it.
     fn pin(&self, address: Address, size: usize) -> Result<Address>;
 
@@ -164,6 +167,16 @@ pub trait Module: Send + Sync {
     /// A variable's address and size.
     fn global(&self, name: &str) -> Result<(Address, usize)>;
 
-    /// Whether dropping it runs code of the image that the caller expects to have finished.
-    fn has_destructors(&self) -> bool;
+    /// Whether dropping it runs a kernel, for which [`Module::run_destructors`] can do so earlier.
+    fn has_destructor_kernel(&self) -> bool {
+        false
+    }
+
+    /// None of its kernels may be running.
+    fn run_destructors(&mut self) {}
+
+    /// Whether the code of one of its kernels is at this address.
+    fn has_kernel_at(&self, _address: u64) -> bool {
+        false
+    }
 }

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
 
-use super::{Address, Arguments, Backoff, Endpoint, Kernel, LaunchSize};
+use super::{Address, Arguments, Backoff, Endpoint, Kernel, LaunchSize, Module};
 use crate::profile::Activity;
 use crate::{Error, Result};
 
@@ -70,6 +70,9 @@ pub trait Stream: Send {
 
     /// Recycles what finished commands held.
     fn retire(&mut self) -> Progress;
+
+    /// The position of the last unretired launch of one of the module's kernels.
+    fn last_launch_from(&self, module: &dyn Module) -> Option<u64>;
 
     /// The last command at or before `position`, unless it has been retired.
     fn fence(&self, position: u64) -> Option<Arc<dyn Fence>>;

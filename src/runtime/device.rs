@@ -1,6 +1,7 @@
 //! One GPU, or the host.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 use super::memory::{BlockCache, Registrations};
 use super::{BackendKind, Properties};
@@ -16,6 +17,8 @@ pub struct Device {
     pub(super) backend: Arc<dyn backend::Device>,
     /// `None` for the host.
     pub(super) gpu: Option<Arc<dyn Gpu>>,
+    /// Device memory that has been freed, but that pending work may still use.
+    pub(super) lingering_bytes: AtomicUsize,
     /// Its place among its platform's devices.
     pub(super) ordinal: usize,
     /// `None` unless the profiler is on.
@@ -36,6 +39,7 @@ impl Device {
             registrations: Registrations::default(),
             gpu: Arc::clone(&backend).into_gpu(),
             backend,
+            lingering_bytes: AtomicUsize::new(0),
             ordinal,
             kind: platform.kind,
         }

@@ -17,6 +17,8 @@ pub struct Kernel {
     limits: Limits,
     /// `None` unless the profiler is on.
     label: Option<&'static KernelName>,
+    /// Neither timed nor in need of scratch memory.
+    is_plain: bool,
     program: Arc<Loaded>,
 }
 
@@ -61,6 +63,7 @@ impl Kernel {
         };
         Self {
             label: program.device.label.map(|_| KernelName::of(&code.name)),
+            is_plain: program.device.label.is_none() && !code.needs_scratch,
             code: Arc::new(code),
             limits,
             program,
@@ -76,6 +79,7 @@ impl Kernel {
     /// Runs it outside any queue, and waits.
     pub fn run(&self, size: &LaunchSize, arguments: Arguments<'_>) -> Result<()> {
         self.check(size, &arguments)?;
+        self.prepare_scratch();
         let activity = self
             .label
             .and_then(|name| self.device().activity(|| kind(name, size)));
@@ -93,6 +97,12 @@ impl Kernel {
                 Ok(())
             }
             (None, _) => unreachable!("the host loads only host kernels"),
+        }
+    }
+
+    fn prepare_scratch(&self) {
+        if self.code.needs_scratch {
+            self.device().make_room_for_scratch();
         }
     }
 
@@ -186,8 +196,7 @@ impl Kernel {
         self.check_memory(size.dynamic_memory)
     }
 
-    /// A launch that starts later. The program stays loaded because it waits for all the work
-    /// that was enqueued during its life.
+    /// A launch that starts later, and keeps its program loaded until then.
     fn step(
         &self,
         size: LaunchSize,
@@ -195,14 +204,27 @@ impl Kernel {
         activity: Option<&Activity>,
     ) -> Step {
         let (code, arguments) = (Arc::clone(&self.code), arguments.save(&self.code));
+        let program = Arc::clone(&self.program);
         let Entry::Host(entry) = code.entry else {
-            return Step::device(DeviceWork::Launch(code, size, arguments), activity);
+            return Step::device(
+                DeviceWork::Launch {
+                    code,
+                    size,
+                    arguments,
+                    _program: program,
+                },
+                activity,
+            );
         };
         let activity = activity.copied();
         Step::host(move || {
-            // SAFETY: the arguments were checked, and the program is loaded as said above.
+            // SAFETY: the arguments were checked, and `program` keeps the code loaded.
             let run = || unsafe { entry.run(&code, &size, arguments.get()) };
-            exit::run_user_code(|| Activity::around(activity.as_ref(), run));
+            exit::run_user_code(|| {
+                Activity::around(activity.as_ref(), run);
+                // This may run the program's destructors.
+                drop(program);
+            });
             Ok(())
         })
     }
@@ -240,8 +262,8 @@ impl Queue {
             kernel.code.name
         );
         kernel.check(size, &arguments)?;
-        if let Some(name) = kernel.label {
-            return self.launch_timed(kernel, name, size, &arguments);
+        if !kernel.is_plain {
+            return self.launch_with_extras(kernel, size, &arguments);
         }
         let command = Command::Launch(&kernel.code, size, arguments);
         self.timeline
@@ -250,14 +272,16 @@ impl Queue {
 
     #[cold]
     #[inline(never)]
-    fn launch_timed(
+    fn launch_with_extras(
         &self,
         kernel: &Kernel,
-        name: &'static KernelName,
         size: &LaunchSize,
         arguments: &Arguments<'_>,
     ) -> Result<()> {
-        let activity = self.activity(|| kind(name, size));
+        kernel.prepare_scratch();
+        let activity = kernel
+            .label
+            .and_then(|name| self.activity(|| kind(name, size)));
         let (command, activity) = (
             Command::Launch(&kernel.code, size, *arguments),
             activity.as_ref(),

@@ -9,10 +9,10 @@ use crate::backend::Module;
 use crate::sync::Mutex;
 
 /// An image loaded onto a device. It is unloaded once it, its kernels and its variables have been
-/// dropped, and the work enqueued meanwhile has finished.
+/// dropped, and no pending work can use it.
 pub struct Program(Arc<Loaded>);
 
-pub(super) struct Loaded {
+pub struct Loaded {
     pub device: Arc<Device>,
     /// `None` only while being dropped.
     module: Option<Box<dyn Module>>,
@@ -56,7 +56,7 @@ impl Program {
     /// Finds a variable by its name in the image.
     pub fn global(&self, name: &str) -> Result<Global> {
         let (address, size) = self.module().global(name)?;
-        if memory::add_global(&self.0.device, address, size) {
+        if memory::add_global(&self.0.device, address, size, Arc::downgrade(&self.0)) {
             self.0.globals.lock().push(address);
         }
         Ok(Global {
@@ -69,18 +69,21 @@ impl Program {
 
 impl Drop for Loaded {
     fn drop(&mut self) {
-        self.globals
-            .lock()
-            .drain(..)
-            .for_each(memory::remove_global);
-        let module = self.module.take();
+        self.globals.get_mut().drain(..).for_each(memory::forget);
+        let Some(mut module) = self.module.take() else {
+            return;
+        };
+        // On the host, each pending launch or copy that uses the program holds a reference to it.
+        if self.device.gpu.is_none() {
+            return;
+        }
         let users = active::work_since(self.since);
         // Callers expect destructors to have run when this returns.
-        if module
-            .as_ref()
-            .is_some_and(|module| module.has_destructors())
+        if module.has_destructor_kernel()
+            && self.device.check().is_ok()
+            && users.finish_launches_from(&*module)
         {
-            users.finish_unless_behind_user_code();
+            module.run_destructors();
         }
         users.keep_alive(module);
     }

@@ -80,6 +80,11 @@ impl AmdGpu {
         }
     }
 
+    /// Whether its copy engines still run, as they do after a fault of a packet.
+    pub fn can_still_copy(&self) -> bool {
+        !is_inherited() && matches!(self.health.fault(), None | Some(Fault::Queue(_)))
+    }
+
     #[cold]
     fn lost(&self, fault: &Fault) -> Error {
         self.lanes.stop();
@@ -208,6 +213,10 @@ impl Gpu for AmdGpu {
             || self.pointer_info(address).is_some_and(|info| {
                 address.get().wrapping_sub(info.agentBaseAddress) < info.sizeInBytes
             })
+    }
+
+    fn may_write(&self, address: Address) -> bool {
+        self.targets[0].xnack == Some(true) || self.pointer_info(address).is_some()
     }
 
     fn pin(&self, address: Address, size: usize) -> Result<Address> {

@@ -17,6 +17,7 @@ static WATCHED: Mutex<Vec<Weak<Health>>> = Mutex::new(Vec::new());
 pub enum Fault {
     Queue(hsa_status_t),
     Memory { address: u64 },
+    Hardware,
 }
 
 impl Fault {
@@ -26,6 +27,7 @@ impl Fault {
             Self::Queue(status) => {
                 format!("a hardware queue stopped ({})", driver.describe(status))
             }
+            Self::Hardware => "its hardware reported an error".to_owned(),
             Self::Memory { address } => format!("it had a memory fault at {address:#x}"),
         }
     }
@@ -71,14 +73,17 @@ unsafe extern "C" fn on_system_event(
 ) -> hsa_status_t {
     // SAFETY: the runtime passes a valid event.
     let event = unsafe { &*event };
-    if event.event_type != HSA_AMD_GPU_MEMORY_FAULT_EVENT {
-        return HSA_STATUS_ERROR;
-    }
     let address = event.memory_fault.virtual_address;
+    let fault = match event.event_type {
+        HSA_AMD_GPU_MEMORY_FAULT_EVENT => Fault::Memory { address },
+        // Later runtimes report resets and memory errors here too, with the agent in the same place.
+        1 | 2 => Fault::Hardware,
+        _ => return HSA_STATUS_ERROR,
+    };
     let mut status = HSA_STATUS_ERROR;
     for health in WATCHED.lock().iter().filter_map(Weak::upgrade) {
         if health.agent == event.memory_fault.agent {
-            health.fault.get_or_init(|| Fault::Memory { address });
+            health.fault.get_or_init(|| fault);
             status = HSA_STATUS_SUCCESS;
         }
     }

@@ -19,7 +19,7 @@ const MAX_LANES: usize = 4;
 /// Packets per lane, if the GPU allows as many.
 const RING_SIZE: u32 = 8192;
 
-/// An AQL packet, whose first word is its header and setup.
+/// An AQL packet. Its first word is its header and setup, and its last two its completion signal.
 pub type Packet = [u32; 16];
 
 struct Ring {
@@ -29,6 +29,8 @@ struct Ring {
     written: u64,
     /// Two packets are known to fit while `written` is below this, so the read index is seldom asked.
     limit: u64,
+    /// Of the latest packet. It may have been reused since.
+    last_signal: hsa_signal_t,
 }
 
 // Aligned so that two threads on two lanes share no cache line.
@@ -82,6 +84,7 @@ impl Lane {
                 doorbell: fields.doorbell_signal,
                 written: 0,
                 limit: 0,
+                last_signal: hsa_signal_t::default(),
             }),
             users: AtomicU32::new(0),
             _health: Arc::clone(health),
@@ -102,6 +105,13 @@ impl Lane {
         self.users
             .compare_exchange(0, 1, Ordering::Relaxed, Ordering::Relaxed)
             .is_ok()
+    }
+
+    /// A stream leaves its lane only when it is polled, which may be long after its work ended.
+    fn seems_idle(&self) -> bool {
+        let ring = self.ring.lock();
+        // SAFETY: signals are destroyed only with their GPU.
+        ring.last_signal.handle != 0 && unsafe { self.driver.is_done(ring.last_signal) }
     }
 
     /// Room for two packets, or `None` if the ring is full.
@@ -157,6 +167,7 @@ impl Writer<'_> {
             AtomicU32::from_ptr(slot).store(packet[0], Ordering::Release);
             (driver.hsa_signal_store_screlease)(ring.doorbell, id as i64);
             ring.written = id + 1;
+            ring.last_signal.handle = u64::from(packet[14]) | u64::from(packet[15]) << 32;
         }
     }
 
@@ -219,15 +230,17 @@ impl Lanes {
         }
     }
 
-    /// Chooses a lane for a stream that was idle: a free one, a new one or the least shared.
+    /// Chooses a lane for a stream that was idle: an idle one, a new one or the least shared.
     #[cold]
     fn enter(&self) -> Result<&Arc<Lane>> {
         let existing = || self.lanes.iter().map_while(OnceLock::get);
         if let Some(free) = existing().find(|lane| lane.enter_if_free()) {
             return Ok(free);
         }
-        let added = self.add();
-        let Some(lane) = existing().min_by_key(|lane| lane.users.load(Ordering::Relaxed)) else {
+        let idle = existing().find(|lane| lane.seems_idle());
+        let added = idle.map_or_else(|| self.add(), |_| Ok(()));
+        let least_shared = || existing().min_by_key(|lane| lane.users.load(Ordering::Relaxed));
+        let Some(lane) = idle.or_else(least_shared) else {
             return added.and(Err(error!(Unknown, "the GPU is lost")));
         };
         lane.users.fetch_add(1, Ordering::Relaxed);

@@ -1,5 +1,6 @@
 //! A code object loaded onto one GPU.
 
+use std::collections::HashSet;
 use std::ffi::CString;
 use std::ptr;
 use std::sync::Arc;
@@ -30,7 +31,7 @@ pub struct Executable {
     handle: Option<hsa_executable_t>,
     is_constructed: bool,
     /// Its keys in the GPU's `kernel_names`.
-    kernel_objects: Mutex<Vec<u64>>,
+    kernel_objects: Mutex<HashSet<u64>>,
 }
 
 impl Executable {
@@ -136,13 +137,14 @@ impl Module for Executable {
             .insert(object, name.to_owned())
             .is_none()
         {
-            self.kernel_objects.lock().push(object);
+            self.kernel_objects.lock().insert(object);
         }
         Ok(Kernel {
             name: name.to_owned(),
             signature: Some(info.signature.clone()),
             max_group_size: info.max_group_size.min(self.gpu.properties.max_group_size),
             group_memory: info.group_memory,
+            needs_scratch: info.private_memory > 0 || info.dynamic_stack,
             entry: Entry::Amdgpu(dispatch::Entry::new(object, info.clone())),
         })
     }
@@ -158,8 +160,19 @@ impl Module for Executable {
         }
     }
 
-    fn has_destructors(&self) -> bool {
+    fn has_destructor_kernel(&self) -> bool {
         self.code.kernels.contains_key(DESTRUCTORS)
+    }
+
+    fn run_destructors(&mut self) {
+        if std::mem::take(&mut self.is_constructed) {
+            // Nobody is left to tell, and a fault shows in the device's next call.
+            self.run_if_present(DESTRUCTORS).ok();
+        }
+    }
+
+    fn has_kernel_at(&self, address: u64) -> bool {
+        self.kernel_objects.lock().contains(&address)
     }
 }
 
@@ -168,10 +181,7 @@ impl Drop for Executable {
         if is_inherited() {
             return;
         }
-        if self.is_constructed {
-            // Nobody is left to tell, and a fault shows in the device's next call.
-            self.run_if_present(DESTRUCTORS).ok();
-        }
+        self.run_destructors();
         for object in self.kernel_objects.lock().iter() {
             self.gpu.kernel_names.lock().remove(object);
         }

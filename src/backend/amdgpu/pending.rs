@@ -15,7 +15,7 @@ use crate::profile::Activity;
 /// The most unfinished commands. Past it the producer waits.
 const MAX_PENDING: usize = 4096;
 /// Larger requests are cut from large chunks, which an idle stream does not keep.
-const MAX_SMALL_BYTES: usize = 4096;
+const MAX_SMALL_BYTES: usize = 16 << 10;
 
 /// What the next command has to follow. The handle stays valid while its command is pending.
 #[derive(Clone, Copy, Default)]
@@ -31,6 +31,7 @@ struct Entry {
     done: Arc<Signal>,
     /// Zero unless it is a launch.
     kernel_object: u64,
+    is_copy: bool,
 }
 
 /// What only a few commands have.
@@ -121,6 +122,7 @@ impl Pending {
             position,
             done,
             kernel_object,
+            is_copy: matches!(self.tail, Tail::Copy(_)),
         });
     }
 
@@ -154,6 +156,29 @@ impl Pending {
         launches
             .find(|entry| !entry.done.is_done())
             .map(|entry| entry.kernel_object)
+    }
+
+    pub fn last_launch(&self, is_wanted: impl Fn(u64) -> bool) -> Option<u64> {
+        let mut entries = self.entries.iter();
+        entries
+            .rfind(|entry| is_wanted(entry.kernel_object))
+            .map(|entry| entry.position)
+    }
+
+    /// Lets copies that wait for a stopped lane go ahead.
+    pub fn release_copies(&self) {
+        let successors = self.entries.iter().skip(1);
+        for (entry, next) in self.entries.iter().zip(successors) {
+            if next.is_copy && !entry.is_copy && !entry.done.is_done() {
+                entry.done.force_done();
+            }
+        }
+    }
+
+    pub fn has_unfinished_copy(&self) -> bool {
+        self.entries
+            .iter()
+            .any(|entry| entry.is_copy && !entry.done.is_done())
     }
 
     /// Settles the attachments of commands before `position`, which have finished.

@@ -17,31 +17,59 @@ use crate::sync::Mutex;
 const BATCH: usize = 64;
 /// The most signals that one stream keeps for itself.
 const MAX_SPARE: usize = 4 * BATCH;
-/// The most unused signals that a device keeps.
-const MAX_POOLED: usize = 16_384;
 /// A waiter spins for 100 µs.
 const SPINS_PER_SECOND: u64 = 10_000;
+
+/// Every signal that one GPU has made. None is destroyed before all are, so a handle that has
+/// outlived its use can still be read. Their number is bounded by the most work ever pending.
+struct Handles {
+    driver: Arc<Driver>,
+    unused: Mutex<Vec<hsa_signal_t>>,
+}
+
+impl Drop for Handles {
+    fn drop(&mut self) {
+        for signal in self.unused.get_mut().drain(..).filter(|_| !is_inherited()) {
+            // SAFETY: each `Signal` keeps `self` alive, so all have been dropped.
+            unsafe { (self.driver.hsa_signal_destroy)(signal) };
+        }
+    }
+}
 
 /// Reads 1 until its command has finished.
 pub struct Signal {
     driver: Arc<Driver>,
     pub handle: hsa_signal_t,
+    home: Arc<Handles>,
 }
 
 impl Signal {
-    fn new(driver: &Arc<Driver>) -> Result<Self> {
-        // The other kind costs an interrupt per completion, and a process has only 4,096 of them.
-        let kind = HSA_AMD_SIGNAL_AMD_GPU_ONLY.into();
-        let mut handle = hsa_signal_t::default();
-        // SAFETY: there is no consumer list, and `handle` is writable.
-        unsafe {
-            hsa!(
-                driver,
-                hsa_amd_signal_create(0, 0, ptr::null(), kind, &mut handle)
-            )?
-        };
-        let driver = Arc::clone(driver);
-        Ok(Self { driver, handle })
+    fn new(home: &Arc<Handles>) -> Result<Self> {
+        let (driver, home) = (Arc::clone(&home.driver), Arc::clone(home));
+        let unused = home.unused.lock().pop();
+        let mut handle = unused.unwrap_or_default();
+        if unused.is_none() {
+            // The other kind costs an interrupt per completion, and a process has only 4,096.
+            let kind = HSA_AMD_SIGNAL_AMD_GPU_ONLY.into();
+            // SAFETY: there is no consumer list, and `handle` is writable.
+            unsafe {
+                hsa!(
+                    driver,
+                    hsa_amd_signal_create(0, 0, ptr::null(), kind, &mut handle)
+                )?
+            };
+        }
+        Ok(Self {
+            driver,
+            handle,
+            home,
+        })
+    }
+
+    /// Stands in for a packet that will never finish, so that copies stop waiting for it.
+    pub fn force_done(&self) {
+        // SAFETY: the signal lives as long as `self`.
+        unsafe { (self.driver.hsa_signal_store_screlease)(self.handle, 0) };
     }
 
     #[inline]
@@ -73,22 +101,22 @@ impl Fence for Signal {
 impl Drop for Signal {
     fn drop(&mut self) {
         if !is_inherited() {
-            // SAFETY: whatever names the signal holds a reference, and this was the last.
-            unsafe { (self.driver.hsa_signal_destroy)(self.handle) };
+            self.home.unused.lock().push(self.handle);
         }
     }
 }
 
 /// A device's unused signals.
 pub struct SignalPool {
-    driver: Arc<Driver>,
+    handles: Arc<Handles>,
     unused: Mutex<Vec<Arc<Signal>>>,
 }
 
 impl SignalPool {
     pub fn new(driver: &Arc<Driver>) -> Self {
+        let (driver, unused) = (Arc::clone(driver), Mutex::default());
         Self {
-            driver: Arc::clone(driver),
+            handles: Arc::new(Handles { driver, unused }),
             unused: Mutex::default(),
         }
     }
@@ -111,7 +139,7 @@ impl SpareSignals {
         self.0.extend(unused.drain(rest..));
         drop(unused);
         if self.0.is_empty() {
-            self.0.push(Arc::new(Signal::new(&pool.driver)?));
+            self.0.push(Arc::new(Signal::new(&pool.handles)?));
         }
         Ok(())
     }
@@ -141,8 +169,6 @@ impl SpareSignals {
     /// Returns all but `keep` to the pool.
     #[cold]
     pub fn give_back(&mut self, keep: usize, pool: &SignalPool) {
-        let mut unused = pool.unused.lock();
-        let room = MAX_POOLED - unused.len();
-        unused.extend(self.0.drain(keep..).take(room));
+        pool.unused.lock().extend(self.0.drain(keep..));
     }
 }

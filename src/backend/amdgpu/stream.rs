@@ -6,6 +6,7 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 use std::{mem, ptr};
 
 use hsa_sys::*;
@@ -17,20 +18,31 @@ use super::lane::Seat;
 use super::pending::{Attachment, Pending, Tail};
 use super::signal::Signal;
 use crate::backend::{
-    Address, Arguments, Command, Endpoint, Entry, Fence, Gpu, Kernel, LaunchSize, Place, Progress,
-    Stream, Submission,
+    Address, Arguments, Command, Endpoint, Entry, Fence, Gpu, Kernel, LaunchSize, Module, Place,
+    Progress, Stream, Submission,
 };
 use crate::error::error;
 use crate::profile::Activity;
 use crate::{Error, Result};
 
 const STAGING_ALIGNMENT: usize = 64;
+/// How long the copies of a lost GPU get to finish.
+const DRAIN_TIME: Duration = Duration::from_secs(2);
 const NO_SIGNAL: hsa_signal_t = hsa_signal_t { handle: 0 };
 
 pub struct AmdStream {
     seat: Seat,
     pending: Pending,
+    loss: Option<Box<Loss>>,
     gpu: Arc<AmdGpu>,
+}
+
+/// What a stream will report once its copies are out of the lost GPU's engines. Until then they
+/// use memory that the program would be free to release.
+struct Loss {
+    position: u64,
+    error: Error,
+    deadline: Instant,
 }
 
 /// How a packet follows `tail`: with the barrier bit, or by waiting for a copy's signal.
@@ -48,6 +60,7 @@ impl AmdStream {
         Self {
             seat: Seat::default(),
             pending: Pending::default(),
+            loss: None,
             gpu,
         }
     }
@@ -220,9 +233,27 @@ impl AmdStream {
 
     #[cold]
     fn give_up(&mut self, position: u64, error: Error) -> Progress {
-        let error = self.blame(error);
+        let (error, deadline) = (self.blame(error), Instant::now() + DRAIN_TIME);
+        if self.gpu.can_still_copy() {
+            self.pending.release_copies();
+        }
+        self.drain(Box::new(Loss {
+            position,
+            error,
+            deadline,
+        }))
+    }
+
+    #[cold]
+    fn drain(&mut self, loss: Box<Loss>) -> Progress {
+        if self.gpu.can_still_copy()
+            && self.pending.has_unfinished_copy()
+            && Instant::now() < loss.deadline
+        {
+            return Progress::Reached(self.loss.insert(loss).position);
+        }
         self.gpu.abandon(mem::take(&mut self.pending));
-        Progress::Failed(position, error)
+        Progress::Failed(loss.position, loss.error)
     }
 }
 
@@ -242,6 +273,9 @@ impl Stream for AmdStream {
     }
 
     fn retire(&mut self) -> Progress {
+        if let Some(loss) = self.loss.take() {
+            return self.drain(loss);
+        }
         let oldest = if is_inherited() || matches!(self.pending.tail, Tail::Idle) {
             self.pending.oldest()
         } else {
@@ -259,6 +293,11 @@ impl Stream for AmdStream {
             Some((oldest, Ok(()))) => Progress::Reached(oldest),
             Some((oldest, Err(error))) => self.give_up(oldest, error),
         }
+    }
+
+    fn last_launch_from(&self, module: &dyn Module) -> Option<u64> {
+        self.pending
+            .last_launch(|object| module.has_kernel_at(object))
     }
 
     fn fence(&self, position: u64) -> Option<Arc<dyn Fence>> {

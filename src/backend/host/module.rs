@@ -120,6 +120,7 @@ impl Module for SharedObject {
             signature,
             max_group_size: MAX_GROUP_SIZE,
             group_memory: 0,
+            needs_scratch: false,
             entry: backend::Entry::Host(entry),
         })
     }
@@ -131,10 +132,5 @@ impl Module for SharedObject {
         // SAFETY: any variable's address is a `void *`.
         let address = unsafe { self.symbol::<*mut c_void>(name)? };
         Ok((Address::owned(address.expose_provenance()), size))
-    }
-
-    fn has_destructors(&self) -> bool {
-        // Unloading runs them, but every shared object has some, so they are no reason to wait.
-        false
     }
 }

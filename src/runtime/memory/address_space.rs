@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use super::cache::Block;
+use crate::runtime::program::Loaded;
 use crate::runtime::queue::active::Epoch;
 use crate::runtime::{Address, BackendKind, Device, MemoryKind};
 use crate::sync::{Mutex, MutexGuard};
@@ -31,29 +32,35 @@ pub struct AddressSpace {
     devices: Vec<Weak<Device>>,
 }
 
-/// An allocation, or a program's variable.
 pub(super) struct Region {
     pub base: Address,
     pub size: usize,
     pub kind: MemoryKind,
     pub device: Arc<Device>,
-    /// `None` for a variable. The block may start before `base` and end after `size`.
-    pub block: Option<(Block, Epoch)>,
+    /// An allocation's block may start before `base` and end after `size`.
+    pub extent: Range<usize>,
+    pub content: Content,
+}
+
+pub(super) enum Content {
+    Allocation(Block, Epoch),
+    /// A variable and its program, or the device's view of registered memory.
+    Global(Weak<Loaded>),
+    /// Its block is cached or waits for work. Nobody else can have the address meanwhile, so any
+    /// use of it is a mistake.
+    Freed,
 }
 
 impl Region {
-    fn extent(&self) -> Range<usize> {
-        match &self.block {
-            Some((block, _)) => block.address.get()..block.address.get() + block.size,
-            None => self.base.get()..self.base.get() + self.size,
-        }
+    pub fn is_allocation(&self) -> bool {
+        matches!(self.content, Content::Allocation(..))
     }
 
     /// Adds it to its device's allocated bytes in the trace, or with a sign of -1 takes it out.
     #[inline]
     fn count(&self, sign: i64) {
         if let Some(label) = self.device.label
-            && self.block.is_some()
+            && self.is_allocation()
         {
             label.count_bytes(sign * self.size as i64);
         }
@@ -66,7 +73,8 @@ impl Region {
             kind: self.kind,
             backend: self.device.kind(),
             device: Arc::as_ptr(&self.device),
-            is_allocation: self.block.is_some(),
+            is_allocation: self.is_allocation(),
+            is_freed: matches!(self.content, Content::Freed),
         }
     }
 }
@@ -81,6 +89,7 @@ pub(super) struct Summary {
     /// Only for comparing.
     pub device: *const Device,
     pub is_allocation: bool,
+    pub is_freed: bool,
 }
 
 /// A region, or the gap between two.
@@ -104,30 +113,27 @@ impl Answer {
 impl AddressSpace {
     pub(super) fn find(&self, address: Address) -> Option<&Region> {
         let (_, region) = self.regions.range(..=address.get()).next_back()?;
-        region.extent().contains(&address.get()).then_some(region)
+        region.extent.contains(&address.get()).then_some(region)
     }
 
     pub(super) fn insert(&mut self, region: Region) {
         VERSION.fetch_add(1, Ordering::Relaxed);
         region.count(1);
-        self.regions.insert(region.extent().start, region);
+        self.regions.insert(region.extent.start, region);
     }
 
-    /// Removes the region around `address` if `accept` says so.
-    pub(super) fn remove_if(
-        &mut self,
-        address: Address,
-        accept: impl Fn(&Region) -> bool,
-    ) -> Option<Region> {
-        let start = self
-            .find(address)
-            .filter(|region| accept(region))?
-            .extent()
-            .start;
+    /// Ends the allocation that starts at `base`, and returns its block.
+    pub(super) fn mark_freed(&mut self, base: Address) -> Option<(Block, Epoch)> {
+        let (_, region) = self.regions.range_mut(..=base.get()).next_back()?;
+        if region.base != base || !region.is_allocation() {
+            return None;
+        }
+        region.count(-1);
         VERSION.fetch_add(1, Ordering::Relaxed);
-        self.regions
-            .remove(&start)
-            .inspect(|region| region.count(-1))
+        match std::mem::replace(&mut region.content, Content::Freed) {
+            Content::Allocation(block, since) => Some((block, since)),
+            _ => None,
+        }
     }
 
     pub(super) fn take_all(&mut self) -> impl Sized + use<> {
@@ -139,18 +145,21 @@ impl AddressSpace {
         )
     }
 
-    pub(super) fn devices(&self) -> Vec<Arc<Device>> {
+    pub fn devices(&self) -> Vec<Arc<Device>> {
         self.devices.iter().filter_map(Weak::upgrade).collect()
     }
 
     fn answer(&self, address: Address) -> Answer {
         let region = self.find(address);
-        let Range { start, end } = region.map(Region::extent).unwrap_or_else(|| {
-            let below = self.regions.range(..=address.get()).next_back();
-            let above = self.regions.range(address.get()..).next();
-            below.map_or(0, |(_, region)| region.extent().end)
-                ..above.map_or(usize::MAX, |(&start, _)| start)
-        });
+        let Range { start, end } =
+            region
+                .map(|region| region.extent.clone())
+                .unwrap_or_else(|| {
+                    let below = self.regions.range(..=address.get()).next_back();
+                    let above = self.regions.range(address.get()..).next();
+                    below.map_or(0, |(_, region)| region.extent.end)
+                        ..above.map_or(usize::MAX, |(&start, _)| start)
+                });
         Answer {
             version: VERSION.load(Ordering::Relaxed),
             start,
@@ -194,7 +203,7 @@ pub fn add_devices(devices: &[Arc<Device>]) {
 }
 
 /// Has copies to and from a variable checked. False if it is empty or overlaps a known one.
-pub fn add_global(device: &Arc<Device>, base: Address, size: usize) -> bool {
+pub fn add_global(device: &Arc<Device>, base: Address, size: usize, program: Weak<Loaded>) -> bool {
     let mut space = SPACE.lock();
     let around = space.answer(base);
     let fits = around.region.is_none() && (1..=around.end - base.get()).contains(&size);
@@ -204,15 +213,17 @@ pub fn add_global(device: &Arc<Device>, base: Address, size: usize) -> bool {
             size,
             kind: MemoryKind::Device,
             device: Arc::clone(device),
-            block: None,
+            extent: base.get()..base.get() + size,
+            content: Content::Global(program),
         });
     }
     fits
 }
 
-/// Undoes a successful [`add_global`].
-pub fn remove_global(base: Address) {
-    let _dropped_after_unlocking = SPACE
-        .lock()
-        .remove_if(base, |region| region.block.is_none());
+/// Forgets a freed block that is about to go back to its backend, or undoes [`add_global`].
+pub fn forget(start: Address) {
+    let mut space = SPACE.lock();
+    VERSION.fetch_add(1, Ordering::Relaxed);
+    let _dropped_after_unlocking = space.regions.remove(&start.get());
+    drop(space);
 }

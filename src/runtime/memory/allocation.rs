@@ -1,8 +1,9 @@
 //! Allocating and freeing.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::address_space::{self, Region};
+use super::address_space::{self, Content, Region};
 use super::cache::Block;
 use crate::backend::NATURAL_ALIGNMENT;
 use crate::error::{ensure, error};
@@ -13,6 +14,8 @@ use crate::{Error, ErrorKind, Result};
 const MAX_ALIGNMENT: usize = 1 << 30;
 /// No address space is larger, and drivers overflow when they round such sizes up.
 const MAX_SIZE: usize = 1 << 56;
+/// Freed blocks may keep one part in this many of a device's memory from its driver.
+const LINGERING_SHARE: u64 = 16;
 
 /// A live allocation, as it was asked for.
 pub struct Allocation {
@@ -59,7 +62,8 @@ impl Device {
             size,
             kind,
             device: Arc::clone(self),
-            block: Some((block, Epoch::begin())),
+            extent: block.address.get()..block.address.get() + block.size,
+            content: Content::Allocation(block, Epoch::begin()),
         });
         Ok(base)
     }
@@ -77,6 +81,16 @@ impl Device {
         );
         let padded = size + alignment.saturating_sub(NATURAL_ALIGNMENT);
         self.retry_after_reclaiming(|| Block::new(self, kind, padded))
+    }
+
+    /// A driver finds scratch memory only when a kernel starts, and failing then loses the device.
+    /// So a large share of memory that the program has freed is really released first.
+    #[inline]
+    pub(in crate::runtime) fn make_room_for_scratch(&self) {
+        let lingering = self.lingering_bytes.load(Relaxed) as u64;
+        if lingering > 0 && lingering > self.properties().memory_size / LINGERING_SHARE {
+            active::finish_frees();
+        }
     }
 
     /// If `attempt` runs out of memory, gets back all that can be had and tries once more.
@@ -99,11 +113,42 @@ impl Device {
     }
 }
 
+/// A freed block that waits for work.
+struct Lingering(Block);
+
+impl Lingering {
+    fn new(block: Block) -> Self {
+        let lingering = Self(block);
+        lingering
+            .0
+            .device
+            .lingering_bytes
+            .fetch_add(lingering.device_bytes(), Relaxed);
+        lingering
+    }
+
+    fn device_bytes(&self) -> usize {
+        if self.0.kind == MemoryKind::Device {
+            self.0.size
+        } else {
+            0
+        }
+    }
+}
+
+impl Drop for Lingering {
+    fn drop(&mut self) {
+        self.0
+            .device
+            .lingering_bytes
+            .fetch_sub(self.device_bytes(), Relaxed);
+    }
+}
+
 /// Frees an allocation without waiting. Work that is already enqueued may go on using it.
 pub fn free(base: Address) -> Result<()> {
-    let is_its_base = |region: &Region| region.base == base && region.block.is_some();
-    let region = address_space::lock().remove_if(base, is_its_base);
-    let Some((block, since)) = region.and_then(|region| region.block) else {
+    let freed = address_space::lock().mark_freed(base);
+    let Some((block, since)) = freed else {
         return Err(match find_allocation(base) {
             Ok(around) => error!(
                 InvalidArgument,
@@ -115,7 +160,10 @@ pub fn free(base: Address) -> Result<()> {
             ),
         });
     };
-    active::work_since(since).keep_alive(block);
+    let users = active::work_since(since);
+    if !users.is_empty() {
+        users.keep_alive(Lingering::new(block));
+    }
     Ok(())
 }
 
@@ -123,7 +171,7 @@ pub fn free(base: Address) -> Result<()> {
 pub fn find_allocation(address: Address) -> Result<Allocation> {
     let space = address_space::lock();
     let region = space.find(address).filter(|region| {
-        region.block.is_some() && address.get().wrapping_sub(region.base.get()) < region.size
+        region.is_allocation() && address.get().wrapping_sub(region.base.get()) < region.size
     });
     let region = region.ok_or_else(|| error!(NotFound, "{address:?} is in no live allocation"))?;
     Ok(Allocation {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::address_space;
 use crate::Result;
 use crate::backend;
 use crate::runtime::{Address, Device, MemoryKind};
@@ -65,6 +66,7 @@ impl BlockCache {
     pub fn clear(&self) {
         let shelves = std::mem::take(&mut *self.shelves.lock());
         for block in shelves.blocks.into_iter().flatten().flatten() {
+            address_space::forget(block);
             // SAFETY: a cached block came from this backend, and is unused.
             unsafe { self.backend.free(block) };
         }
@@ -81,8 +83,8 @@ impl Drop for BlockCache {
 pub(super) struct Block {
     pub address: Address,
     pub size: usize,
-    kind: MemoryKind,
-    device: Arc<Device>,
+    pub kind: MemoryKind,
+    pub device: Arc<Device>,
 }
 
 /// The host's allocator has a cache of its own.
@@ -113,6 +115,7 @@ impl Drop for Block {
             && device.check().is_ok()
             && device.cache.keep(self.kind, self.size, self.address);
         if !is_kept {
+            address_space::forget(self.address);
             // SAFETY: the block came from this backend, and its owner saw that nothing uses it.
             unsafe { device.backend.free(self.address) };
         }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::location::Location;
 use crate::Result;
-use crate::backend::{Command, Endpoint, MAX_UPLOAD_BYTES, Place};
+use crate::backend::{Command, Endpoint, Gpu, MAX_UPLOAD_BYTES, Place};
+use crate::error::ensure;
 use crate::profile::{Activity, Direction, Kind};
 use crate::runtime::queue::{DeviceWork, Step};
 use crate::runtime::{Address, Device, Queue};
@@ -37,6 +38,9 @@ pub fn copy(
     );
     if to_device.label.is_some() {
         transfer.activity = transfer.describe(queue, to_device).map(Box::new);
+    }
+    if to.get().abs_diff(from.get()) < size {
+        return transfer.overlapping(queue);
     }
     match queue {
         Some(queue) => transfer.enqueue(queue),
@@ -124,29 +128,74 @@ impl<'a> Transfer<'a> {
             Some((to, from)) if to.place != Place::Pageable && from.place != Place::Pageable => {
                 queue.copy_on_gpu(to, from, size, self.activity.as_deref())
             }
-            Some((to, from)) if to.place != Place::Pageable && size < LARGE_COPY_BYTES => {
-                // SAFETY: the address vouches for this range. It is read only if no host step
-                // could still write it.
-                let command = Command::Upload(to.address, unsafe { from.address.bytes(size) });
-                let Some(activity) = self.activity.as_deref().copied() else {
-                    return queue
-                        .timeline
-                        .enqueue(&command, || Step::host(self.into_work()));
-                };
-                let command = Command::Timed(&command, &activity);
-                queue
-                    .timeline
-                    .enqueue(&command, || Step::host(self.into_work()))
+            Some((to, _)) if to.place != Place::Pageable && size < LARGE_COPY_BYTES => {
+                let end = queue.timeline.end();
+                let only_uploads = queue.timeline.only_uploads(end);
+                if !only_uploads && !self.source_is_final(queue)? {
+                    return queue.timeline.defer(Step::host(self.into_work()));
+                }
+                self.upload(queue, to.address)?;
+                if only_uploads && to.place == Place::Device {
+                    queue.timeline.note_upload(end);
+                }
+                Ok(())
             }
             _ => self.enqueue_on_host(queue),
+        }
+    }
+
+    /// Whether a GPU queue's pending work leaves the host source alone, so it can be read at once.
+    fn source_is_final(&self, queue: &Queue) -> Result<bool> {
+        let (device, from) = (queue.device(), self.from.address);
+        let is_exposed = |gpu: &Arc<dyn Gpu>| {
+            device.registrations.may_pin(from, self.size) || gpu.may_write(from)
+        };
+        Ok(!queue.timeline.has_backlog()
+            && (!device.gpu.as_ref().is_none_or(is_exposed) || queue.is_idle()?))
+    }
+
+    #[inline]
+    fn upload(self, queue: &Queue, to: Address) -> Result<()> {
+        // SAFETY: the address vouches for this range. It is read only if nothing pending writes it.
+        let command = Command::Upload(to, unsafe { self.from.address.bytes(self.size) });
+        let Some(activity) = self.activity.as_deref().copied() else {
+            return queue
+                .timeline
+                .enqueue(&command, || Step::host(self.into_work()));
+        };
+        queue
+            .timeline
+            .enqueue(&Command::Timed(&command, &activity), || {
+                Step::host(self.into_work())
+            })
+    }
+
+    /// Copy engines cannot do what `memmove` does.
+    #[cold]
+    fn overlapping(self, queue: Option<&Queue>) -> Result<()> {
+        let (to, from, size) = (self.to.address, self.from.address, self.size);
+        ensure!(
+            to == from || (self.to.gpu.is_none() && self.from.gpu.is_none()),
+            InvalidArgument,
+            "the {size} bytes at {from:?} overlap their destination {to:?} in device memory"
+        );
+        let timeline = queue.map(|queue| &queue.timeline);
+        match queue {
+            _ if to == from => {
+                // It counts as work, so that its call is not left waiting for a row in the trace.
+                Activity::around(self.activity.as_deref(), || {
+                    timeline.map_or(Ok(()), |t| t.check())
+                })
+            }
+            Some(queue) => queue.run_on_host(self.into_work()),
+            None => self.run(),
         }
     }
 
     fn enqueue_on_host(mut self, queue: &Queue) -> Result<()> {
         let (device, is_large) = (queue.device(), self.size >= LARGE_COPY_BYTES);
         let consumes_source = self.from.is_pageable(device);
-        if consumes_source && !is_large && device.gpu.is_some() && !queue.timeline.has_backlog() {
-            // Nothing pending can write pageable memory, so what it holds now is what is meant.
+        if consumes_source && !is_large && device.gpu.is_some() && self.source_is_final(queue)? {
             // SAFETY: the address vouches for this range.
             let snapshot = unsafe { self.from.address.bytes(self.size) }.to_vec();
             self.from =

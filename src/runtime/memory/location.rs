@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::address_space::{self, Summary};
+use super::address_space::{self, Content, Summary};
 use crate::Result;
 use crate::backend::{Endpoint, Place};
 use crate::error::{ensure, error};
 use crate::runtime::process::fork;
+use crate::runtime::program::Loaded;
 use crate::runtime::{Address, BackendKind, Device, MemoryKind};
 
 /// A checked range of at least one byte.
@@ -20,6 +21,8 @@ pub struct Location<'a> {
     pub allocated_by: Option<BackendKind>,
     /// What users would call it: the host device has device memory too.
     pub is_device_memory: bool,
+    /// Keeps a variable's program loaded while work on it waits.
+    _program: Option<Arc<Loaded>>,
 }
 
 /// Fails if the range starts in memory that the runtime knows, but does not stay there.
@@ -36,6 +39,11 @@ pub fn check_range(address: Address, size: usize) -> Result<Option<Summary>> {
         );
         return Ok(None);
     };
+    ensure!(
+        !region.is_freed,
+        InvalidArgument,
+        "{address:?} is in an allocation that has been freed"
+    );
     let offset = address.get().wrapping_sub(region.base.get());
     ensure!(
         offset <= region.size && size <= region.size - offset,
@@ -46,7 +54,7 @@ pub fn check_range(address: Address, size: usize) -> Result<Option<Summary>> {
         if region.is_allocation {
             "allocation"
         } else {
-            "variable"
+            "variable or registered range"
         },
         region.base
     );
@@ -59,6 +67,13 @@ fn owner(address: Address) -> Result<Arc<Device>> {
         .find(address)
         .map(|region| Arc::clone(&region.device));
     owner.ok_or_else(|| error!(InvalidArgument, "{address:?} was freed during the call"))
+}
+
+fn program_at(address: Address) -> Option<Arc<Loaded>> {
+    match &address_space::lock().find(address)?.content {
+        Content::Global(program) => program.upgrade(),
+        _ => None,
+    }
 }
 
 impl<'a> Location<'a> {
@@ -110,6 +125,7 @@ impl<'a> Location<'a> {
         Ok(Self {
             address,
             gpu,
+            _program: None,
             is_device_memory: region.kind == MemoryKind::Device,
             allocated_by: region.is_allocation.then_some(region.backend),
         })
@@ -119,6 +135,7 @@ impl<'a> Location<'a> {
     pub fn foreign(address: Address, gpu: Option<Cow<'a, Arc<Device>>>) -> Self {
         Self {
             address,
+            _program: None,
             is_device_memory: gpu.is_some(),
             gpu,
             allocated_by: None,
@@ -126,7 +143,9 @@ impl<'a> Location<'a> {
     }
 
     pub fn into_owned(self) -> Location<'static> {
+        let may_be_variable = self.is_device_memory && self.allocated_by.is_none();
         Location {
+            _program: may_be_variable.then(|| program_at(self.address)).flatten(),
             address: self.address,
             gpu: self.gpu.map(|gpu| Cow::Owned(gpu.into_owned())),
             allocated_by: self.allocated_by,

@@ -8,7 +8,7 @@ mod fill;
 mod location;
 mod registration;
 
-pub(super) use address_space::{add_devices, add_global, remove_global};
+pub(super) use address_space::{add_devices, add_global, forget};
 pub(super) use allocation::free_all;
 pub use allocation::{Allocation, find_allocation, free};
 pub(super) use cache::BlockCache;

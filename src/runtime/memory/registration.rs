@@ -1,8 +1,9 @@
 //! Host memory of the program's own, pinned for a device.
 
+use std::any::Any;
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Weak};
 
 use super::{address_space, location};
 use crate::Result;
@@ -18,6 +19,8 @@ pub struct Registrations {
     ranges: Mutex<BTreeMap<usize, Registered>>,
     /// Lets copies skip the lock when there are none.
     count: AtomicUsize,
+    /// Each range holds a reference until it is really unpinned.
+    pins: Arc<()>,
 }
 
 struct Registered {
@@ -28,6 +31,9 @@ struct Registered {
     references: usize,
     since: Epoch,
     gpu: Option<Arc<dyn Gpu>>,
+    /// Whether the address space knows `pinned` as memory of the device.
+    has_alias: bool,
+    _pin: Arc<()>,
 }
 
 impl Registered {
@@ -44,6 +50,9 @@ impl Registered {
 
 impl Drop for Registered {
     fn drop(&mut self) {
+        if self.has_alias {
+            address_space::forget(self.pinned);
+        }
         if let Some(gpu) = &self.gpu {
             gpu.unpin(self.start);
         }
@@ -63,6 +72,21 @@ fn overlapping(
 }
 
 impl Registrations {
+    /// Whether any of a range may be pinned: by a registration, or by one that has ended but is
+    /// waiting for its work.
+    pub(super) fn may_pin(&self, address: Address, size: usize) -> bool {
+        let pins = Arc::strong_count(&self.pins) - 1;
+        pins > 0 && {
+            let mut ranges = self.ranges.lock();
+            pins > ranges.len() || overlapping(&mut ranges, address, size).is_some()
+        }
+    }
+
+    /// Keeps them as they are while the process forks.
+    pub fn freeze(&'static self) -> Box<dyn Any> {
+        Box::new(self.ranges.lock())
+    }
+
     /// The device's address for a range of at least one byte, if all of it is registered.
     #[inline]
     pub(super) fn pinned_address(&self, address: Address, size: usize) -> Option<Address> {
@@ -128,6 +152,10 @@ impl Device {
             references: 1,
             since: Epoch::begin(),
             gpu: self.gpu.clone(),
+            // The host may not be able to dereference it, whatever device a copy names for it.
+            has_alias: pinned != start
+                && address_space::add_global(self, pinned, size, Weak::new()),
+            _pin: Arc::clone(&self.registrations.pins),
         };
         ranges.insert(start.get(), range);
         self.registrations

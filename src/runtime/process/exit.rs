@@ -1,11 +1,11 @@
 //! Keeps workers out of drivers that exit handlers may be tearing down.
 //!
 //! Our handler pauses them. A later handler may still use the library, so they go on while a
-//! thread waits for them, and once the exiting thread shows that it wants more work done.
+//! thread waits for them or has just polled, and once the exiting thread wants more work done.
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use crate::backend::{BackendKind, Backoff};
@@ -14,11 +14,15 @@ use crate::runtime::queue::active;
 
 /// How long exit waits for a worker that is inside a driver, in a long copy for example.
 const GRACE: Duration = Duration::from_secs(2);
+/// How long workers go on after another thread has enqueued or polled.
+const WANTED_NANOSECONDS: u64 = 10_000_000;
 
 static IS_EXITING: AtomicBool = AtomicBool::new(false);
 /// Workers that may call a driver at any moment.
 static UNPAUSED_WORKERS: AtomicUsize = AtomicUsize::new(0);
 static WAITING_THREADS: AtomicUsize = AtomicUsize::new(0);
+/// On the clock of [`profile::now`].
+static WANTED_UNTIL: AtomicU64 = AtomicU64::new(0);
 
 thread_local! {
     static IS_UNPAUSED_WORKER: Cell<bool> = const { Cell::new(false) };
@@ -26,7 +30,9 @@ thread_local! {
 }
 
 fn must_pause() -> bool {
-    IS_EXITING.load(SeqCst) && WAITING_THREADS.load(SeqCst) == 0
+    IS_EXITING.load(SeqCst)
+        && WAITING_THREADS.load(SeqCst) == 0
+        && profile::now() > WANTED_UNTIL.load(SeqCst)
 }
 
 extern "C" fn on_exit() {
@@ -65,12 +71,21 @@ pub fn watch(backend: BackendKind) {
     }
 }
 
-/// Lets workers run until the present exit handler returns.
+/// Lets workers run until the present exit handler returns, or for a moment if another thread asks.
 #[inline]
 pub fn resume_workers() {
-    if IS_EXITING.load(SeqCst) && RUNS_EXIT_HANDLERS.get() {
+    if IS_EXITING.load(SeqCst) {
+        resume_during_exit();
+    }
+}
+
+#[cold]
+fn resume_during_exit() {
+    if RUNS_EXIT_HANDLERS.get() {
         IS_EXITING.store(false, SeqCst);
         register();
+    } else if !IS_UNPAUSED_WORKER.get() {
+        WANTED_UNTIL.store(profile::now() + WANTED_NANOSECONDS, SeqCst);
     }
 }
 

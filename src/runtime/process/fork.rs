@@ -1,5 +1,6 @@
 //! Hands the child of a fork a runtime in which no lock is held and no thread is missed.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -7,16 +8,19 @@ use std::sync::{Arc, Once};
 
 use super::{exit, workers};
 use crate::profile;
+use crate::runtime::Device;
 use crate::runtime::memory::address_space;
 use crate::runtime::queue::{Frozen, active};
 use crate::sync::MutexGuard;
 
 static IS_CHILD: AtomicBool = AtomicBool::new(false);
 
-/// Every lock that another thread could hold, in the reverse of the lock order.
+/// Every lock that another thread could hold. Each guard comes before what it borrows from.
 struct Locks {
     profile: profile::Frozen,
     _address_space: MutexGuard<'static, address_space::AddressSpace>,
+    _registrations: Vec<Box<dyn Any>>,
+    _devices: Vec<Arc<Device>>,
     workers: MutexGuard<'static, workers::Pool>,
     timelines: Vec<Frozen<'static>>,
     _active: MutexGuard<'static, active::Active>,
@@ -41,6 +45,12 @@ pub fn is_child() -> bool {
 }
 
 extern "C" fn before() {
+    let devices = address_space::lock().devices();
+    // SAFETY: `devices` keeps each one alive, and is dropped after the guards.
+    let registrations = devices
+        .iter()
+        .map(|d| unsafe { &*Arc::as_ptr(d) }.registrations.freeze());
+    let registrations = registrations.collect();
     let active = active::freeze();
     // SAFETY: the locked list keeps each timeline alive, and is unlocked after them.
     let timelines = active
@@ -53,6 +63,8 @@ extern "C" fn before() {
         _address_space: address_space::lock(),
         profile: profile::freeze(),
         _active: active,
+        _registrations: registrations,
+        _devices: devices,
     })));
 }
 

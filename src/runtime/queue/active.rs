@@ -8,15 +8,19 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Timeline;
 use super::timeline::{Garbage, Resource};
+use crate::backend::Module;
 use crate::sync::{Mutex, MutexGuard};
 
 /// How many idle queues may keep their streams, and a place in the list.
 const MAX_IDLE_LISTED: usize = 256;
+/// How many new queues may finish their work unnoticed, each holding on to staging memory.
+const MAX_UNPOLLED: usize = 8;
 
 static EPOCH: AtomicU64 = AtomicU64::new(0);
 static ACTIVE: Mutex<Active> = Mutex::new(Active {
     timelines: Vec::new(),
-    sweep_at: MAX_IDLE_LISTED,
+    added_since_sweep: 0,
+    busy: 0,
 });
 
 /// Orders the making of resources against the enqueueing of work.
@@ -38,7 +42,9 @@ impl Epoch {
 
 pub struct Active {
     pub timelines: Vec<Arc<Timeline>>,
-    sweep_at: usize,
+    added_since_sweep: usize,
+    /// At the last sweep.
+    busy: usize,
 }
 
 /// Which idle queues a sweep takes off the list.
@@ -47,12 +53,14 @@ enum Remove {
     All,
     /// A queue in steady use keeps its stream.
     Unused,
+    Closed,
 }
 
 impl Active {
     /// Polls every queue, and returns the unfinished work that was enqueued since `since`.
     fn sweep(&mut self, remove: Remove, since: Epoch, garbage: &mut Garbage) -> Work {
         let mut unfinished = Vec::new();
+        (self.added_since_sweep, self.busy) = (0, 0);
         self.timelines.retain(|timeline| {
             let mut state = timeline.state.lock();
             timeline.refresh(&mut state);
@@ -62,8 +70,9 @@ impl Active {
             }
             let was_used = std::mem::replace(&mut state.end_when_swept, end) != end;
             timeline.collect_garbage(&mut state, garbage);
-            state.is_listed =
-                !is_idle || (was_used && remove == Remove::Unused && !state.is_closed);
+            let may_stay = remove == Remove::Closed || (remove == Remove::Unused && was_used);
+            state.is_listed = !is_idle || (may_stay && !state.is_closed);
+            self.busy += usize::from(!is_idle);
             if !state.is_listed {
                 garbage.streams.extend(state.stream.take());
                 // This may be the last reference to the queue, and through it to a device.
@@ -88,11 +97,13 @@ fn sweep(remove: Remove, since: Epoch) -> Work {
 pub(super) fn add(timeline: &Arc<Timeline>) {
     let mut garbage = Garbage::default();
     let mut active = ACTIVE.lock();
-    // Each sweep waits for the list to double, so listing takes constant time on average.
-    if active.timelines.len() >= active.sweep_at {
+    // Sweeps are further apart the more queues are busy, so listing takes constant time on average.
+    if active.timelines.len() >= 2 * active.busy + MAX_IDLE_LISTED {
         active.sweep(Remove::All, Epoch(u64::MAX), &mut garbage);
-        active.sweep_at = 2 * active.timelines.len() + MAX_IDLE_LISTED;
+    } else if active.added_since_sweep >= active.busy + MAX_UNPOLLED {
+        active.sweep(Remove::Closed, Epoch(u64::MAX), &mut garbage);
     }
+    active.added_since_sweep += 1;
     if !std::mem::replace(&mut timeline.state.lock().is_listed, true) {
         active.timelines.push(Arc::clone(timeline));
     }
@@ -108,6 +119,25 @@ pub fn work_since(since: Epoch) -> Work {
 }
 
 impl Work {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Waits for the kernels of a module, all of which are with their device. False if one of them
+    /// is the step that this thread is still publishing.
+    pub fn finish_launches_from(&self, module: &dyn Module) -> bool {
+        self.0.iter().all(|(timeline, _)| {
+            let state = timeline.state.lock();
+            let last = state
+                .stream
+                .as_ref()
+                .and_then(|stream| stream.last_launch_from(module));
+            drop(state);
+            last.is_none_or(|last| last <= timeline.published.get() && timeline.wait(last).is_ok())
+        })
+    }
+
     /// Drops `resource` once this work has finished, without waiting for that.
     #[inline]
     pub fn keep_alive(self, resource: impl Send + Sync + 'static) {
@@ -124,7 +154,7 @@ impl Work {
     }
 
     /// Waits for as much of it as can finish without user code. Failed work counts as finished.
-    pub fn finish_unless_behind_user_code(&self) {
+    fn finish_unless_behind_user_code(&self) {
         for (timeline, position) in &self.0 {
             let limit = if timeline.needs_user_code() {
                 timeline.published.get()

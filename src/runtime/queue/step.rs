@@ -6,6 +6,7 @@ use super::Timeline;
 use crate::Result;
 use crate::backend::{Address, Command, Endpoint, Kernel, LaunchSize, SavedArguments, Timestamp};
 use crate::profile::Activity;
+use crate::runtime::program::Loaded;
 
 pub type HostWork = Box<dyn FnOnce() -> Result<()> + Send>;
 
@@ -48,7 +49,12 @@ impl Step {
 
 /// A [`Command`] that owns what it needs.
 pub enum DeviceWork {
-    Launch(Arc<Kernel>, LaunchSize, SavedArguments),
+    Launch {
+        code: Arc<Kernel>,
+        size: LaunchSize,
+        arguments: SavedArguments,
+        _program: Arc<Loaded>,
+    },
     Copy {
         to: Endpoint,
         from: Endpoint,
@@ -61,9 +67,12 @@ pub enum DeviceWork {
 impl DeviceWork {
     pub fn command(&self) -> Command<'_> {
         match *self {
-            Self::Launch(ref kernel, ref size, ref saved) => {
-                Command::Launch(kernel, size, saved.get())
-            }
+            Self::Launch {
+                ref code,
+                ref size,
+                ref arguments,
+                ..
+            } => Command::Launch(code, size, arguments.get()),
             Self::Copy { to, from, size } => Command::Copy { to, from, size },
             Self::Upload(to, ref bytes) => Command::Upload(to, bytes),
             Self::Timestamp(ref time) => Command::Timestamp(time),

@@ -53,6 +53,8 @@ pub struct Timeline {
     pub(super) finished: Mark,
     /// This position and all after it have failed.
     pub(super) failed_at: Mark,
+    /// While this is `enqueued`, no unfinished work writes to host memory.
+    uploads_until: Mark,
     pub(super) state: Mutex<State>,
     pub(super) progressed: Condvar,
 }
@@ -104,6 +106,7 @@ impl Timeline {
             published: mark(0),
             finished: mark(0),
             failed_at: mark(NEVER),
+            uploads_until: mark(0),
             state: Mutex::new(state),
             progressed: Condvar::new(),
         }
@@ -127,6 +130,21 @@ impl Timeline {
             return Ok(());
         }
         self.state.lock().failure.clone().map_or(Ok(()), Err)
+    }
+
+    /// Whether all its unfinished work is uploads that [`Timeline::note_upload`] was told of.
+    #[inline]
+    pub fn only_uploads(&self, end: u64) -> bool {
+        self.uploads_until.get() == end || self.finished.get() == end
+    }
+
+    /// Notes that an upload to device memory has followed position `end`, where that was true.
+    #[inline]
+    pub fn note_upload(&self, end: u64) {
+        // Another thread's work may have come between.
+        if self.end() == end + 1 {
+            self.uploads_until.set(end + 1);
+        }
     }
 
     pub fn has_backlog(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::timeline::State;
-use super::{Step, Timeline, deadlock};
+use super::{Step, Timeline, active, deadlock};
 use crate::Result;
 use crate::backend::{Backoff, Command, Fence};
 use crate::runtime::Device;
@@ -78,8 +78,16 @@ impl Timeline {
             if self.is_settled(position) {
                 return Ok(());
             }
+            self.help_drain();
             backoff.pause();
             exit::pause_worker();
+        }
+    }
+
+    /// A lost device's queues share its copy engines, so each can finish only once all have noticed.
+    fn help_drain(&self) {
+        if self.device.check().is_err() {
+            active::poll_all();
         }
     }
 

@@ -91,12 +91,8 @@ KERNEL(register_pressure, .grid = {128}, .group = {128}) {
 #define EIGHT(ACTION, n)                                                                           \
   ACTION(n##0)                                                                                     \
   ACTION(n##1) ACTION(n##2) ACTION(n##3) ACTION(n##4) ACTION(n##5) ACTION(n##6) ACTION(n##7)
-#define MANY(ACTION)                                                                               \
-  EIGHT(ACTION, 1)                                                                                 \
-  EIGHT(ACTION, 2)                                                                                 \
-  EIGHT(ACTION, 3)                                                                                 \
-  EIGHT(ACTION, 4) EIGHT(ACTION, 5) EIGHT(ACTION, 6) EIGHT(ACTION, 7) EIGHT(ACTION, 8)             \
-      EIGHT(ACTION, 9)
+#define FOUR(ACTION, a, b, c, d) EIGHT(ACTION, a) EIGHT(ACTION, b) EIGHT(ACTION, c) EIGHT(ACTION, d)
+#define MANY(ACTION) FOUR(ACTION, 1, 2, 3, 4) FOUR(ACTION, 5, 6, 7, 8) EIGHT(ACTION, 9)
 #define HOLD(n) u64 held##n = words[n];
 #define SPEND(n) *(volatile u64 *)out++ = held##n;
   MANY(HOLD)

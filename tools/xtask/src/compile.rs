@@ -16,7 +16,7 @@ const WARNINGS: [&str; 3] = ["-Wall", "-Wextra", "-Werror"];
 /// A compiler with its flags.
 #[derive(Clone)]
 pub struct Compiler {
-    program: &'static str,
+    program: OsString,
     flags: Vec<OsString>,
 }
 
@@ -45,7 +45,8 @@ impl Compiler {
         Self::amdgpu(processor).flags(["-mcode-object-version=5"])
     }
 
-    fn new(program: &'static str) -> Self {
+    pub fn new(program: impl Into<OsString>) -> Self {
+        let program = program.into();
         let flags = WARNINGS.map(OsString::from).into();
         Self { program, flags }
     }
@@ -114,7 +115,7 @@ impl Compiler {
     }
 
     fn command(&self, output: &Path) -> Command {
-        let mut command = Command::new(self.program);
+        let mut command = Command::new(&self.program);
         command.args(&self.flags).arg("-o").arg(output);
         command
     }

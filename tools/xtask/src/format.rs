@@ -9,7 +9,8 @@ use crate::process::CommandExt;
 use crate::project::files;
 
 /// Everything but the generated headers.
-const SOURCES: [&str; 4] = [
+const SOURCES: [&str; 5] = [
+    "conformance/**/*.[ch]pp",
     "conformance/**/*.[ch]",
     "examples/**/*.[ch]",
     "include/offload/kernel.h",

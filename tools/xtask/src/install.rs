@@ -13,6 +13,7 @@ use crate::project::{Project, create_dir, files};
 use crate::simulator;
 
 const LINK_NAME: &str = "libLLVMOffload.so";
+const OPENMP_LINK_NAME: &str = "libomptarget.so";
 
 /// The LLVM release whose Offload API a library has.
 #[derive(Clone, Copy, PartialEq)]
@@ -31,6 +32,10 @@ impl Abi {
     pub fn soname(self) -> String {
         format!("{LINK_NAME}.{}.1", self.number())
     }
+
+    pub fn openmp_soname(self) -> String {
+        format!("{OPENMP_LINK_NAME}.{}.1", self.number())
+    }
 }
 
 /// One installed Offload library, ours or LLVM's.
@@ -40,7 +45,7 @@ pub struct Library {
     pub abi: Abi,
     /// Holds the library under its soname.
     pub dir: PathBuf,
-    link_dir: PathBuf,
+    pub link_dir: PathBuf,
     pub headers: PathBuf,
 }
 
@@ -59,6 +64,11 @@ impl Library {
 
     pub fn file(&self) -> PathBuf {
         self.dir.join(self.abi.soname())
+    }
+
+    /// The libomptarget of the same release.
+    pub fn openmp_file(&self) -> PathBuf {
+        self.dir.join(self.abi.openmp_soname())
     }
 
     /// A compiler that finds this library and its headers, and defines `OL_ABI`.
@@ -93,6 +103,14 @@ impl Prefix {
             &format!("../{}", v22.abi.soname()),
             &v22.link_dir.join(LINK_NAME),
         )?;
+        for (library, way_up) in [(&v22, "../"), (&v23, "")] {
+            let name = format!("libomptarget{}.so", library.abi.number());
+            copy(&built.join(name), &library.openmp_file())?;
+            link(
+                &format!("{way_up}{}", library.abi.openmp_soname()),
+                &library.link_dir.join(OPENMP_LINK_NAME),
+            )?;
+        }
 
         for header in files("include/*/*")? {
             copy(&header, &prefix.0.join(&header))?;

@@ -8,6 +8,7 @@ mod format;
 mod fuzz;
 mod gpu;
 mod install;
+mod openmp;
 mod packages;
 mod process;
 mod project;

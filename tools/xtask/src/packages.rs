@@ -27,6 +27,13 @@ pub const LLD: Package = package("lld-22", "ld.lld-22");
 pub const LLVM_OFFLOAD: Package = package("liboffload-22-dev", "/usr/lib/llvm-22/include/offload");
 pub const LLVM_HEADERS: Package = package("llvm-22-dev", "/usr/lib/llvm-22/include/llvm/Support");
 pub const LLVM_TOOLS: Package = package("llvm-22", "llvm-objdump-22");
+pub const OFFLOAD_LINKER: Package = package("clang-tools-22", "clang-linker-wrapper-22");
+pub const OPENMP: Package = package(
+    "libomp-22-dev",
+    "/usr/lib/llvm-22/lib/clang/22/include/omp.h",
+);
+pub const PIP: Package = package("python3-pip", "pip3");
+pub const UNZIP: Package = package("unzip", "unzip");
 pub const VALGRIND: Package = package("valgrind", "valgrind");
 
 impl Package {

@@ -1,6 +1,7 @@
 //! What our libraries show the dynamic linker.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -17,24 +18,37 @@ pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
     for abi in Abi::ALL {
         let library = context.library(abi)?;
         let name = format!("{} exports what is described", library.name);
-        outcome.check(&name, equal(&exported(&library)?, &described(abi)?));
+        outcome.check(&name, equal(&exported(&library.file())?, &described(abi)?));
         outcome.check(
             &format!("{} has its soname", library.name),
-            has_soname(&library),
+            has_soname(&library.file(), &abi.soname()),
+        );
+
+        let (file, soname) = (library.openmp_file(), abi.openmp_soname());
+        outcome.check(
+            &format!("{soname} exports what LLVM 22's does"),
+            equal(
+                &exported(&file)?,
+                &exported(&Library::llvm().openmp_file())?,
+            ),
+        );
+        outcome.check(
+            &format!("{soname} has its soname"),
+            has_soname(&file, &soname),
         );
     }
-    let ours = exported(&context.library(Abi::V22)?)?;
+    let ours = exported(&context.library(Abi::V22)?.file())?;
     outcome.check(
         "abi-22 exports what LLVM 22 does",
-        equal(&ours, &exported(&Library::llvm())?),
+        equal(&ours, &exported(&Library::llvm().file())?),
     );
     Ok(())
 }
 
-fn exported(library: &Library) -> Result<Exports> {
+fn exported(library: &Path) -> Result<Exports> {
     let listing = Command::new("nm")
         .args(["-D", "--defined-only"])
-        .arg(library.file())
+        .arg(library)
         .read()?;
     let symbols = listing.lines().filter_map(|line| line.split_once(' '));
     Ok(symbols
@@ -61,18 +75,15 @@ fn equal(ours: &Exports, expected: &Exports) -> Result<()> {
     Ok(())
 }
 
-fn has_soname(library: &Library) -> Result<()> {
+fn has_soname(library: &Path, soname: &str) -> Result<()> {
     let section = Command::new("readelf")
         .arg("--dynamic")
-        .arg(library.file())
+        .arg(library)
         .read()?;
     let entry = section
         .lines()
         .find(|line| line.contains("(SONAME)"))
         .unwrap_or("no soname");
-    ensure!(
-        entry.contains(&format!("[{}]", library.abi.soname())),
-        "{entry}"
-    );
+    ensure!(entry.contains(&format!("[{soname}]")), "{entry}");
     Ok(())
 }

@@ -59,7 +59,7 @@ pub fn device_info(context: &Context, outcome: &mut Outcome) -> Result<()> {
         command.load_from(&search_path).envs([STRICT]);
         command
     };
-    outcome.check("the tool loads our library", loads(tool(), &library));
+    outcome.check("the tool loads our library", loads(tool(), &library.file()));
 
     let listing = tool().read()?;
     for (device, property) in [
@@ -105,14 +105,14 @@ fn link_name_works(library: &Library, dir: &Path) -> Result<()> {
     program
         .load_from(std::slice::from_ref(&library.dir))
         .read()?;
-    loads(program, library)
+    loads(program, &library.file())
 }
 
 /// LLVM's library has the same soname, and is what a program gets if it misses ours.
-fn loads(mut program: Command, library: &Library) -> Result<()> {
+pub fn loads(mut program: Command, library: &Path) -> Result<()> {
     let loaded = program.env("LD_TRACE_LOADED_OBJECTS", "1").read()?;
     ensure!(
-        loaded.contains(&*library.file().to_string_lossy()),
+        loaded.contains(&*library.to_string_lossy()),
         "it loads\n{loaded}"
     );
     Ok(())

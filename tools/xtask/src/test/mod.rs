@@ -2,6 +2,7 @@
 
 mod exports;
 mod installed;
+mod openmp;
 mod outcome;
 mod rust;
 mod simulator;
@@ -87,6 +88,24 @@ const STAGES: &[Stage] = &[
         about: "The suite on LLVM 22's library, whose failures must be the documented ones",
         needs: &[SIMULATED_GPU, &[LLVM_OFFLOAD]],
         run: suite::llvm,
+    },
+    Stage {
+        name: "openmp",
+        about: "OpenMP programs from clang 22, on the host device and the simulated GPU",
+        needs: &[SIMULATED_GPU, openmp::NEEDS],
+        run: openmp::ours,
+    },
+    Stage {
+        name: "openmp-23",
+        about: "OpenMP programs from clang 23, on the host device",
+        needs: &[SIMULATED_GPU, openmp::NEEDS],
+        run: openmp::clang_23,
+    },
+    Stage {
+        name: "openmp-llvm",
+        about: "OpenMP programs on LLVM 22's library, whose failures must be the documented ones",
+        needs: &[SIMULATED_GPU, openmp::NEEDS],
+        run: openmp::llvm,
     },
     Stage {
         name: "valgrind",

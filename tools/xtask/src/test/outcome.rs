@@ -105,6 +105,23 @@ impl Outcome {
         }
     }
 
+    /// Like `check`, for one of many: only the log says that it passed.
+    pub fn check_quietly(&mut self, name: &str, result: Result<()>) -> Result<()> {
+        let line = match &result {
+            Ok(()) => format!("ok {name}"),
+            Err(error) => format!("FAILED {name}: {error:#}"),
+        };
+        match result {
+            Ok(()) => self.tally.passed += 1,
+            failure => self.check(name, failure),
+        }
+        self.log(&line)
+    }
+
+    pub fn log(&mut self, line: &str) -> Result<()> {
+        Ok(writeln!(self.log, "{line}")?)
+    }
+
     pub fn skip(&mut self, name: &str, reason: &str) {
         self.tally.skipped += 1;
         println!("skipped {name}: {reason}");

@@ -1,0 +1,80 @@
+// What reaches the simulated driver.
+#include "../device.h"
+
+#if ON_GPU
+enum { ROUNDS = 50 };
+
+static void increment(int *value) {
+#pragma omp target map(tofrom : value[0 : 1])
+  ++*value;
+}
+
+CASE(cost, a_plain_kernel_needs_no_allocation_or_copy) {
+  int x = 0;
+#pragma omp target data map(tofrom : x)
+  {
+    increment(&x);
+    hsa_sim_counters_t before = simulator_counters();
+    for (int i = 0; i < ROUNDS; i++)
+      increment(&x);
+    hsa_sim_counters_t after = simulator_counters();
+    EQUAL(after.allocations, before.allocations);
+    EQUAL(after.async_copies, before.async_copies);
+    EQUAL(after.packets - before.packets, ROUNDS);
+  }
+  EQUAL(x, ROUNDS + 1);
+}
+
+CASE(cost, a_region_with_copies_allocates_nothing_in_steady_state) {
+  int x = 0;
+  increment(&x);
+  hsa_sim_counters_t before = simulator_counters();
+  for (int i = 0; i < ROUNDS; i++)
+    increment(&x);
+  EQUAL(simulator_counters().allocations, before.allocations);
+}
+
+CASE(cost, no_timestamp_or_barrier_without_a_profile) {
+  int x = 0;
+#pragma omp target enter data map(to : x)
+  increment(&x);
+  hsa_sim_counters_t before = simulator_counters();
+  for (int i = 0; i < ROUNDS; i++) {
+    increment(&x);
+#pragma omp target nowait map(tofrom : x) depend(inout : x)
+    x++;
+#pragma omp taskwait
+#pragma omp target update from(x)
+  }
+  EQUAL(x, 2 * ROUNDS + 1);
+  EQUAL(simulator_counters().barrier_packets, before.barrier_packets);
+  EQUAL(simulator_counters().timestamp_reads, 0);
+}
+
+// A kernel may need a barrier to wait for the copy before it, but for nothing else.
+CASE(cost, copies_add_no_timestamp_and_one_barrier_at_most) {
+  int x = 0;
+  increment(&x);
+  hsa_sim_counters_t before = simulator_counters();
+  for (int i = 0; i < ROUNDS; i++)
+    increment(&x);
+  CHECK(simulator_counters().barrier_packets - before.barrier_packets <= ROUNDS);
+  EQUAL(simulator_counters().timestamp_reads, 0);
+}
+
+CASE(cost, a_profile_reads_timestamps, "LIBOMPTARGET_KERNEL_EXE_TIME=1") {
+  int x = 0;
+  increment(&x);
+  CHECK(simulator_counters().timestamp_reads > 0);
+}
+
+CASE(cost, the_pool_can_be_switched_off, "LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD=0") {
+  static int a[1 << 16];
+  int x = 0;
+  increment(&x);
+  uint64_t inside;
+#pragma omp target data map(alloc : a)
+  inside = simulator_counters().live_bytes;
+  CHECK(simulator_counters().live_bytes + sizeof a <= inside);
+}
+#endif

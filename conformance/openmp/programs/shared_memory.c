@@ -1,0 +1,70 @@
+// A program that requires unified shared memory.
+#pragma omp requires unified_shared_memory
+
+#include "../device.h"
+
+#define XNACK "HSA_XNACK=1 HSA_SIM_GPUS=gfx90a:xnack+"
+
+int global = 1;
+#pragma omp declare target enter(global)
+
+CASE(shared_memory, unmapped_pointers_can_be_followed, XNACK) {
+  int x = 1, *p = &x, **pp = &p;
+#pragma omp target
+  **pp += 1 + omp_is_initial_device();
+  EQUAL(x, 2);
+  CHECK(omp_target_is_accessible(&x, sizeof x, DEVICE));
+}
+
+CASE(shared_memory, maps_use_data_in_place, XNACK) {
+  int a[4] = {0};
+  uintptr_t seen = 0;
+#pragma omp target map(to : a) map(from : seen)
+  a[1] = 5, seen = (uintptr_t)a;
+  CHECK(a[1] == 5 && seen == (uintptr_t)a);
+#pragma omp target update from(a)
+  EQUAL(a[1], 5);
+}
+
+CASE(shared_memory, close_makes_a_copy_that_later_maps_find, XNACK) {
+  int a[4] = {1};
+#pragma omp target data map(close, tofrom : a)
+  {
+#pragma omp target map(tofrom : a)
+    a[0]++;
+    EQUAL(a[0], 1);
+  }
+  EQUAL(a[0], 2);
+}
+
+CASE(shared_memory, globals_are_those_of_the_host, XNACK) {
+  global = 10;
+#pragma omp target
+  global++;
+  EQUAL(global, 11);
+}
+
+// Clang says nothing for a library without `requires`, so this one is described by hand.
+struct entry {
+  uint64_t reserved;
+  uint16_t version, kind;
+  uint32_t flags;
+  void *address;
+  const char *name;
+  uint64_t size, data;
+  void *auxiliary;
+};
+struct descriptor {
+  int32_t image_count;
+  void *images;
+  struct entry *begin, *end;
+};
+void __tgt_register_lib(struct descriptor *);
+
+CASE(shared_memory, a_library_that_disagrees_is_refused, XNACK) {
+  expect_fatal_error();
+  expect_message("unified_shared_memory");
+  enum { OPENMP = 1, REQUIRES = 0x10, NOTHING = 1 };
+  struct entry requirement = {0, 1, OPENMP, REQUIRES, NULL, "", 0, NOTHING, NULL};
+  __tgt_register_lib(&(struct descriptor){0, NULL, &requirement, &requirement + 1});
+}

@@ -1,0 +1,72 @@
+//! Running each case of the suite in a process of its own.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use super::verdict;
+use crate::process::{CommandExt, wrapped};
+use crate::simulator::STRICT;
+
+const TIME_LIMIT: [&str; 3] = ["timeout", "--verbose", "20"];
+/// How much of a failed case's standard error is shown.
+const LINES_SHOWN: usize = 8;
+
+pub struct Case {
+    pub name: String,
+    program: PathBuf,
+    settings: Vec<(String, String)>,
+}
+
+/// The libraries that the programs run on.
+pub struct Runner {
+    pub search_path: Vec<PathBuf>,
+    /// Whether a broken rule or a leak in the simulator fails a case.
+    pub is_strict: bool,
+}
+
+impl Runner {
+    pub fn cases(&self, program: &Path) -> Result<Vec<Case>> {
+        let case = |line: &str| {
+            let mut words = line.split_whitespace();
+            let name = words.next()?.to_owned();
+            let setting = |word: &str| word.split_once('=').map(|(a, b)| (a.into(), b.into()));
+            Some(Case {
+                name,
+                program: program.to_owned(),
+                settings: words.map(setting).collect::<Option<_>>()?,
+            })
+        };
+        let listing = self.command(program).read()?;
+        let cases = listing.lines().map(case).collect::<Option<Vec<_>>>();
+        cases
+            .filter(|cases| !cases.is_empty())
+            .with_context(|| format!("{} lists its cases as {listing:?}", program.display()))
+    }
+
+    pub fn run(&self, case: &Case) -> Result<()> {
+        let scratch = tempfile::tempdir()?;
+        let mut command = self.command(&case.program);
+        command.arg(&case.name).envs(case.settings.iter().cloned());
+        let shell_line = command.shell_line();
+        let output = command
+            .current_dir(&scratch)
+            .env("TMPDIR", scratch.path())
+            .output()?;
+        verdict::judge(&output, scratch.path(), self.is_strict).map_err(|error| {
+            let stderr = String::from_utf8_lossy(&output.stderr);
+            let lines: Vec<_> = stderr.lines().map(|line| format!("\n  | {line}")).collect();
+            let last = lines[lines.len().saturating_sub(LINES_SHOWN)..].concat();
+            anyhow::anyhow!("{error:#}{last}\n  To repeat: {shell_line}")
+        })
+    }
+
+    fn command(&self, program: &Path) -> Command {
+        let mut command = wrapped(&TIME_LIMIT, program);
+        command.load_from(&self.search_path);
+        command.env("OMP_TARGET_OFFLOAD", "mandatory");
+        command.envs(self.is_strict.then_some(STRICT));
+        command
+    }
+}

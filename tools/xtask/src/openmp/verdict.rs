@@ -1,0 +1,125 @@
+//! Checking an ended case against the lines that `conformance/openmp/harness.c` printed for it.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::Output;
+
+use anyhow::{Context, Result, bail, ensure};
+use regex_lite::Regex;
+use rustix::process::Signal;
+use serde_json::Value;
+
+use crate::project::read_text;
+
+/// `scratch` was the case's working directory and its `TMPDIR`.
+pub fn judge(output: &Output, scratch: &Path, is_strict: bool) -> Result<()> {
+    let stdout = String::from_utf8_lossy(&output.stdout);
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let said = |word| stdout.lines().any(|line| line == word);
+    if let Some(why) = stdout
+        .lines()
+        .find_map(|line| line.strip_prefix("failed\t"))
+    {
+        bail!("{why}");
+    }
+
+    let status = output.status;
+    if said("fatal") {
+        ensure!(!said("returned"), "the program went on");
+        let gave_up = status.signal() == Some(Signal::ABORT.as_raw()) || status.code() == Some(1);
+        ensure!(gave_up, "{status}");
+    } else {
+        ensure!(status.success(), "{status}");
+        ensure!(said("returned"), "the process exited before the case ended");
+    }
+    ensure!(
+        !(is_strict && stderr.contains("hsa-sim: broken rule")),
+        "a rule of the driver was broken"
+    );
+
+    let is_printed = |pattern| anyhow::Ok(Regex::new(pattern)?.is_match(&stderr));
+    for line in stdout.lines() {
+        match line.split('\t').collect::<Vec<_>>()[..] {
+            ["message", text] => ensure!(is_printed(text)?, "no message matches `{text}`"),
+            ["no message", text] => ensure!(!is_printed(text)?, "a message matches `{text}`"),
+            ["no files"] => {
+                let left: Vec<_> = fs::read_dir(scratch)?.collect();
+                ensure!(left.is_empty(), "it left {left:?}");
+            }
+            ["rows", count, threads, name, detail] => {
+                let found = row_threads(&scratch.join("trace.json"), name, detail)?;
+                let (rows, distinct) = (found.len(), BTreeSet::from_iter(&found).len());
+                ensure!(
+                    rows == count.parse::<usize>()? && [0, distinct].contains(&threads.parse()?),
+                    "`{name}` with `{detail}` has {rows} rows from {distinct} threads"
+                );
+            }
+            ["fatal" | "returned"] => {}
+            _ => bail!("unexpected output: {line}"),
+        }
+    }
+    Ok(())
+}
+
+/// The thread of each row of a profile that has this name and detail.
+fn row_threads(profile: &Path, name: &str, detail: &str) -> Result<Vec<Option<u64>>> {
+    let (name, detail) = (Regex::new(&format!("^{name}$"))?, Regex::new(detail)?);
+    let profile: Value = serde_json::from_str(&read_text(profile)?)?;
+    let rows = profile["traceEvents"].as_array().context("no rows")?;
+    let matches = |text: &Value, pattern: &Regex| pattern.is_match(text.as_str().unwrap_or(""));
+    Ok(rows
+        .iter()
+        .filter(|row| row["ph"] == "X" && matches(&row["name"], &name))
+        .filter(|row| matches(&row["args"]["detail"], &detail))
+        .map(|row| row["tid"].as_u64())
+        .collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use super::*;
+
+    fn passes(script: &str) -> bool {
+        let scratch = tempfile::tempdir().unwrap();
+        let mut command = Command::new("sh");
+        command.args(["-c", script]).current_dir(&scratch);
+        judge(&command.output().unwrap(), scratch.path(), true).is_ok()
+    }
+
+    #[test]
+    fn a_case_must_return_and_exit_cleanly() {
+        assert!(passes("echo returned"));
+        assert!(!passes("true"));
+        assert!(!passes("echo returned; exit 70"));
+        assert!(!passes("echo returned; echo hsa-sim: broken rule >&2"));
+    }
+
+    #[test]
+    fn a_crash_is_not_the_expected_fatal_error() {
+        assert!(passes("echo fatal; kill -ABRT $$"));
+        assert!(!passes("echo fatal; kill -SEGV $$"));
+        assert!(!passes("echo fatal; echo returned; exit 1"));
+    }
+
+    #[test]
+    fn messages_files_and_rows_are_checked() {
+        let trace = r#"echo '{"traceEvents":[{"ph":"X","name":"a","tid":1}]}' >trace.json"#;
+        for (expectation, is_met) in [
+            (r"message\tab+c", true),
+            (r"message\tabc", false),
+            (r"no message\tb", false),
+            ("no files", false),
+            (r"rows\t1\t1\ta\t^$", true),
+            (r"rows\t2\t0\ta\t^$", false),
+            (r"rows\t1\t2\ta\t^$", false),
+            (r"rows\t1\t1\ta\tdetail", false),
+        ] {
+            let script = format!(r"{trace}; echo abbc >&2; printf '{expectation}\nreturned\n'");
+            assert_eq!(passes(&script), is_met, "{expectation}");
+        }
+    }
+}

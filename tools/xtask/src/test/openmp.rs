@@ -1,0 +1,191 @@
+//! The stages that run the OpenMP suite, on the host device and the simulated GPU.
+
+use std::collections::BTreeSet;
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context as _, Result, anyhow, ensure};
+use rayon::prelude::*;
+
+use super::Context;
+use super::installed::loads;
+use super::outcome::Outcome;
+use crate::gpu::Gpu;
+use crate::install::{Abi, Library};
+use crate::openmp::programs::{Build, Device};
+use crate::openmp::runner::{Case, Runner};
+use crate::packages::{GXX, LLVM_OFFLOAD, LLVM_TOOLS, OFFLOAD_LINKER, OPENMP, PIP, Package, UNZIP};
+use crate::process::CommandExt;
+use crate::project::read_text;
+
+pub const NEEDS: &[Package] = &[
+    GXX,
+    LLVM_OFFLOAD,
+    LLVM_TOOLS,
+    OFFLOAD_LINKER,
+    OPENMP,
+    PIP,
+    UNZIP,
+];
+
+const DEVICES: [Device; 2] = [Device::Host, Device::Gpu];
+const LLVM_FAILURES: &str = "conformance/openmp/llvm-22-failures.txt";
+const DIFFERENCES: &str = "docs/compatibility-openmp.md";
+/// Runs only the cases whose name contains this variable's value.
+const FILTER: &str = "OPENMP_CASES";
+
+/// Programs that were linked with LLVM's library run on ours as they are.
+pub fn ours(context: &Context, outcome: &mut Outcome) -> Result<()> {
+    let (llvm, v22, v23) = (
+        Library::llvm(),
+        context.library(Abi::V22)?,
+        context.library(Abi::V23)?,
+    );
+    for device in DEVICES {
+        let mut programs = build(context, Abi::V22, device, &llvm).programs()?;
+        programs.push(build(context, Abi::V22, device, &v23).plugin()?);
+        let name = format!("clang 22, soname 22, {}", device.name());
+        run_ours(context, outcome, &name, &programs, &v22)?;
+    }
+    let programs = build(context, Abi::V22, Device::Host, &v23).programs()?;
+    let name = "clang 22, soname 23, host";
+    run_ours(context, outcome, name, &programs, &v23)
+}
+
+pub fn clang_23(context: &Context, outcome: &mut Outcome) -> Result<()> {
+    // Debian 12 has no package for it, so it cannot be one of the stage's needs.
+    if which::which("micromamba").is_err() && env::var_os("CI").is_none() {
+        outcome.skip("clang 23", "cannot fetch it without micromamba");
+        return Ok(());
+    }
+    for abi in Abi::ALL {
+        let library = context.library(abi)?;
+        let programs = build(context, Abi::V23, Device::Host, &library).programs()?;
+        let name = format!("clang 23, soname {}, host", abi.number());
+        run_ours(context, outcome, &name, &programs, &library)?;
+    }
+    Ok(())
+}
+
+pub fn llvm(context: &Context, outcome: &mut Outcome) -> Result<()> {
+    let (llvm, list) = (Library::llvm(), read_text(LLVM_FAILURES)?);
+    let listed = known_failures(&list)?;
+    let mut names = BTreeSet::new();
+    for device in DEVICES {
+        let programs = build(context, Abi::V22, device, &llvm).programs()?;
+        // Not in strict mode: what LLVM leaks is not ours to test.
+        let runner = runner(context, &llvm, false)?;
+        let known: Vec<_> = listed.iter().filter(|it| it.is_on(device)).collect();
+        let name = format!("LLVM 22, {}", device.name());
+        names.extend(run(outcome, &name, &runner, &programs, &known)?);
+    }
+    let manual = read_text(DIFFERENCES)?;
+    let are_documented = listed.iter().try_for_each(|Known { name, .. }| {
+        ensure!(names.contains(*name), "no case is named {name}");
+        let is_named = manual.contains(&format!("`{name}`"));
+        ensure!(is_named, "{DIFFERENCES} does not name {name}");
+        Ok(())
+    });
+    outcome.check("each of LLVM's failures is documented", are_documented);
+    Ok(())
+}
+
+fn build<'a>(context: &Context<'a>, clang: Abi, device: Device, with: &'a Library) -> Build<'a> {
+    Build {
+        project: context.project,
+        clang,
+        device,
+        linked_with: with,
+    }
+}
+
+fn runner(context: &Context, library: &Library, is_strict: bool) -> Result<Runner> {
+    Ok(Runner {
+        search_path: Gpu::simulated(context.project)?.search_path(library),
+        is_strict,
+    })
+}
+
+fn run_ours(
+    context: &Context,
+    outcome: &mut Outcome,
+    name: &str,
+    programs: &[PathBuf],
+    library: &Library,
+) -> Result<()> {
+    let runner = runner(context, library, true)?;
+    let mut program = Command::new(&programs[0]);
+    program.load_from(&runner.search_path);
+    loads(program, &library.openmp_file())?;
+    run(outcome, name, &runner, programs, &[]).map(drop)
+}
+
+/// Returns the names of all cases in `programs`.
+fn run(
+    outcome: &mut Outcome,
+    name: &str,
+    runner: &Runner,
+    programs: &[PathBuf],
+    known: &[&Known],
+) -> Result<Vec<String>> {
+    let (started, before) = (Instant::now(), outcome.tally());
+    let mut cases = Vec::new();
+    for program in programs {
+        cases.extend(runner.cases(program)?);
+    }
+    let filter = env::var(FILTER).unwrap_or_default();
+    let chosen = cases.par_iter().filter(|case| case.name.contains(&filter));
+    let results: Vec<_> = chosen.map(|case| (case, runner.run(case))).collect();
+
+    let mut expected = 0;
+    for (Case { name: case, .. }, result) in results {
+        let label = format!("{case} ({name})");
+        match (known.iter().find(|known| known.name == case), result) {
+            (Some(_), Err(error)) => {
+                expected += 1;
+                outcome.log(&format!("known {label}: {error:#}"))?;
+            }
+            (Some(known), Ok(())) if !known.depends_on_timing => {
+                let error = anyhow!("passes, but {LLVM_FAILURES} lists it");
+                outcome.check_quietly(&label, Err(error))?;
+            }
+            (_, result) => outcome.check_quietly(&label, result)?,
+        }
+    }
+    let (after, seconds) = (outcome.tally(), started.elapsed().as_secs_f32());
+    let (passed, failed) = (after.passed - before.passed, after.failed - before.failed);
+    println!("{name} ({passed} passed, {failed} failed, {expected} known, {seconds:.0} s)");
+    Ok(cases.into_iter().map(|case| case.name).collect())
+}
+
+/// A line of the list of LLVM's failures.
+struct Known<'a> {
+    name: &'a str,
+    devices: &'a str,
+    depends_on_timing: bool,
+}
+
+impl Known<'_> {
+    fn is_on(&self, device: Device) -> bool {
+        ["both", device.name()].contains(&self.devices)
+    }
+}
+
+fn known_failures(list: &str) -> Result<Vec<Known<'_>>> {
+    let read = |line| {
+        let (name, rest) = str::split_once(line, ' ')?;
+        let (devices, reason) = rest.split_once(' ')?;
+        let known = Known {
+            name,
+            devices,
+            depends_on_timing: reason.starts_with("[timing]"),
+        };
+        DEVICES.iter().any(|&it| known.is_on(it)).then_some(known)
+    };
+    let lines = list.lines().filter(|line| !line.starts_with('#'));
+    lines
+        .map(|line| read(line).with_context(|| format!("{LLVM_FAILURES}: cannot read {line:?}")))
+        .collect()
+}

@@ -65,6 +65,8 @@ impl Build<'_> {
                 "-Xarch_amdgcn",
                 &gpu(&format!("gfx906,{PROCESSOR}")),
             ];
+            let jit = vec![gpu(PROCESSOR), "-fopenmp-target-jit".into()];
+            singles.push(("bitcode", jit, None));
             singles.push(("other_gpu", vec![gpu("gfx906")], None));
             singles.push(("several_images", several.map(String::from).into(), None));
         }

@@ -83,6 +83,12 @@ pub struct Properties {
     pub max_grid_dimensions: [u32; 3],
     /// Compute units, or CPU cores.
     pub compute_units: u32,
+    /// Threads that run in step.
+    pub wave_size: u32,
+    /// The most waves that a compute unit holds at once.
+    pub waves_per_unit: u32,
+    /// The rate of the steady clock that kernels can read.
+    pub kernel_clock_hz: u64,
     /// The highest core clock, or 0 if it is not known.
     pub clock_mhz: u32,
     /// The highest memory clock, or 0 if it is not known.

@@ -29,6 +29,13 @@ impl Machine {
     pub const HOST: Self = Self(elf::EM_AARCH64);
 }
 
+impl Machine {
+    /// What an image says that it is for, if it starts like an ELF file.
+    pub fn of(image: &[u8]) -> Option<Self> {
+        Header::parse(image).ok().map(|header| Self(header.e_machine(Le)))
+    }
+}
+
 impl fmt::Display for Machine {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
@@ -202,6 +209,26 @@ impl<'a> Elf<'a> {
             exports.insert(String::from_utf8_lossy(name).into_owned(), export);
         }
         Ok(exports)
+    }
+
+    /// The initial contents of the exported variables whose names end in `suffix`, by the rest of
+    /// their names.
+    pub fn variables_ending_in(&self, suffix: &str) -> Result<HashMap<String, &'a [u8]>> {
+        let symbols = self.sections.symbols(Le, self.bytes, elf::SHT_DYNSYM).map_err(broken)?;
+        let mut found = HashMap::new();
+        for (index, symbol) in symbols.enumerate() {
+            let name = symbols.symbol_name(Le, symbol).map_err(broken)?;
+            if let Some(stem) = name.strip_suffix(suffix.as_bytes())
+                && let Some(section) = symbols.symbol_section(Le, symbol, index).map_err(broken)?
+            {
+                let section = self.sections.section(section).map_err(broken)?;
+                let start = symbol.st_value(Le).wrapping_sub(section.sh_addr(Le)) as usize;
+                let rest = section.data(Le, self.bytes).map_err(broken)?.get(start..);
+                let contents = rest.and_then(|rest| rest.get(..symbol.st_size(Le) as usize));
+                found.extend(contents.map(|bytes| (String::from_utf8_lossy(stem).into_owned(), bytes)));
+            }
+        }
+        Ok(found)
     }
 
     /// The contents of each note with this owner and type.

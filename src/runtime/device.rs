@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use super::memory::{BlockCache, Registrations};
-use super::{BackendKind, Properties};
+use super::{Address, BackendKind, Properties};
 use crate::Result;
 use crate::backend::{self, Backend, Gpu};
 use crate::profile::{self, Activity, DeviceLabel, Kind};
@@ -59,6 +59,11 @@ impl Device {
     /// Succeeds if the image is whole and built for this device, and else says why not.
     pub fn check_image(&self, image: &[u8]) -> Result<()> {
         self.backend.check_image(image)
+    }
+
+    /// Whether kernels can use memory that the runtime did not allocate at this address.
+    pub fn can_access(&self, address: Address) -> bool {
+        self.gpu.as_ref().is_none_or(|gpu| gpu.can_access(address))
     }
 
     /// For work outside any queue. `None` unless the profiler wants it timed.

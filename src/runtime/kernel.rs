@@ -76,6 +76,24 @@ impl Kernel {
         &self.program.device
     }
 
+    /// The most threads in one of its groups.
+    pub fn max_group_size(&self) -> u32 {
+        self.code.max_group_size
+    }
+
+    /// The most dynamic group memory that it can be given.
+    pub fn max_dynamic_memory(&self) -> u64 {
+        self.limits.dynamic_memory
+    }
+
+    /// A host function's code, for a caller that knows its real parameters.
+    pub fn host_address(&self) -> Option<*const std::ffi::c_void> {
+        match self.code.entry {
+            Entry::Host(entry) => entry.plain_address(),
+            _ => None,
+        }
+    }
+
     /// Runs it outside any queue, and waits.
     pub fn run(&self, size: &LaunchSize, arguments: Arguments<'_>) -> Result<()> {
         self.check(size, &arguments)?;

@@ -8,6 +8,9 @@ macro_rules! constants {
     };
 }
 
+/// Later than ROCr 5.2, whose headers the rest is checked against.
+pub const HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY: u32 = 0xA016;
+
 constants! {
     HSA_STATUS_SUCCESS = 0,
     HSA_STATUS_ERROR = 0x1000,
@@ -28,6 +31,7 @@ constants! {
     HSA_AGENT_INFO_NAME = 0,
     HSA_AGENT_INFO_VENDOR_NAME = 1,
     HSA_AGENT_INFO_FEATURE = 2,
+    HSA_AGENT_INFO_WAVEFRONT_SIZE = 6,
     HSA_AGENT_INFO_WORKGROUP_MAX_DIM = 7,
     HSA_AGENT_INFO_WORKGROUP_MAX_SIZE = 8,
     HSA_AGENT_INFO_GRID_MAX_DIM = 9,

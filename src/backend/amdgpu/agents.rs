@@ -9,6 +9,8 @@ use crate::error::{ensure, error};
 use crate::image::Target;
 
 const AMD_VENDOR_ID: u32 = 0x1022;
+/// For a runtime that is too old to say.
+const USUAL_KERNEL_CLOCK_HZ: u64 = 100_000_000;
 /// What a GPU without a UUID reports.
 const NO_UUID: &str = "GPU-XX";
 
@@ -180,6 +182,9 @@ pub fn properties(driver: &Driver, gpu: &GpuAgent, ordinal: usize) -> Result<Pro
         max_grid_size: number(HSA_AGENT_INFO_GRID_MAX_SIZE)?,
         max_grid_dimensions: driver.agent_info(gpu.handle, HSA_AGENT_INFO_GRID_MAX_DIM)?,
         compute_units: number(HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT)?,
+        wave_size: number(HSA_AGENT_INFO_WAVEFRONT_SIZE)?,
+        waves_per_unit: number(HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU)?,
+        kernel_clock_hz: driver.agent_info(gpu.handle, HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY).unwrap_or(USUAL_KERNEL_CLOCK_HZ),
         clock_mhz: number(HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY)?,
         memory_clock_mhz: number(HSA_AMD_AGENT_INFO_MEMORY_MAX_FREQUENCY)?,
         address_bits: 64,

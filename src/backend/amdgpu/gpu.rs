@@ -160,9 +160,7 @@ impl Device for AmdGpu {
         };
         let unit = ComputeUnit {
             processor: &self.targets[0].processor,
-            waves: self
-                .driver
-                .agent_info(self.agent, HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU)?,
+            waves: self.properties.waves_per_unit,
             simds: self
                 .driver
                 .agent_info(self.agent, HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU)?,

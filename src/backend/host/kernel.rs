@@ -37,6 +37,14 @@ pub enum Entry {
 }
 
 impl Entry {
+    /// The code of a plain kernel.
+    pub fn plain_address(self) -> Option<*const c_void> {
+        match self {
+            Self::Plain(call) => Some(call as *const c_void),
+            Self::Grid(_) => None,
+        }
+    }
+
     /// Runs the kernel on this thread.
     ///
     /// # Safety

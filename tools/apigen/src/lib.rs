@@ -51,7 +51,11 @@ impl Api {
 
 /// For the build script of an ABI's shared library: gives it LLVM's soname and symbol version.
 pub fn link_shared_library(abi: u32) -> Result<(), Box<dyn std::error::Error>> {
-    let abi = Abi::try_from(abi)?;
+    link_as(&format!("libLLVMOffload.so.{}.1", Abi::try_from(abi)?))
+}
+
+/// Like [`link_shared_library`], for any of our libraries.
+pub fn link_as(soname: &str) -> Result<(), Box<dyn std::error::Error>> {
     let map = PathBuf::from(env::var("OUT_DIR")?).join("versions.map");
     // The exports name the node themselves; listing them here would leave them unversioned.
     fs::write(&map, format!("{SYMBOL_VERSION} {{ }};\n"))?;
@@ -60,7 +64,7 @@ pub fn link_shared_library(abi: u32) -> Result<(), Box<dyn std::error::Error>> {
         "cargo::rustc-cdylib-link-arg=-Wl,--version-script={}",
         map.display()
     );
-    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libLLVMOffload.so.{abi}.1");
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,{soname}");
     // Results and runtime threads outlive a `dlclose`.
     println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
     Ok(())

@@ -1,0 +1,3 @@
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    apigen::link_as("libomptarget.so.22.1")
+}

@@ -1,0 +1,258 @@
+//! Makes a construct's data present.
+//!
+//! A construct first does all its own work, and only then waits for mappings that other threads
+//! are still filling. So two that share data cannot deadlock, in whatever order they name it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{Construct, Item, absent, pause};
+use crate::abi::{MapArrays, MapType};
+use crate::device::Storage;
+use crate::mapping::{Mapping, Origin, Phase, State};
+use crate::registry;
+use crate::report::{Described, Failure, Result, fail, info};
+use crate::settings::SETTINGS;
+
+const POINTER_BYTES: usize = size_of::<usize>();
+
+/// The outcome of looking for an item's data.
+struct Acquired {
+    mapping: Arc<Mapping>,
+    is_new: bool,
+    is_counted: bool,
+}
+
+#[inline]
+pub(super) fn count<'a>(state: &'a mut State, item: &Item) -> &'a mut usize {
+    if item.has(MapType::HOLD) { &mut state.held_references } else { &mut state.references }
+}
+
+impl Item {
+    #[inline]
+    pub(super) fn counts_in(&self, mapping: &Mapping) -> bool {
+        !mapping.is_permanent() && (self.counts() || (mapping.origin == Origin::Member && mapping.host == self.range))
+    }
+
+    /// An item for the pointer that leads to this one.
+    pub(super) fn pointer(&self) -> Self {
+        Self {
+            base: self.base,
+            range: self.base..self.base + POINTER_BYTES,
+            kind: self.kind & (MapType::MEMBER_OF | MapType::HOLD | MapType::DELETE | MapType::CLOSE),
+            name: self.name,
+            argument: None,
+            is_mapped: true,
+            is_counted: false,
+            mapping: None,
+        }
+    }
+}
+
+impl Construct<'_> {
+    #[inline]
+    pub(super) fn enter(&mut self) -> Result {
+        let mut must_wait = false;
+        // Items for pointers are added on the way.
+        let count = self.items.len();
+        for index in 0..count {
+            if self.items[index].is_mapped {
+                self.trace_item("HostToDev", index, |construct| construct.enter_item(index, &mut must_wait))?;
+            }
+        }
+        for index in 0..count {
+            // A pointer may lead to data that a later item has mapped.
+            if self.items[index].mapping.is_none() {
+                self.resolve_late(index, &mut must_wait)?;
+            }
+        }
+        self.publish();
+        if must_wait { self.await_others() } else { Ok(()) }
+    }
+
+    /// Returns whether it copied.
+    #[inline]
+    fn enter_item(&mut self, index: usize, must_wait: &mut bool) -> Result<bool> {
+        let Some(Acquired { mapping, is_new, is_counted }) = self.acquire(index, must_wait)? else {
+            return Ok(false);
+        };
+        let item = &mut self.items[index];
+        let copies = item.has(MapType::TO) && (is_new || item.has(MapType::ALWAYS)) && !item.range.is_empty();
+        if copies {
+            mapping.copy_in(&mut self.session, &item.range).map_err(|cause| about(item, "cannot copy", &cause))?;
+        }
+        (item.mapping, item.is_counted) = (Some(mapping), is_counted);
+        if item.has(MapType::PTR_AND_OBJ) {
+            self.enter_pointer(index, must_wait)?;
+        }
+        Ok(copies)
+    }
+
+    fn enter_pointer(&mut self, pointee: usize, must_wait: &mut bool) -> Result {
+        let (pointer, value) = (self.items[pointee].pointer(), self.items[pointee].device_object());
+        let (index, place) = (self.items.len(), pointer.range.clone());
+        self.items.push(pointer);
+        self.enter_item(index, must_wait)?;
+        match &self.items[index].mapping {
+            Some(mapping) => mapping.attach(&mut self.session, &place, value),
+            None => Ok(()),
+        }
+    }
+
+    /// Finds or makes an item's mapping. `None` if the device is to use the host's address.
+    #[inline]
+    fn acquire(&mut self, index: usize, must_wait: &mut bool) -> Result<Option<Acquired>> {
+        let (id, device, item) = (self.id(), self.device(), &self.items[index]);
+        let mut attempts = 0;
+        loop {
+            let Some(mapping) = device.table.find(&item.range) else {
+                if registry::shares_memory() && !item.has(MapType::CLOSE) {
+                    return Ok(None);
+                } else if item.has(MapType::PRESENT) {
+                    return Err(absent(item, device, None));
+                } else if item.range.is_empty() {
+                    return Ok(None);
+                }
+                let mapping = self.make(item)?;
+                if device.table.insert(&mapping).is_err() {
+                    continue;
+                }
+                info!(Changes, device.number, "Creating new map entry: {} is at {:#x}", mapping.describe(), mapping.translate(item.range.start));
+                self.owned.push(Arc::clone(&mapping));
+                return Ok(Some(Acquired { mapping, is_new: true, is_counted: true }));
+            };
+            let mut state = mapping.state.lock();
+            let is_new = match state.phase {
+                Phase::Leaving(_) => {
+                    drop(state);
+                    pause(&mut attempts);
+                    continue;
+                }
+                Phase::Arriving(maker) => {
+                    *must_wait |= maker != id;
+                    maker == id
+                }
+                Phase::Present => false,
+            };
+            if !item.range.is_empty() && !mapping.contains(&item.range) && !item.has(MapType::IMPLICIT) {
+                return Err(overlaps(item, &mapping));
+            }
+            let is_counted = item.counts_in(&mapping);
+            *count(&mut state, item) += usize::from(is_counted);
+            Mapping::await_contents(&mut state, &mut self.session)?;
+            info!(Found, device.number, "Mapping exists: {} is at {:#x}, references {}", mapping.describe(), mapping.translate(mapping.host.start), state.references);
+            drop(state);
+            return Ok(Some(Acquired { mapping, is_new, is_counted }));
+        }
+    }
+
+    #[inline]
+    fn make(&self, item: &Item) -> Result<Arc<Mapping>> {
+        let (object, range) = (item.object(), item.range.clone());
+        let storage = Storage::like(self.device(), object, range.start, range.len());
+        let storage = storage.map_err(|cause| about(item, "there is no room for", &cause))?;
+        let origin = if item.counts() { Origin::Clause } else { Origin::Member };
+        // A null base would claim every pointer below the section.
+        let base = if object == 0 { range.start } else { object };
+        let mut mapping = Mapping::new(range, base, storage, origin, item.name.expression(), self.id());
+        *count(mapping.state.get_mut(), item) = 1;
+        Ok(Arc::new(mapping))
+    }
+
+    /// A mapping that this construct uses without holding a reference, and whether it is new.
+    pub(super) fn peek(&mut self, range: &Range<usize>, must_wait: &mut bool) -> Result<Option<(Arc<Mapping>, bool)>> {
+        let Some(mapping) = self.device().table.find(range) else { return Ok(None) };
+        let mut state = mapping.state.lock();
+        let is_new = state.phase == Phase::Arriving(self.id());
+        match state.phase {
+            Phase::Leaving(_) => return Ok(None),
+            Phase::Arriving(_) => *must_wait |= !is_new,
+            Phase::Present => Mapping::await_contents(&mut state, &mut self.session)?,
+        }
+        drop(state);
+        Ok(Some((mapping, is_new)))
+    }
+
+    /// For items that only refer to data: unmatched pointers, attachments, captures by reference,
+    /// and the entries that mappers stood in for.
+    #[inline]
+    fn resolve_late(&mut self, index: usize, must_wait: &mut bool) -> Result {
+        let item = &self.items[index];
+        let refers = item.is_behind_pointer() || !item.kind.intersects(MapType::LITERAL | MapType::PRIVATE);
+        if !refers || item.range.start == 0 || (item.is_mapped && self.owned.is_empty() && !crate::report::Topic::Unmapped.is_wanted()) {
+            return Ok(());
+        }
+        let start = item.range.start;
+        let Some((pointee, pointee_is_new)) = self.peek(&(start..start), must_wait)? else {
+            let item = &self.items[index];
+            info!(Unmapped, self.device().number, "{} has no counterpart on the device", Described(item.name.expression().as_deref(), &item.range));
+            return Ok(());
+        };
+        let item = &mut self.items[index];
+        item.mapping = Some(pointee);
+        if !item.has(MapType::ATTACH) || item.has(MapType::PRIVATE) {
+            return Ok(());
+        }
+        let (place, value) = (item.base..item.base + item.range.len().max(POINTER_BYTES), item.device_object());
+        let always = item.has(MapType::ALWAYS) || SETTINGS.always_attach;
+        match self.peek(&(place.start..place.start + POINTER_BYTES), must_wait)? {
+            Some((pointer, is_new)) if always || is_new || pointee_is_new => pointer.attach(&mut self.session, &place, value),
+            _ => Ok(()),
+        }
+    }
+
+    /// Lets other threads use the mappings that this construct has made.
+    #[inline]
+    fn publish(&mut self) {
+        if self.owned.is_empty() {
+            return;
+        }
+        let (id, filled) = (self.id(), self.session.event());
+        for mapping in self.owned.drain(..) {
+            let mut state = mapping.state.lock();
+            if state.phase == Phase::Arriving(id) {
+                (state.phase, state.filled) = (Phase::Present, filled.clone());
+            }
+        }
+    }
+
+    #[cold]
+    pub(super) fn await_others(&mut self) -> Result {
+        for mapping in self.items.iter().filter_map(|item| item.mapping.as_ref()) {
+            let mut attempts = 0;
+            while matches!(mapping.state.lock().phase, Phase::Arriving(_)) {
+                pause(&mut attempts);
+            }
+            Mapping::await_contents(&mut mapping.state.lock(), &mut self.session)?;
+        }
+        Ok(())
+    }
+
+    /// For `use_device_ptr` and `use_device_addr`.
+    ///
+    /// # Safety
+    /// These are the arrays that the items were read from.
+    #[inline]
+    pub(super) unsafe fn return_addresses(&self, maps: &MapArrays) {
+        for item in self.items.iter().filter(|item| item.has(MapType::RETURN_PARAM)) {
+            if let Some(argument) = item.argument {
+                // SAFETY: the caller's promise.
+                unsafe { *maps.bases.add(argument as usize) = item.device_object() };
+            }
+        }
+    }
+}
+
+#[cold]
+fn about(item: &Item, what: &str, cause: &Failure) -> Failure {
+    fail!("{what} {}: {}", Described(item.name.expression().as_deref(), &item.range), cause.0)
+}
+
+#[cold]
+fn overlaps(item: &Item, mapping: &Mapping) -> Failure {
+    fail!(
+        "{} only partly overlaps {}, which is mapped already; a mapping cannot be extended",
+        Described(item.name.expression().as_deref(), &item.range),
+        mapping.describe()
+    )
+}

@@ -1,0 +1,126 @@
+//! Gives up a construct's references, and brings results back.
+//!
+//! All counts fall before anything is copied, so "the last reference" means the same to a struct
+//! and to its members. While the construct's kernel may be running, only a reference that is the
+//! last is given up: otherwise another thread could copy the data back too early.
+
+use super::enter::count;
+use super::{Construct, Item, absent};
+use crate::abi::MapType;
+use crate::mapping::Phase;
+use crate::report::{Result, info};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Release {
+    All,
+    OnlyLast,
+}
+
+/// What a pass over the items has left to do.
+#[derive(Default)]
+struct Released {
+    has_leaving: bool,
+    has_kept: bool,
+}
+
+impl Construct<'_> {
+    /// For a construct that did not map the data itself.
+    #[inline]
+    pub(super) fn find_for_exit(&mut self) -> Result {
+        let (mut index, mut must_wait) = (0, false);
+        while let Some(item) = self.items.get(index) {
+            if item.is_mapped {
+                let range = item.range.clone();
+                let found = self.peek(&range, &mut must_wait)?.map(|(mapping, _)| mapping);
+                let (device, item) = (self.session.device, &mut self.items[index]);
+                if found.is_none() && item.has(MapType::PRESENT) && !crate::registry::shares_memory() {
+                    return Err(absent(item, device, None));
+                }
+                item.is_counted = found.as_ref().is_some_and(|mapping| item.counts_in(mapping));
+                item.mapping = found;
+                if item.has(MapType::PTR_AND_OBJ) && item.mapping.is_some() {
+                    let pointer = item.pointer();
+                    self.items.push(pointer);
+                }
+            }
+            index += 1;
+        }
+        if must_wait { self.await_others() } else { Ok(()) }
+    }
+
+    /// Ends with the construct's wait.
+    #[inline]
+    pub(super) fn exit(&mut self) -> Result {
+        let first = self.release(if self.session.has_work() { Release::OnlyLast } else { Release::All });
+        self.copy_results(&first, |item| item.has(MapType::ALWAYS))?;
+        self.synchronize()?;
+        self.remove_leaving(&first);
+        if first.has_kept {
+            // Usually others still hold the data, and this needs no second wait.
+            let second = self.release(Release::All);
+            self.copy_results(&second, |_| false)?;
+            self.session.finish()?;
+            self.remove_leaving(&second);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn release(&mut self, release: Release) -> Released {
+        let (id, mut released) = (self.id(), Released::default());
+        for item in self.items.iter_mut().rev().filter(|item| item.is_counted) {
+            let Some(mapping) = &item.mapping else { continue };
+            let mut state = mapping.state.lock();
+            let own = *count(&mut state, item);
+            let dropped = if item.has(MapType::DELETE) { own } else { own.min(1) };
+            let is_last = state.references + state.held_references == dropped;
+            if release == Release::OnlyLast && !is_last {
+                released.has_kept = true;
+                continue;
+            }
+            *count(&mut state, item) -= dropped;
+            if is_last && !matches!(state.phase, Phase::Leaving(_)) {
+                (state.phase, released.has_leaving) = (Phase::Leaving(id), true);
+                drop(state);
+                self.owned.push(mapping.clone());
+            } else {
+                drop(state);
+            }
+            item.is_counted = false;
+        }
+        released
+    }
+
+    #[inline]
+    fn copy_results(&mut self, released: &Released, is_forced: impl Fn(&Item) -> bool) -> Result {
+        let leaving = Phase::Leaving(self.id());
+        for index in (0..self.items.len()).rev() {
+            let item = &self.items[index];
+            if item.is_mapped
+                && item.has(MapType::FROM)
+                && !item.range.is_empty()
+                && let Some(mapping) = &item.mapping
+                && (is_forced(item) || (released.has_leaving && mapping.state.lock().phase == leaving))
+            {
+                self.trace_item("DevToHost", index, |construct| {
+                    let item = &mut construct.items[index];
+                    item.kind.remove(MapType::FROM);
+                    let mapping = item.mapping.as_ref().expect("it was just seen");
+                    mapping.copy_out(&mut construct.session, &item.range).map(|()| true)
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn remove_leaving(&mut self, released: &Released) {
+        if released.has_leaving {
+            let device = self.device();
+            for mapping in self.owned.drain(..) {
+                info!(Changes, device.number, "Removing map entry: {}", mapping.describe());
+                device.table.remove(&mapping);
+            }
+        }
+    }
+}

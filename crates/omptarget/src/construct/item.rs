@@ -1,0 +1,143 @@
+//! The entries of a construct's map clauses, with those of mappers put in their place.
+
+use std::ffi::{c_char, c_void};
+use std::ops::Range;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use crate::abi::{MapArrays, MapType};
+use crate::mapping::Mapping;
+use crate::report::{Name, Result, fail};
+
+pub type Items = SmallVec<[Item; 12]>;
+
+pub struct Item {
+    pub base: usize,
+    pub range: Range<usize>,
+    pub kind: MapType,
+    pub name: Name,
+    /// Its index in the caller's arrays, unless it came from a mapper.
+    pub argument: Option<u32>,
+    /// Whether it maps anything itself. One with a mapper leaves that to the items before it.
+    pub is_mapped: bool,
+    /// Whether this construct holds, or is to give up, a reference to `mapping`.
+    pub is_counted: bool,
+    pub mapping: Option<Arc<Mapping>>,
+}
+
+impl Item {
+    #[inline]
+    fn new(base: usize, begin: usize, size: i64, kind: MapType, name: Name) -> Result<Self> {
+        // A literal's "address" is its value.
+        let size = if kind.contains(MapType::LITERAL) { 0 } else { size };
+        let end = usize::try_from(size).ok().and_then(|size| begin.checked_add(size));
+        let Some(end) = end else {
+            let name = name.expression().map_or("a section".to_owned(), |name| format!("'{name}'"));
+            return Err(fail!("{name} at {begin:#x} has the impossible length of {size} bytes"));
+        };
+        let is_mapped = !kind.intersects(MapType::LITERAL | MapType::PRIVATE | MapType::ATTACH);
+        Ok(Self { base, range: begin..end, kind, name, argument: None, is_mapped, is_counted: false, mapping: None })
+    }
+
+    #[inline]
+    pub fn has(&self, kind: MapType) -> bool {
+        self.kind.contains(kind)
+    }
+
+    /// Whether `base` is the address of a pointer to the object, rather than of the object.
+    #[inline]
+    pub fn is_behind_pointer(&self) -> bool {
+        self.kind.intersects(MapType::PTR_AND_OBJ | MapType::ATTACH)
+    }
+
+    /// Where the object starts that `range` is a section of.
+    #[inline]
+    pub fn object(&self) -> usize {
+        if !self.is_behind_pointer() {
+            return self.base;
+        }
+        // SAFETY: clang passes the address of a host pointer.
+        unsafe { std::ptr::with_exposed_provenance::<usize>(self.base).read_unaligned() }
+    }
+
+    /// The device's address for that object, or the host's if it is not mapped.
+    #[inline]
+    pub fn device_object(&self) -> usize {
+        let object = self.object();
+        self.mapping.as_ref().map_or(object, |mapping| mapping.translate(object))
+    }
+
+    /// Members share their parent's count. What a pointer leads to has its own.
+    #[inline]
+    pub fn counts(&self) -> bool {
+        self.kind.parent().is_none() || self.has(MapType::PTR_AND_OBJ)
+    }
+
+    pub fn clause(&self) -> &'static str {
+        match (self.has(MapType::TO), self.has(MapType::FROM)) {
+            _ if self.has(MapType::LITERAL) => "firstprivate",
+            (to, _) if self.has(MapType::PRIVATE) => if to { "firstprivate" } else { "private" },
+            _ if self.has(MapType::ATTACH) => "attach",
+            (true, true) => "tofrom",
+            (true, false) => "to",
+            (false, true) => "from",
+            _ if self.has(MapType::DELETE) => "delete",
+            _ if self.range.is_empty() => "use_address",
+            _ => "alloc",
+        }
+    }
+}
+
+/// What a mapper is handed, to push its components onto.
+pub type Components = Vec<Result<Item>>;
+
+/// # Safety
+/// `handle` was given to a mapper that is running, and `name` is null or a C string of the program.
+pub unsafe fn push_component(handle: *mut c_void, base: usize, begin: usize, size: i64, kind: MapType, name: *const c_char) {
+    // SAFETY: the caller's promise.
+    unsafe { (*handle.cast::<Components>()).push(Item::new(base, begin, size, kind, Name::new(name))) };
+}
+
+/// # Safety
+/// Each array that is not null has `count` entries, as clang makes them.
+#[inline]
+pub unsafe fn read(maps: &MapArrays, count: usize, items: &mut Items) -> Result {
+    for index in 0..count {
+        // SAFETY: the caller's promise.
+        let (mut item, mapper) = unsafe {
+            let name = Name::new(if maps.names.is_null() { std::ptr::null() } else { *maps.names.add(index) });
+            let item = Item::new(*maps.bases.add(index), *maps.begins.add(index), *maps.sizes.add(index), *maps.kinds.add(index), name)?;
+            (item, if maps.mappers.is_null() { None } else { *maps.mappers.add(index) })
+        };
+        item.argument = Some(index as u32);
+        if let Some(mapper) = mapper.filter(|_| item.is_mapped && !item.has(MapType::NON_CONTIG)) {
+            let mut components = Components::new();
+            let (handle, size) = ((&raw mut components).cast(), item.range.len() as i64);
+            // SAFETY: clang made the mapper for this entry.
+            unsafe { mapper(handle, item.base, item.range.start, size, item.kind, item.name.as_ptr()) };
+            add_components(&item, components, items)?;
+            item.is_mapped = false;
+        }
+        items.push(item);
+    }
+    Ok(())
+}
+
+fn add_components(whole: &Item, components: Components, items: &mut Items) -> Result {
+    // OpenMP applies these to a mapper's clauses too, but clang does not pass them on.
+    let mut inherited = whole.kind & (MapType::ALWAYS | MapType::DELETE | MapType::HOLD | MapType::CLOSE | MapType::PRESENT);
+    // Nor does it say that the object is a member, whose count is its parent's.
+    let parent = if whole.counts() { MapType::empty() } else { whole.kind & MapType::MEMBER_OF };
+    for component in components {
+        let mut component = component?;
+        component.kind |= inherited;
+        if whole.range.contains(&component.range.start) && !component.is_behind_pointer() {
+            component.kind |= parent;
+        }
+        component.name = component.name.or(whole.name);
+        items.push(component);
+        inherited.remove(MapType::PRESENT);
+    }
+    Ok(())
+}

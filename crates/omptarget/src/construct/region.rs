@@ -1,0 +1,101 @@
+//! A `target` region: map, launch, unmap, and one wait.
+
+use super::{Construct, dump_table};
+use crate::abi::{Convention, Ident, KernelArgs, MapType};
+use crate::device::{Device, Parameters};
+use crate::mapping::host_bytes;
+use crate::report::{Result, Topic, fail, traced};
+
+const POINTER_BYTES: usize = size_of::<usize>();
+
+/// `has_teams` is false for a plain `target`.
+///
+/// # Safety
+/// `args` is as clang makes it.
+#[inline]
+pub unsafe fn run_region(ident: Option<&Ident>, device: &'static Device, key: usize, args: &KernelArgs, has_teams: bool) -> Result {
+    if args.version > KernelArgs::NEWEST_VERSION {
+        return Err(fail!("the program passes kernel arguments of version {}; this library reads up to version {}, that of clang 23", args.version, KernelArgs::NEWEST_VERSION));
+    }
+    if args.convention() == Convention::Clang23 {
+        super::note_clang_23();
+    }
+    let (construct, mut parameters) = (&mut Construct::new(ident, device), Parameters::new());
+    // SAFETY: the caller's promise.
+    unsafe { construct.read("Entering OpenMP kernel", &args.maps, args.map_count as usize)? };
+    construct.enter()?;
+    construct.collect_parameters(&mut parameters)?;
+    let count = parameters.len() + usize::from(args.convention() == Convention::Clang22);
+    let teams = if has_teams { args.teams[0] } else { 1 };
+    traced(
+        "Kernel Target",
+        || format!("{}NumArguments={count};NumTeams={teams};TripCount={}", Ident::text(ident), args.trip_count),
+        || construct.session.launch(key, args, has_teams, &mut parameters),
+    )?;
+    construct.exit()?;
+    if Topic::Table.is_wanted() {
+        dump_table(device);
+    }
+    Ok(())
+}
+
+impl Construct<'_> {
+    #[inline]
+    fn collect_parameters(&mut self, parameters: &mut Parameters) -> Result {
+        for index in 0..self.items.len() {
+            let item = &self.items[index];
+            if item.has(MapType::LITERAL | MapType::PTR_AND_OBJ) {
+                self.set_capture(index, parameters)?;
+            } else if item.argument.is_none() || !item.has(MapType::TARGET_PARAM) {
+                continue;
+            } else if item.has(MapType::LITERAL) {
+                parameters.push(item.base);
+            } else if item.has(MapType::PRIVATE) {
+                parameters.push(self.make_private(index)?);
+            } else {
+                parameters.push(item.device_object());
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the device's address for the object.
+    fn make_private(&mut self, index: usize) -> Result<usize> {
+        let item = &self.items[index];
+        if item.has(MapType::ATTACH) {
+            // A private pointer, or a descriptor that starts with one.
+            let place = item.base..item.base + item.range.len().max(POINTER_BYTES);
+            // SAFETY: clang passes the pointer's address and size.
+            let mut bytes = unsafe { host_bytes(&place) }.to_vec();
+            bytes[..POINTER_BYTES].copy_from_slice(&item.device_object().to_ne_bytes());
+            let copy = self.session.private(place.start, place.start, place.len())?;
+            return self.session.upload_owned(copy, bytes).map(|()| copy);
+        }
+        let (begin, size) = (item.range.start, item.range.len());
+        let copy = self.session.private(item.base, begin, size.max(1))?;
+        if item.has(MapType::TO) && size > 0 {
+            self.session.upload(copy, begin, size)?;
+        }
+        Ok(copy.wrapping_sub(begin.wrapping_sub(item.base)))
+    }
+
+    /// Points a lambda's reference at the device's copy of what it captured, if there is one.
+    fn set_capture(&mut self, index: usize, parameters: &Parameters) -> Result {
+        let capture = &self.items[index];
+        let Some(captured) = &capture.mapping else { return Ok(()) };
+        let (place, value) = (capture.base..capture.base + POINTER_BYTES, captured.translate(capture.range.start));
+        let mut passed = self.items[..index].iter().filter(|item| item.argument.is_some() && item.has(MapType::TARGET_PARAM)).zip(parameters);
+        let Some((closure, parameter)) = passed.find(|(item, _)| item.argument.map(|at| at as usize) == capture.kind.parent()) else {
+            return Ok(());
+        };
+        match &closure.mapping {
+            Some(mapping) => mapping.attach(&mut self.session, &place, value),
+            None if closure.has(MapType::PRIVATE) => {
+                let on_device = parameter.wrapping_add(place.start.wrapping_sub(closure.base));
+                self.session.upload_owned(on_device, value.to_ne_bytes().to_vec())
+            }
+            // The device uses the host's own closure.
+            None => Ok(()),
+        }
+    }
+}

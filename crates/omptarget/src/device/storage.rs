@@ -1,0 +1,91 @@
+//! Device memory. A host device takes it straight from `malloc`, which needs no shared lock.
+
+use std::ffi::c_void;
+use std::ptr;
+
+use offload::runtime::{self, Address, MemoryKind};
+
+use super::Device;
+use crate::report::{Result, fail};
+
+/// No type is aligned more strictly in practice.
+const MAX_ALIGNMENT: usize = 4096;
+const MALLOC_ALIGNMENT: usize = 16;
+
+/// Any address that the program or this library vouches for.
+#[inline]
+pub fn address(address: usize) -> Address {
+    // SAFETY: an OpenMP program promises that what it maps or copies is valid, and this library
+    // keeps its own memory until the work on it has finished.
+    unsafe { Address::new(ptr::with_exposed_provenance(address)) }
+}
+
+#[inline]
+pub fn pointer(address: usize) -> *mut c_void {
+    ptr::with_exposed_provenance_mut(address)
+}
+
+impl Device {
+    #[inline]
+    pub fn allocate(&self, kind: MemoryKind, size: usize, alignment: usize) -> Result<usize> {
+        if !self.is_host() {
+            return Ok(self.hardware.allocate(kind, size, alignment)?.as_ptr().expose_provenance());
+        }
+        // SAFETY: any size may be asked for.
+        let block = unsafe {
+            if alignment <= MALLOC_ALIGNMENT { libc::malloc(size) } else { libc::memalign(alignment, size) }
+        };
+        match block.expose_provenance() {
+            0 => Err(fail!("cannot allocate {size} bytes on the host")),
+            block => Ok(block),
+        }
+    }
+
+    /// # Safety
+    /// On a host device, `block` came from [`Device::allocate`] and is no longer used.
+    #[inline]
+    pub unsafe fn free(&self, block: usize) -> Result {
+        if !self.is_host() {
+            return Ok(runtime::free(address(block))?);
+        }
+        // SAFETY: the caller's promise.
+        unsafe { libc::free(pointer(block)) };
+        Ok(())
+    }
+}
+
+/// Memory that is freed when this is dropped.
+pub struct Storage {
+    device: &'static Device,
+    block: usize,
+    pub start: usize,
+}
+
+impl Storage {
+    pub fn new(device: &'static Device, kind: MemoryKind, size: usize) -> Result<Self> {
+        let block = device.allocate(kind, size, 1)?;
+        Ok(Self { device, block, start: block })
+    }
+
+    /// Room for a copy of `size` bytes at `begin`, placed so that the object at `base`, of which
+    /// they may be only a part, is as well aligned as on the host.
+    #[inline]
+    pub fn like(device: &'static Device, base: usize, begin: usize, size: usize) -> Result<Self> {
+        let object = if (1..=begin).contains(&base) { base } else { begin };
+        let alignment = 1 << (object | MAX_ALIGNMENT).trailing_zeros();
+        let padding = begin % alignment;
+        // `malloc` with some slack is several times quicker than `memalign`.
+        let (slack, asked) = if device.is_host() { (alignment - 1, 1) } else { (0, alignment) };
+        let block = device.allocate(MemoryKind::Device, size + padding + slack, asked)?;
+        Ok(Self { device, block, start: block.next_multiple_of(alignment) + padding })
+    }
+}
+
+impl Drop for Storage {
+    #[inline]
+    fn drop(&mut self) {
+        // It fails only if the program has freed our memory itself.
+        // SAFETY: the block is ours, and its users hold on to `self`.
+        unsafe { self.device.free(self.block) }.ok();
+    }
+}

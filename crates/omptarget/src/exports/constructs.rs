@@ -1,0 +1,94 @@
+//! What clang's code calls.
+//!
+//! For `nowait` and `depend`, clang makes the call from a task on one of libomp's helper threads.
+//! So the work can finish inside the call, and still overlaps with the program.
+
+use std::ffi::{c_char, c_int, c_void};
+
+use super::{FAILURE, SUCCESS};
+use crate::abi::{Descriptor, Ident, KernelArgs, MapArrays, MapType, Mapper};
+use crate::construct::{self, Components, DataAction};
+use crate::registry;
+use crate::report::{fatal, traced};
+
+/// # Safety
+/// The arrays have `count` entries, as clang makes them.
+#[inline]
+pub(super) unsafe fn data(action: DataAction, ident: Option<&Ident>, device: i64, count: i32, maps: MapArrays) {
+    let Some(device) = registry::device_of_construct(ident, device) else { return };
+    let detail = || format!("{}NumArgs={count}", Ident::text(ident));
+    // SAFETY: the caller's promise.
+    let run = || unsafe { construct::run_data(ident, device, action, &maps, count.max(0) as usize) };
+    traced("Runtime: Data Copy", detail, run).unwrap_or_else(|failure| fatal(ident, &failure));
+}
+
+/// Failure means that the caller is to run the region on the host.
+///
+/// # Safety
+/// `args` is as clang makes it.
+#[inline]
+pub(super) unsafe fn region(ident: Option<&Ident>, device: i64, teams: i32, key: usize, args: &KernelArgs) -> c_int {
+    const NO_TEAMS: i32 = -1;
+    let Some(device) = registry::device_of_construct(ident, device) else { return FAILURE };
+    let has_teams = teams != NO_TEAMS;
+    let detail = || format!("{}NumTeams={};NumArgs={}", Ident::text(ident), if has_teams { teams } else { 1 }, args.map_count);
+    // SAFETY: the caller's promise.
+    let run = || unsafe { construct::run_region(ident, device, key, args, has_teams) };
+    traced("Runtime: target exe", detail, run).unwrap_or_else(|failure| fatal(ident, &failure));
+    SUCCESS
+}
+
+/// The `nowait` forms add dependences, which clang has already handed to libomp.
+macro_rules! export_data {
+    ($($name:ident: $action:ident,)*) => {$(
+        export! {
+            fn $name(
+                ident: Option<&Ident>, device: i64, count: i32, bases: *mut usize, begins: *const usize, sizes: *const i64,
+                kinds: *const MapType, names: *const *const c_char, mappers: *const Option<Mapper>,
+            ) {
+                // SAFETY: clang makes the arrays.
+                unsafe { data(DataAction::$action, ident, device, count, MapArrays { bases, begins, sizes, kinds, names, mappers }) }
+            }
+        }
+    )*};
+}
+
+export_data! {
+    __tgt_target_data_begin_mapper: Begin,
+    __tgt_target_data_begin_nowait_mapper: Begin,
+    __tgt_target_data_end_mapper: End,
+    __tgt_target_data_end_nowait_mapper: End,
+    __tgt_target_data_update_mapper: Update,
+    __tgt_target_data_update_nowait_mapper: Update,
+}
+
+export! {
+    fn __tgt_register_lib(descriptor: &'static Descriptor) {
+        registry::register(descriptor);
+    }
+
+    fn __tgt_unregister_lib(descriptor: &Descriptor) {
+        registry::unregister(descriptor);
+    }
+
+    fn __tgt_target_kernel(ident: Option<&Ident>, device: i64, teams: i32, _: i32, key: usize, args: &KernelArgs) -> c_int {
+        // SAFETY: clang makes the arguments.
+        unsafe { region(ident, device, teams, key, args) }
+    }
+
+    /// libomp calls it for a task whose work is unfinished, and there never is one.
+    fn __tgt_target_nowait_query(handle: Option<&mut usize>) {
+        if let Some(handle) = handle {
+            *handle = 0;
+        }
+    }
+
+    fn __tgt_mapper_num_components(handle: &Components) -> i64 {
+        handle.len() as i64
+    }
+
+    fn __tgt_push_mapper_component(handle: *mut c_void, base: usize, begin: usize, size: i64, kind: MapType, name: *const c_char) {
+        // SAFETY: a mapper passes on the handle that it was given.
+        unsafe { construct::push_component(handle, base, begin, size, kind, name) }
+    }
+}

@@ -1,0 +1,79 @@
+//! Routines about devices, and about the library itself.
+
+use std::ffi::{CStr, c_char, c_int};
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::device_of;
+use crate::construct::dump_table;
+use crate::registry;
+use crate::report::{TOPICS, fatal};
+
+const HOST_UID: &CStr = c"HOST";
+const INVALID_DEVICE: c_int = -2;
+
+fn host_number() -> c_int {
+    registry::device_count() as c_int
+}
+
+export! {
+    fn omp_get_num_devices() -> c_int {
+        host_number()
+    }
+
+    fn omp_get_initial_device() -> c_int {
+        host_number()
+    }
+
+    fn omp_get_device_num() -> c_int {
+        host_number()
+    }
+
+    fn omp_get_uid_from_device(number: c_int) -> *const c_char {
+        match registry::devices().find(|device| device.number as c_int == number) {
+            Some(device) => device.uid.as_ptr(),
+            None if number == host_number() || number == -1 => HOST_UID.as_ptr(),
+            None => std::ptr::null(),
+        }
+    }
+
+    fn omp_get_device_from_uid(uid: *const c_char) -> c_int {
+        // SAFETY: the program passes a C string.
+        let uid = (!uid.is_null()).then(|| unsafe { CStr::from_ptr(uid) });
+        match registry::devices().find(|device| Some(&*device.uid) == uid) {
+            Some(device) => device.number as c_int,
+            None if uid == Some(HOST_UID) => host_number(),
+            None => INVALID_DEVICE,
+        }
+    }
+
+    fn __tgt_set_info_flag(topics: u32) {
+        TOPICS.store(topics, Relaxed);
+    }
+
+    fn __tgt_print_device_info(number: i64) -> c_int {
+        let number = number.try_into().unwrap_or(c_int::MAX);
+        let hardware = device_of("__tgt_print_device_info", number).map_or(registry::host(), |device| device.hardware);
+        let text = format!("Device {number}: {:#?}\n", hardware.properties());
+        // Through C's own buffer, so that it keeps its place in the program's output.
+        // SAFETY: the format prints that many bytes.
+        unsafe { libc::printf(c"%.*s".as_ptr(), text.len() as c_int, text.as_ptr()) };
+        1
+    }
+
+    fn ompx_dump_mapping_tables() {
+        registry::devices().for_each(dump_table);
+    }
+
+    fn __tgt_init_all_rtls() {
+        registry::devices().try_for_each(|device| device.load_programs()).unwrap_or_else(|failure| fatal(None, &failure));
+    }
+
+    fn __tgt_rtl_init() {
+        registry::host();
+    }
+
+    /// The runtime lasts as long as the process, so there is only the profile to bring up to date.
+    fn __tgt_rtl_deinit() {
+        offload::profile::settle();
+    }
+}

@@ -1,0 +1,14 @@
+//! `libomptarget`: what clang's code for `#pragma omp target` calls, on top of the runtime.
+//!
+//! `exports` turns C arguments into a `construct`, which uses a device's `mapping` table and does
+//! its copies and its launch through one `device::Session`.
+
+mod abi;
+mod construct;
+mod device;
+mod exports;
+mod libomp;
+mod mapping;
+mod registry;
+mod report;
+mod settings;

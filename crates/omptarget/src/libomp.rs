@@ -1,0 +1,129 @@
+//! The host runtime. It is found by name, so building this library does not need it.
+
+use std::ffi::{CStr, c_int, c_void};
+use std::sync::LazyLock;
+use std::{mem, ptr};
+
+use crate::report::{fail, fatal};
+
+/// One dependence of a task.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Dependence([u64; 3]);
+
+#[repr(C)]
+struct Task {
+    shared: *mut Option<Box<dyn FnOnce() + Send>>,
+    rest: [u64; 4],
+}
+
+type Location = *const c_void;
+type TaskEntry = unsafe extern "C" fn(i32, *mut Task) -> i32;
+
+struct Api {
+    default_device: unsafe extern "C" fn() -> c_int,
+    offload_policy: unsafe extern "C" fn() -> c_int,
+    thread_number: unsafe extern "C" fn(Location) -> i32,
+    new_task: unsafe extern "C" fn(Location, i32, i32, usize, usize, TaskEntry, i64) -> *mut Task,
+    start_task: unsafe extern "C" fn(Location, i32, *mut Task, i32, *const Dependence, i32, *const Dependence) -> i32,
+    wait: unsafe extern "C" fn(Location, i32, i32, *const Dependence, i32, *const Dependence),
+}
+
+/// # Safety
+/// `F` is the function's type.
+unsafe fn find<F>(name: &CStr) -> F {
+    // SAFETY: the names are C strings, and the caller vouches for the type.
+    unsafe {
+        let mut address = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
+        if address.is_null() {
+            let library = libc::dlopen(c"libomp.so.5".as_ptr(), libc::RTLD_NOW);
+            address = libc::dlsym(library, name.as_ptr());
+        }
+        if address.is_null() {
+            fatal(None, &fail!("cannot find {name:?}; LLVM's libomp.so.5 must be installed"));
+        }
+        mem::transmute_copy(&address)
+    }
+}
+
+// SAFETY: the fields have the types of libomp's functions.
+static API: LazyLock<Api> = LazyLock::new(|| unsafe {
+    Api {
+        default_device: find(c"omp_get_default_device"),
+        offload_policy: find(c"__kmpc_get_target_offload"),
+        thread_number: find(c"__kmpc_global_thread_num"),
+        new_task: find(c"__kmpc_omp_target_task_alloc"),
+        start_task: find(c"__kmpc_omp_task_with_deps"),
+        wait: find(c"__kmpc_omp_wait_deps"),
+    }
+});
+
+/// `OMP_TARGET_OFFLOAD`
+#[derive(PartialEq)]
+pub enum Policy {
+    Disabled,
+    /// Mandatory if there is a device, and else disabled.
+    Default,
+    Mandatory,
+}
+
+pub fn policy() -> Policy {
+    // SAFETY: it has no preconditions.
+    match unsafe { (API.offload_policy)() } {
+        0 => Policy::Disabled,
+        2 => Policy::Mandatory,
+        _ => Policy::Default,
+    }
+}
+
+#[inline]
+pub fn default_device() -> i64 {
+    // SAFETY: it has no preconditions.
+    unsafe { (API.default_device)() }.into()
+}
+
+/// Waits for the sibling tasks that these dependences name.
+pub fn wait_for(dependences: &[Dependence]) {
+    if !dependences.is_empty() {
+        // libomp merges duplicates in place.
+        let (list, none) = (dependences.to_vec(), ptr::null());
+        // SAFETY: the list has this length, and libomp accepts a null location.
+        unsafe { (API.wait)(none, (API.thread_number)(none), list.len() as i32, list.as_ptr(), 0, ptr::null()) };
+    }
+}
+
+/// Runs `work` as a deferred target task.
+pub fn spawn(dependences: Vec<Dependence>, work: impl FnOnce() + Send + 'static) {
+    unsafe extern "C" fn run(_: i32, task: *mut Task) -> i32 {
+        // SAFETY: `spawn` stored the work there.
+        if let Some(work) = unsafe { (*(*task).shared).take() } {
+            work();
+        }
+        0
+    }
+    let (none, shared_size) = (ptr::null(), size_of::<Option<Box<dyn FnOnce() + Send>>>());
+    // SAFETY: libomp gives the task that much shared room, and copies the list.
+    unsafe {
+        let thread = (API.thread_number)(none);
+        let task = (API.new_task)(none, thread, 0, size_of::<Task>(), shared_size, run, -1);
+        (*task).shared.write(Some(Box::new(work)));
+        (API.start_task)(none, thread, task, dependences.len() as i32, dependences.as_ptr(), 0, ptr::null());
+    }
+}
+
+/// Whether the program has a tool that expects OMPT's device callbacks.
+pub fn has_tool() -> bool {
+    let variable = |name| std::env::var(name).unwrap_or_default().trim().to_ascii_lowercase();
+    let object_of = |name: &CStr| {
+        // SAFETY: the name is a C string, and `dladdr` only writes `info`.
+        unsafe {
+            let mut info: libc::Dl_info = mem::zeroed();
+            libc::dladdr(libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()), &mut info);
+            info.dli_fbase
+        }
+    };
+    // libomp has a definition of its own, which finds no tool.
+    let starter = object_of(c"ompt_start_tool");
+    let is_linked = !starter.is_null() && starter != object_of(c"__kmpc_global_thread_num");
+    variable("OMP_TOOL") != "disabled" && (is_linked || !variable("OMP_TOOL_LIBRARIES").is_empty())
+}

@@ -1,0 +1,183 @@
+//! Host data that is present on a device.
+
+mod table;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use offload::runtime::Event;
+use rustix_futex_sync::Mutex;
+
+pub use table::Table;
+
+use crate::device::{Session, Storage};
+use crate::report::{Described, Result, info};
+
+const POINTER_BYTES: usize = size_of::<usize>();
+
+/// Names a construct while it runs.
+#[derive(Clone, Copy, PartialEq)]
+pub struct ConstructId(pub usize);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Phase {
+    /// The construct that made it has not enqueued all its copies yet.
+    Arriving(ConstructId),
+    Present,
+    /// Its last reference has gone. Whoever wants the data again waits until it is off the table.
+    Leaving(ConstructId),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    Clause,
+    /// A member whose parent was absent. Unlike other members, it counts.
+    Member,
+    /// `declare target`: it never goes.
+    Declared,
+    /// `omp_target_associate_ptr`: it goes only by that routine's counterpart.
+    Associated,
+}
+
+pub struct State {
+    pub phase: Phase,
+    pub references: usize,
+    /// Those of `ompx_hold`, which `delete` leaves alone.
+    pub held_references: usize,
+    /// The copies that fill it, until they are known to have finished.
+    pub filled: Option<Arc<Event>>,
+    /// The device values of its attached pointers, by their host addresses.
+    attached: BTreeMap<usize, usize>,
+}
+
+pub struct Mapping {
+    pub host: Range<usize>,
+    /// Where the object starts that `host` is a section of.
+    pub base: usize,
+    device_start: usize,
+    pub origin: Origin,
+    /// Copied, since the code that mapped it may be unloaded.
+    pub name: Option<Box<str>>,
+    pub state: Mutex<State>,
+    _storage: Option<Storage>,
+}
+
+impl Mapping {
+    #[inline]
+    pub fn new(host: Range<usize>, base: usize, storage: Storage, origin: Origin, name: Option<Box<str>>, maker: ConstructId) -> Self {
+        Self { base: base.min(host.start), host, device_start: storage.start, origin, name, state: State::new(Phase::Arriving(maker)), _storage: Some(storage) }
+    }
+
+    /// For a declared variable, which has a name, or for associated memory.
+    pub fn permanent(host: Range<usize>, device_start: usize, name: Option<&str>) -> Arc<Self> {
+        let origin = if name.is_some() { Origin::Declared } else { Origin::Associated };
+        Arc::new(Self { base: host.start, host, device_start, origin, name: name.map(Into::into), state: State::new(Phase::Present), _storage: None })
+    }
+
+    #[inline]
+    pub fn is_permanent(&self) -> bool {
+        matches!(self.origin, Origin::Declared | Origin::Associated)
+    }
+
+    #[inline]
+    pub fn contains(&self, range: &Range<usize>) -> bool {
+        self.host.start <= range.start && range.end <= self.host.end
+    }
+
+    /// The device's counterpart of a host address, which may lie outside the mapped section.
+    #[inline]
+    pub fn translate(&self, address: usize) -> usize {
+        self.device_start.wrapping_add(address.wrapping_sub(self.host.start))
+    }
+
+    pub fn describe(&self) -> Described<'_> {
+        Described(self.name.as_deref(), &self.host)
+    }
+
+    #[inline]
+    fn clip(&self, range: &Range<usize>) -> Range<usize> {
+        range.start.max(self.host.start)..range.end.min(self.host.end)
+    }
+
+    /// The attached pointers that lie, even partly, in a range.
+    #[inline]
+    fn attached_in(&self, range: &Range<usize>) -> Vec<(usize, usize)> {
+        let attached = &self.state.lock().attached;
+        if attached.is_empty() {
+            return Vec::new();
+        }
+        let around = range.start.saturating_sub(POINTER_BYTES - 1)..range.end;
+        attached.range(around).map(|(&address, &value)| (address, value)).collect()
+    }
+
+    /// Copies the mapped part of a range to the device. Attached pointers keep their device values.
+    #[inline]
+    pub fn copy_in(&self, session: &mut Session, range: &Range<usize>) -> Result {
+        let range = self.clip(range);
+        if range.is_empty() {
+            return Ok(());
+        }
+        let (to, attached) = (self.translate(range.start), self.attached_in(&range));
+        info!(Copies, session.device.number, "Copying data from host to device: {} to {to:#x}", Described(self.name.as_deref(), &range));
+        if attached.is_empty() {
+            return session.upload(to, range.start, range.len());
+        }
+        // SAFETY: the program has mapped this range.
+        let mut bytes = unsafe { host_bytes(&range) }.to_vec();
+        for (address, value) in attached {
+            for (address, byte) in (address..).zip(value.to_ne_bytes()).filter(|(at, _)| range.contains(at)) {
+                bytes[address - range.start] = byte;
+            }
+        }
+        session.upload_owned(to, bytes)
+    }
+
+    /// Copies the mapped part of a range to the host. Attached pointers keep their host values.
+    #[inline]
+    pub fn copy_out(&self, session: &mut Session, range: &Range<usize>) -> Result {
+        let range = self.clip(range);
+        if range.is_empty() {
+            return Ok(());
+        }
+        let from = self.translate(range.start);
+        info!(Copies, session.device.number, "Copying data from device to host: {} from {from:#x}", Described(self.name.as_deref(), &range));
+        let untouched = self.attached_in(&range).into_iter().map(|(address, _)| address);
+        session.download(range.start, from, range.len(), untouched.collect())
+    }
+
+    /// Sets the device's copy of the pointer that starts `place`. Any bytes behind it, as in a
+    /// Fortran descriptor, are copied from the host.
+    pub fn attach(&self, session: &mut Session, place: &Range<usize>, value: usize) -> Result {
+        let previous = self.state.lock().attached.insert(place.start, value);
+        if previous == Some(value) && place.len() == POINTER_BYTES {
+            return Ok(());
+        }
+        self.copy_in(session, place)
+    }
+
+    /// Makes the session's later work follow the copies that fill this mapping.
+    #[inline]
+    pub fn await_contents(state: &mut State, session: &mut Session) -> Result {
+        match &state.filled {
+            Some(event) if event.is_complete()? => state.filled = None,
+            Some(event) => session.wait_for(event)?,
+            None => {}
+        }
+        Ok(())
+    }
+}
+
+impl State {
+    #[inline]
+    fn new(phase: Phase) -> Mutex<Self> {
+        Mutex::new(Self { phase, references: 0, held_references: 0, filled: None, attached: BTreeMap::new() })
+    }
+}
+
+/// # Safety
+/// The range is valid host memory.
+pub unsafe fn host_bytes<'a>(range: &Range<usize>) -> &'a [u8] {
+    // SAFETY: the caller's promise.
+    unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(range.start), range.len()) }
+}

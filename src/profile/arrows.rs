@@ -2,6 +2,7 @@
 //! is drawn only if both of its rows are in the trace.
 
 use std::collections::VecDeque;
+use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
@@ -9,6 +10,9 @@ use super::activity::Point;
 
 /// How many of a queue's latest rows can still become the start of an arrow.
 const REMEMBERED_ROWS: usize = 1024;
+/// How long the start of an arrow is looked for. Its row comes only once its queue is polled,
+/// which may be many flushes after the row that waited for it.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 /// The start of a row.
 #[derive(Clone, Copy)]
@@ -35,8 +39,8 @@ pub struct Arrows {
     /// By activity: the end that came first, or `None` for a call that was too short to be shown.
     halves: FxHashMap<u64, Option<Anchor>>,
     queues: FxHashMap<u64, QueueRows>,
-    /// Waits that lack only their start, and whether they have been looked up before.
-    unresolved: Vec<(Point, Anchor, bool)>,
+    /// Waits that lack only their start, and since when.
+    unresolved: Vec<(Point, Anchor, Instant)>,
     /// Queues that went during this flush, and during the one before.
     gone: [Vec<u64>; 2],
 }
@@ -70,7 +74,7 @@ impl Arrows {
         let queue = self.queues.entry(point.queue).or_default();
         queue.recent.push_back((point.serial, row));
         while let Some((from, _)) = queue.waits.pop_front_if(|(_, next)| *next <= point.serial) {
-            self.unresolved.push((from, row, false));
+            self.unresolved.push((from, row, Instant::now()));
         }
     }
 
@@ -90,7 +94,7 @@ impl Arrows {
     /// At the end of a flush: the arrows between queues that are now known.
     pub fn take_waits(&mut self) -> Vec<Arrow> {
         let mut arrows = Vec::new();
-        self.unresolved.retain_mut(|(from, to, is_retry)| {
+        self.unresolved.retain(|(from, to, since)| {
             let rows = self.queues.get(&from.queue).map(|queue| &queue.recent);
             let found =
                 rows.and_then(|rows| rows.get(rows.partition_point(|row| row.0 < from.serial)));
@@ -101,8 +105,7 @@ impl Arrows {
                     to: *to,
                 });
             }
-            // The other queue's row may be recorded later, though it ended earlier.
-            found.is_none() && !std::mem::replace(is_retry, true)
+            found.is_none() && since.elapsed() < PATIENCE
         });
         self.gone.swap(0, 1);
         self.gone[0]

@@ -6,7 +6,8 @@
 //! megabytes, leaves the file open for a moment.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, Seek, Write};
+use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 
 const PAGE: u64 = 4096;
@@ -15,10 +16,18 @@ const LEAST_GROWTH: u64 = 16 << 10;
 const MOST_GROWTH: u64 = 8 << 20;
 static SPACES: [u8; 64 << 10] = [b' '; _];
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Medium {
+    File,
+    /// A pipe or terminal: written once, in order, and valid only when closed.
+    Stream,
+    /// A temporary file, so that neither the program's output nor another trace lands among rows.
+    StdoutAtExit,
+}
+
 pub struct JsonFile {
     file: File,
-    /// A pipe or terminal: written once, in order, and valid only when closed.
-    is_stream: bool,
+    medium: Medium,
     /// Where `pending` goes.
     written: u64,
     /// Where the closing brackets stand.
@@ -28,13 +37,14 @@ pub struct JsonFile {
 
 impl JsonFile {
     /// `opening` ends inside an array, after at least one element.
-    pub fn new(mut file: File, is_stream: bool, opening: &[u8]) -> io::Result<Self> {
+    pub fn new(mut file: File, medium: Medium, opening: &[u8]) -> io::Result<Self> {
+        let is_stream = medium == Medium::Stream;
         check_size_limit(PAGE)?;
         file.write_all(&[opening, if is_stream { b"" } else { CLOSING }].concat())?;
         let written = opening.len() as u64;
         Ok(Self {
             file,
-            is_stream,
+            medium,
             written,
             closing: written,
             pending: Vec::new(),
@@ -42,7 +52,7 @@ impl JsonFile {
     }
 
     pub fn is_stream(&self) -> bool {
-        self.is_stream
+        self.medium == Medium::Stream
     }
 
     pub fn pending_bytes(&self) -> usize {
@@ -52,7 +62,7 @@ impl JsonFile {
     /// Adds an element, which starts with its comma. Returns its place in the file.
     pub fn push(&mut self, row: &[u8]) -> u64 {
         let room = PAGE - (self.written + self.pending.len() as u64) % PAGE;
-        if row.len() as u64 > room && !self.is_stream {
+        if row.len() as u64 > room && !self.is_stream() {
             self.pending.extend_from_slice(&SPACES[..room as usize]);
         }
         self.pending.extend_from_slice(row);
@@ -66,7 +76,7 @@ impl JsonFile {
 
     pub fn flush(&mut self) -> io::Result<()> {
         let end = self.written + self.pending.len() as u64;
-        if self.is_stream {
+        if self.is_stream() {
             self.file.write_all(&self.pending)?;
         } else {
             if end > self.closing {
@@ -101,7 +111,7 @@ impl JsonFile {
 
     /// Gives the spaces back. More rows may still follow.
     pub fn trim(&mut self) -> io::Result<()> {
-        if !self.is_stream && self.closing > self.written {
+        if !self.is_stream() && self.closing > self.written {
             self.move_closing(self.written)?;
             self.file.set_len(self.written + CLOSING.len() as u64)?;
         }
@@ -109,10 +119,16 @@ impl JsonFile {
     }
 
     pub fn close(&mut self) -> io::Result<()> {
-        if self.is_stream {
-            self.file.write_all(CLOSING)
-        } else {
-            self.trim()
+        self.trim()?;
+        match self.medium {
+            Medium::File => Ok(()),
+            Medium::Stream => self.file.write_all(CLOSING),
+            Medium::StdoutAtExit => {
+                // The standard library's stdout has a lock, which a fork could leave held.
+                let mut stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+                self.file.rewind()?;
+                io::copy(&mut self.file, &mut stdout).map(drop)
+            }
         }
     }
 }
@@ -146,7 +162,8 @@ mod tests {
     #[test]
     fn a_write_that_stops_at_any_page_leaves_valid_json() {
         let stored = tempfile::NamedTempFile::new().unwrap();
-        let mut file = JsonFile::new(stored.reopen().unwrap(), false, b"{\"rows\":[0").unwrap();
+        let mut file =
+            JsonFile::new(stored.reopen().unwrap(), Medium::File, b"{\"rows\":[0").unwrap();
         file.grow(20 * PAGE).unwrap();
         let before = fs::read(&stored).unwrap();
         for length in 0..300 {
@@ -167,7 +184,8 @@ mod tests {
     #[test]
     fn rows_can_follow_a_trim() {
         let stored = tempfile::NamedTempFile::new().unwrap();
-        let mut file = JsonFile::new(stored.reopen().unwrap(), false, b"{\"rows\":[0").unwrap();
+        let mut file =
+            JsonFile::new(stored.reopen().unwrap(), Medium::File, b"{\"rows\":[0").unwrap();
         for row in [b",1", b",2"] {
             file.push(row);
             file.flush().unwrap();

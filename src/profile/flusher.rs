@@ -1,6 +1,8 @@
 //! The profiler's thread. It collects finished work and writes it, whether or not the program
 //! ever syncs. It starts with the first record, so a forked child gets one only if it needs it.
 
+use std::mem::MaybeUninit;
+use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -15,8 +17,8 @@ static STATE: Mutex<State> = Mutex::new(State {
     is_wanted: false,
 });
 static CHANGED: Condvar = Condvar::new();
-/// Set while the thread may start but has not.
-static IS_DUE: AtomicBool = AtomicBool::new(false);
+/// Set while the thread runs, or has failed to start.
+static IS_STARTED: AtomicBool = AtomicBool::new(false);
 static JOB: Job = Job {
     name: c"offload-profile",
     run,
@@ -32,7 +34,7 @@ pub struct State {
 impl State {
     pub fn forget_thread(&mut self) {
         self.thread = None;
-        IS_DUE.store(self.poll.is_some(), Relaxed);
+        IS_STARTED.store(false, Relaxed);
     }
 }
 
@@ -42,23 +44,37 @@ pub fn lock() -> MutexGuard<'static, State> {
 
 pub fn allow(poll: fn()) {
     STATE.lock().poll = Some(poll);
-    IS_DUE.store(true, Relaxed);
 }
 
+/// False while the library is shut down, when nothing writes records unless their maker does.
 #[inline]
-pub fn ensure_running() {
-    if IS_DUE.load(Relaxed) {
-        start();
-    }
+pub fn ensure_running() -> bool {
+    IS_STARTED.load(Relaxed) || start()
 }
 
 #[cold]
-fn start() {
+fn start() -> bool {
     let mut state = STATE.lock();
-    if IS_DUE.swap(false, Relaxed) && state.poll.is_some() {
+    if state.poll.is_some() && !IS_STARTED.swap(true, Relaxed) {
         // Without it, rows are still written when a buffer fills, at shutdown and at exit.
-        state.thread = Thread::spawn(&JOB).ok();
+        state.thread = with_signals_blocked(|| Thread::spawn(&JOB).ok());
     }
+    state.poll.is_some()
+}
+
+/// A new thread inherits the mask. Ours must not take a signal that the program waits for, nor
+/// end the program when the reader of a pipe goes away.
+fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
+    let [mut all, mut before] = [MaybeUninit::uninit(); 2];
+    // SAFETY: each set is written before it is read.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+    }
+    let result = work();
+    // SAFETY: the first call wrote `before`.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
+    result
 }
 
 #[cold]
@@ -70,6 +86,7 @@ pub fn wake() {
 pub fn stop() {
     let mut state = STATE.lock();
     state.poll = None;
+    IS_STARTED.store(false, Relaxed);
     let thread = state.thread.take();
     drop(state);
     if let Some(thread) = thread {

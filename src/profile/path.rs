@@ -1,12 +1,13 @@
 //! Chooses a trace file that no other writer has.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{File, TryLockError};
+use std::fs::{File, Metadata, TryLockError};
 use std::io;
-use std::os::fd::AsFd;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 
+use super::file::Medium;
 use super::settings::TraceSettings;
 
 /// More than the copies of this library that one process can have.
@@ -61,7 +62,7 @@ fn candidates(
 pub struct Destination {
     pub file: File,
     pub name: PathBuf,
-    pub is_stream: bool,
+    pub medium: Medium,
 }
 
 /// On failure, gives the name that failed.
@@ -70,27 +71,19 @@ pub fn open(
     is_forked: bool,
 ) -> Result<Destination, (PathBuf, io::Error)> {
     let plain = PathBuf::from(&settings.pattern);
-    let is_stdout = settings.pattern == "-";
-    if is_stdout
-        || plain
-            .metadata()
-            .is_ok_and(|found| !found.is_file() && !found.is_dir())
-    {
-        let file = match (is_forked, is_stdout) {
-            (true, _) => Err(io::Error::other(
-                "the parent of this process is writing there",
-            )),
-            (false, true) => io::stdout().as_fd().try_clone_to_owned().map(File::from),
-            (false, false) => File::options().write(true).open(&plain),
-        };
-        return match file {
-            Ok(file) => Ok(Destination {
-                file,
-                name: plain,
-                is_stream: true,
-            }),
-            Err(cause) => Err((plain, cause)),
-        };
+    let unnamed = |medium, file: io::Result<File>| {
+        let name = plain.clone();
+        match file {
+            Ok(file) => Ok(Destination { file, name, medium }),
+            Err(cause) => Err((name, cause)),
+        }
+    };
+    if settings.pattern == "-" {
+        return unnamed(Medium::StdoutAtExit, tempfile::tempfile());
+    }
+    let is_special = |found: Metadata| !found.is_file() && !found.is_dir();
+    if plain.metadata().is_ok_and(is_special) {
+        return unnamed(Medium::Stream, claim_stream(&plain, is_forked));
     }
     for name in candidates(settings, std::process::id(), is_forked) {
         match claim(&name) {
@@ -98,7 +91,7 @@ pub fn open(
                 return Ok(Destination {
                     file,
                     name,
-                    is_stream: false,
+                    medium: Medium::File,
                 });
             }
             Ok(None) => {}
@@ -109,6 +102,20 @@ pub fn open(
         plain,
         io::Error::other("other writers hold every name that was tried"),
     ))
+}
+
+/// A pipe cannot be told apart by a tag, so only its first writer gets it.
+fn claim_stream(path: &Path, is_forked: bool) -> io::Result<File> {
+    let taken = || io::Error::other("another writer is using it");
+    if is_forked {
+        return Err(taken());
+    }
+    let file = File::options().write(true).open(path)?;
+    let is_pipe = file.metadata()?.file_type().is_fifo();
+    match is_pipe.then(|| file.try_lock()) {
+        Some(Err(TryLockError::WouldBlock)) => Err(taken()),
+        _ => Ok(file),
+    }
 }
 
 /// Empties the file, unless another writer holds it.

@@ -124,7 +124,6 @@ impl Span {
         THREAD.with(|this| {
             let Current { start, activity } = this.current.replace(self.outer);
             if is_tracing() {
-                flusher::ensure_running();
                 let thread = this.id();
                 buffer::push(thread.into(), detail, |detail| Record::Call {
                     name,
@@ -134,6 +133,9 @@ impl Span {
                     activity,
                     detail,
                 });
+                if !flusher::ensure_running() {
+                    super::settle();
+                }
             }
         });
     }

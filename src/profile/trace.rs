@@ -150,11 +150,7 @@ impl Writer {
         origin: u64,
         is_forked: bool,
     ) -> Result<Self, (PathBuf, io::Error)> {
-        let path::Destination {
-            file,
-            name,
-            is_stream,
-        } = path::open(settings, is_forked)?;
+        let path::Destination { file, name, medium } = path::open(settings, is_forked)?;
         let wall_clock = SystemTime::now()
             .duration_since(UNIX_EPOCH)
             .unwrap_or_default();
@@ -173,8 +169,7 @@ impl Writer {
         let mut row = Row::new(std::process::id());
         opening.extend(&row.name(std::process::id().into(), "process_name", &program)[1..]);
         Ok(Self {
-            file: JsonFile::new(file, is_stream, &opening)
-                .map_err(|cause| (name.clone(), cause))?,
+            file: JsonFile::new(file, medium, &opening).map_err(|cause| (name.clone(), cause))?,
             name,
             row,
             origin,

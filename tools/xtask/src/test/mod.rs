@@ -3,6 +3,7 @@
 mod exports;
 mod installed;
 mod outcome;
+mod profile;
 mod rust;
 mod simulator;
 mod suite;
@@ -81,6 +82,12 @@ const STAGES: &[Stage] = &[
         about: "The event, timing and queue tests under other simulator seeds",
         needs: &[SIMULATED_GPU],
         run: suite::seeds,
+    },
+    Stage {
+        name: "profile",
+        about: "The profiler's lines and traces",
+        needs: &[SIMULATED_GPU],
+        run: profile::all,
     },
     Stage {
         name: "llvm",

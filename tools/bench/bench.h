@@ -19,6 +19,7 @@ typedef struct {
 typedef enum {
   BATCHED,     // sync after every 100 operations
   BUSY,        // the same, and the GPU finishes nothing until then
+  RESTED,      // busy, and the sync comes after a sleep, so that it seldom has to spin
   UNSYNCED,    // never sync
   ONE_THREAD,  // batched, on a thread of its own
   TWO_THREADS, // batched, on each of two threads

@@ -107,6 +107,7 @@ static const case_t cases[] = {
     {"host-function", host_function, BATCHED, false},
     {"one-thread", launch, ONE_THREAD, false},
     {"two-threads", launch, TWO_THREADS, false},
+    {"launch-rested", launch, RESTED, false},
     {"unsynced", launch, UNSYNCED, false},
 #if OL_ABI == 23
     {"launch-profiling-event", launch_and_profiling_event, BUSY, false},

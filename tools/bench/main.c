@@ -12,7 +12,7 @@
 #include <unistd.h>
 #include <valgrind/callgrind.h>
 
-enum { BATCH = 100, WARM_UP_OPERATIONS = 2000, TIME_LIMIT_SECONDS = 300 };
+enum { BATCH = 100, WARM_UP_OPERATIONS = 2000, REST_MICROSECONDS = 1000, TIME_LIMIT_SECONDS = 300 };
 
 static typeof(hsa_sim_hold_queues) *hold_queues;
 static typeof(hsa_sim_read_counters) *read_counters;
@@ -95,13 +95,16 @@ static void sync_lane(const lane_t *lane) {
 static void *run_job(void *data) {
   const job_t *job = data;
   pace_t pace = job->what->pace;
+  bool is_busy = pace == BUSY || pace == RESTED;
   for (long done = 0; done < job->operations; done += BATCH) {
-    if (pace == BUSY)
+    if (is_busy)
       hold_queues(true);
     for (int i = 0; i < BATCH; i++)
       job->what->operation(&job->lane);
-    if (pace == BUSY)
+    if (is_busy)
       hold_queues(false);
+    if (pace == RESTED)
+      usleep(REST_MICROSECONDS);
     if (pace != UNSYNCED)
       sync_lane(&job->lane);
   }
@@ -135,16 +138,18 @@ static double resident_bytes(void) {
 }
 
 typedef struct {
-  double nanoseconds, packets, bytes;
+  double nanoseconds, packets, bytes, thread_nanoseconds;
 } totals_t;
 
 static totals_t read_totals(void) {
   hsa_sim_counters_t counters;
-  struct timespec now;
+  struct timespec now, used;
   read_counters(&counters);
   double bytes = resident_bytes();
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
   clock_gettime(CLOCK_MONOTONIC, &now);
-  return (totals_t){now.tv_sec * 1e9 + now.tv_nsec, counters.packets, bytes};
+  return (totals_t){now.tv_sec * 1e9 + now.tv_nsec, counters.packets, bytes,
+                    used.tv_sec * 1e9 + used.tv_nsec};
 }
 
 static void measure(const case_t *what, lane_t lane, long operations) {
@@ -162,9 +167,10 @@ static void measure(const case_t *what, lane_t lane, long operations) {
   CALLGRIND_STOP_INSTRUMENTATION;
   totals_t after = read_totals();
 
-  printf("%f %f %f\n", (after.nanoseconds - before.nanoseconds) / operations,
+  printf("%f %f %f %f\n", (after.nanoseconds - before.nanoseconds) / operations,
          (after.packets - before.packets) / operations / count,
-         (after.bytes - before.bytes) / operations);
+         (after.bytes - before.bytes) / operations,
+         (after.thread_nanoseconds - before.thread_nanoseconds) / operations);
   fflush(stdout);
 }
 

@@ -3,6 +3,7 @@
 mod callgrind;
 mod cases;
 pub mod counts;
+mod profiler;
 mod program;
 
 use anyhow::{Result, ensure};
@@ -71,9 +72,11 @@ pub fn run(project: &Project, filter: &str) -> Result<()> {
     let names = CASES
         .iter()
         .map(Case::name)
-        .chain(PROCESS_CASES.iter().map(|case| case.name.into()));
+        .chain(PROCESS_CASES.iter().map(|case| case.name.into()))
+        .chain([profiler::NAME.into()]);
+    let wants_profiler = profiler::NAME.contains(filter);
     ensure!(
-        cases.len() + process_cases.len() > 0,
+        cases.len() + process_cases.len() > 0 || wants_profiler,
         "no case matches `{filter}`; the cases are {}",
         names.collect::<Vec<_>>().join(", ")
     );
@@ -119,6 +122,9 @@ pub fn run(project: &Project, filter: &str) -> Result<()> {
             "| {} | {} | {figures} | {} |",
             case.name, case.about, case.unit
         );
+    }
+    if wants_profiler {
+        profiler::print(project, &both[1])?;
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! Building the benchmark program, and taking single measurements with it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -21,6 +21,8 @@ pub struct Sample {
     pub nanoseconds: f64,
     pub packets: f64,
     pub bytes: f64,
+    /// Processor time of the main thread.
+    pub thread_nanoseconds: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -35,6 +37,8 @@ pub struct Program {
     file: PathBuf,
     image: PathBuf,
     search_path: Vec<PathBuf>,
+    /// Where a trace of every call goes.
+    trace: Option<PathBuf>,
 }
 
 impl Program {
@@ -55,6 +59,7 @@ impl Program {
             )?,
             image: kernel.build()?,
             search_path: gpu.search_path(library),
+            trace: None,
         })
     }
 
@@ -62,6 +67,14 @@ impl Program {
     pub fn on(&self, library: &Library, gpu: &Gpu) -> Self {
         Self {
             search_path: gpu.search_path(library),
+            ..self.clone()
+        }
+    }
+
+    /// The same, with the profiler writing to a file.
+    pub fn traced_to(&self, trace: &Path) -> Self {
+        Self {
+            trace: Some(trace.into()),
             ..self.clone()
         }
     }
@@ -107,13 +120,16 @@ impl Program {
             .read()?;
         let figures: Result<Vec<f64>, _> = line.split_whitespace().map(str::parse).collect();
         let unreadable = || format!("the benchmark printed `{line}`");
-        let [nanoseconds, packets, bytes] = figures.with_context(unreadable)?[..] else {
+        let [nanoseconds, packets, bytes, thread_nanoseconds] =
+            figures.with_context(unreadable)?[..]
+        else {
             bail!(unreadable());
         };
         Ok(Sample {
             nanoseconds,
             packets,
             bytes,
+            thread_nanoseconds,
         })
     }
 
@@ -122,6 +138,11 @@ impl Program {
         command
             .load_from(&self.search_path)
             .env("HSA_SIM_EXECUTE", "0");
+        if let Some(trace) = &self.trace {
+            command
+                .env("LIBOMPTARGET_PROFILE", trace)
+                .env("LIBOMPTARGET_PROFILE_GRANULARITY", "0");
+        }
         command
     }
 }

@@ -39,8 +39,8 @@ pub enum Attachment {
     Awaited(Arc<Signal>),
     /// To be set from the command's signal.
     Timestamp(Arc<Timestamp>),
-    /// To be recorded with the command's times.
-    Activity { activity: Activity, is_copy: bool },
+    /// The next of `Pending::activities`, which are too large to be moved about with these.
+    Activity { is_copy: bool },
 }
 
 /// A command may name the signal of the one before it, so each entry stays until its successor has
@@ -50,6 +50,8 @@ pub struct Pending {
     pub tail: Tail,
     entries: VecDeque<Entry>,
     attachments: VecDeque<(u64, Attachment)>,
+    /// To be recorded with their commands' times.
+    activities: VecDeque<Activity>,
     signals: SpareSignals,
     small: Arena,
     large: Arena,
@@ -129,6 +131,13 @@ impl Pending {
         self.attachments.push_back((position, attachment));
     }
 
+    /// Has the latest command timed.
+    pub fn attach_activity(&mut self, position: u64, activity: &Activity) {
+        let is_copy = matches!(self.tail, Tail::Copy(_));
+        self.activities.push_back(*activity);
+        self.attach(position, Attachment::Activity { is_copy });
+    }
+
     /// The signal of the last command at or before `position`.
     pub fn signal_at(&self, position: u64) -> Option<&Arc<Signal>> {
         let entry = match self.entries.back()? {
@@ -180,15 +189,19 @@ impl Pending {
                 time.get_or_init(|| end);
             }
             Attachment::Timestamp(_) => {}
-            Attachment::Activity { activity, is_copy } => {
-                let signal = self
-                    .signal_at(position)
-                    .expect("entries outlast attachments");
-                // Work whose times cannot be read is still shown, as an instant.
-                let times = gpu.clock.host_times(signal, is_copy).unwrap_or(0..0);
-                activity.finish(times.start, times.end);
-            }
+            Attachment::Activity { is_copy } => self.record(gpu, position, is_copy),
         }
+    }
+
+    #[inline(never)]
+    fn record(&mut self, gpu: &AmdGpu, position: u64, is_copy: bool) {
+        let activity = self.activities.pop_front().expect("each has an attachment");
+        let signal = self
+            .signal_at(position)
+            .expect("entries outlast attachments");
+        // Work whose times cannot be read is still shown, as an instant.
+        let times = gpu.clock.host_times(signal, is_copy).unwrap_or(0..0);
+        activity.finish(times.start, times.end);
     }
 
     /// Recycles what finished commands held. Returns the oldest unfinished position, or `None` if

@@ -165,13 +165,11 @@ impl AmdStream {
         &mut self,
         position: u64,
         command: &Command<'_>,
-        &activity: &Activity,
+        activity: &Activity,
     ) -> Result<Submission> {
         let submission = self.submit(position, command)?;
         if submission == Submission::Accepted {
-            let is_copy = matches!(self.pending.tail, Tail::Copy(_));
-            self.pending
-                .attach(position, Attachment::Activity { activity, is_copy });
+            self.pending.attach_activity(position, activity);
         }
         Ok(submission)
     }

@@ -35,8 +35,10 @@ pub fn copy(
         Location::find(from, size, from_device)?,
         size,
     );
+    let activity;
     if to_device.label.is_some() {
-        transfer.activity = transfer.describe(queue, to_device).map(Box::new);
+        activity = transfer.describe(queue, to_device);
+        transfer.activity = activity.as_ref();
     }
     match queue {
         Some(queue) => transfer.enqueue(queue),
@@ -48,7 +50,7 @@ struct Transfer<'a> {
     to: Location<'a>,
     from: Location<'a>,
     size: usize,
-    activity: Option<Box<Activity>>,
+    activity: Option<&'a Activity>,
 }
 
 impl Queue {
@@ -109,9 +111,17 @@ impl<'a> Transfer<'a> {
             to: self.to.into_owned(),
             from: self.from.into_owned(),
             size: self.size,
-            activity: self.activity,
+            activity: None,
         };
-        move || transfer.run()
+        let activity = self.activity.copied().map(Box::new);
+        move || {
+            let activity = activity.as_deref();
+            Transfer {
+                activity,
+                ..transfer
+            }
+            .run()
+        }
     }
 
     #[inline]
@@ -122,21 +132,23 @@ impl<'a> Transfer<'a> {
         }
         match self.seen_from(queue.device()) {
             Some((to, from)) if to.place != Place::Pageable && from.place != Place::Pageable => {
-                queue.copy_on_gpu(to, from, size, self.activity.as_deref())
+                queue.copy_on_gpu(to, from, size, self.activity)
             }
             Some((to, from)) if to.place != Place::Pageable && size < LARGE_COPY_BYTES => {
                 // SAFETY: the address vouches for this range. It is read only if no host step
                 // could still write it.
                 let command = Command::Upload(to.address, unsafe { from.address.bytes(size) });
-                let Some(activity) = self.activity.as_deref().copied() else {
-                    return queue
-                        .timeline
-                        .enqueue(&command, || Step::host(self.into_work()));
+                let timed;
+                let command = match self.activity {
+                    Some(activity) => {
+                        timed = Command::Timed(&command, activity);
+                        &timed
+                    }
+                    None => &command,
                 };
-                let command = Command::Timed(&command, &activity);
                 queue
                     .timeline
-                    .enqueue(&command, || Step::host(self.into_work()))
+                    .enqueue(command, || Step::host(self.into_work()))
             }
             _ => self.enqueue_on_host(queue),
         }
@@ -171,7 +183,7 @@ impl<'a> Transfer<'a> {
             .into_iter()
             .flatten()
             .peekable();
-        let activity = self.activity.as_deref();
+        let activity = self.activity;
         if gpus.peek().is_none() {
             let (to, from) = (self.to.address.as_ptr(), self.from.address.as_ptr());
             // SAFETY: the host can use both ranges, which their addresses vouch for.

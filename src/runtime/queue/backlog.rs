@@ -59,8 +59,10 @@ impl Timeline {
         let position = self.published.get() + 1;
         self.outcome(position)?;
         match step {
-            Step::Device(work, activity) => {
-                self.publish(position, &work.command().timed(activity.as_deref()))?
+            Step::Device(work) => self.publish(position, &work.command())?,
+            Step::TimedDevice(timed) => {
+                let (work, activity) = &*timed;
+                self.publish(position, &Command::Timed(&work.command(), activity))?
             }
             Step::Host(work) | Step::UserCode(work) => {
                 self.wait(position - 1)?;

@@ -65,9 +65,17 @@ impl Queue {
     /// Runs a function on another thread, after earlier work and before later work. It may block,
     /// and it may use the runtime.
     pub fn call(&self, function: impl FnOnce() + Send + 'static) -> Result<()> {
-        let activity = self.activity(|| Kind::HostFunction).map(Box::new);
-        self.timeline.defer(Step::UserCode(Box::new(move || {
-            exit::run_user_code(|| Activity::around(activity.as_deref(), function));
+        match self.activity(|| Kind::HostFunction) {
+            Some(activity) => {
+                self.defer_user_code(move || Activity::around(Some(&activity), function))
+            }
+            None => self.defer_user_code(function),
+        }
+    }
+
+    fn defer_user_code(&self, function: impl FnOnce() + Send + 'static) -> Result<()> {
+        self.timeline.defer(Step::UserCode(Box::new(|| {
+            exit::run_user_code(function);
             Ok(())
         })))
     }

@@ -10,7 +10,8 @@ use crate::profile::Activity;
 pub type HostWork = Box<dyn FnOnce() -> Result<()> + Send>;
 
 pub enum Step {
-    Device(DeviceWork, Option<Box<Activity>>),
+    Device(DeviceWork),
+    TimedDevice(Box<(DeviceWork, Activity)>),
     /// Runs once all earlier work has finished, and ends by itself.
     Host(HostWork),
     /// Likewise, but may block for as long as it likes.
@@ -27,7 +28,10 @@ pub enum Step {
 
 impl Step {
     pub fn device(work: DeviceWork, activity: Option<&Activity>) -> Self {
-        Self::Device(work, activity.copied().map(Box::new))
+        match activity {
+            Some(&activity) => Self::TimedDevice(Box::new((work, activity))),
+            None => Self::Device(work),
+        }
     }
 
     pub fn host(work: impl FnOnce() -> Result<()> + Send + 'static) -> Self {

@@ -118,6 +118,10 @@ impl Prefix {
         }
     }
 
+    pub fn command(&self) -> PathBuf {
+        self.0.join("bin/offload")
+    }
+
     /// Apart from `lib/`, so that no program gets a simulated GPU without asking for one.
     pub fn simulator_dir(&self) -> PathBuf {
         self.0.join("lib/offload-sim")
@@ -146,6 +150,9 @@ pub fn install(project: &Project, dir: PathBuf, with_simulator: bool) -> Result<
     );
     create_dir(&dir)?;
     let prefix = Prefix::install(project, dir)?;
+    let build = ["build", "--release", "--quiet", "--package", "offload-cli"];
+    cargo().args(build).run()?;
+    copy(&project.target().join("release/offload"), &prefix.command())?;
     if with_simulator {
         let (built, dir) = (simulator::build(project)?, prefix.simulator_dir());
         copy(&built.join(simulator::SONAME), &dir.join(simulator::SONAME))?;

@@ -36,9 +36,9 @@ enum Task {
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
         suite_args: Vec<String>,
     },
-    /// Install the libraries and headers
+    /// Install the libraries, the headers and the `offload` command
     Install {
-        /// The directory that gets `lib/` and `include/`
+        /// The directory that gets `bin/`, `lib/` and `include/`
         #[arg(long, value_name = "DIR")]
         prefix: PathBuf,
         /// Also install the simulated driver, in `lib/offload-sim/`

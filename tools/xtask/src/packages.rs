@@ -19,6 +19,7 @@ const fn package(name: &'static str, provides: &'static str) -> Package {
     Package { name, provides }
 }
 
+pub const CHROMIUM: Package = package("chromium", "chromium");
 pub const CLANG: Package = package("clang-22", "clang-22");
 pub const CLANG_FORMAT: Package = package("clang-format-22", "clang-format-22");
 pub const GXX: Package = package("g++", "g++");
@@ -27,6 +28,7 @@ pub const LLD: Package = package("lld-22", "ld.lld-22");
 pub const LLVM_OFFLOAD: Package = package("liboffload-22-dev", "/usr/lib/llvm-22/include/offload");
 pub const LLVM_HEADERS: Package = package("llvm-22-dev", "/usr/lib/llvm-22/include/llvm/Support");
 pub const LLVM_TOOLS: Package = package("llvm-22", "llvm-objdump-22");
+pub const OPEN_MPI: Package = package("openmpi-bin", "mpirun.openmpi");
 pub const VALGRIND: Package = package("valgrind", "valgrind");
 
 impl Package {

@@ -1,5 +1,6 @@
 //! `cargo xtask test`: the stages, and the total of their results.
 
+mod cli;
 mod exports;
 mod installed;
 mod outcome;
@@ -118,6 +119,12 @@ const STAGES: &[Stage] = &[
         about: "Installing, and building the example against the result",
         needs: &[SIMULATED_GPU],
         run: installed::install,
+    },
+    Stage {
+        name: "cli",
+        about: "The offload command, with Open MPI and Chromium",
+        needs: &[SIMULATED_GPU, &[packages::CHROMIUM, packages::OPEN_MPI]],
+        run: cli::all,
     },
     Stage {
         name: "counts",

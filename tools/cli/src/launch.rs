@@ -1,0 +1,98 @@
+//! Starting a program on the libraries that are installed with this command.
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use std::{env, fmt, io};
+
+use anyhow::{Context, Result, ensure};
+
+const SEARCH_PATH: &str = "LD_LIBRARY_PATH";
+const LIBRARIES: [&str; 2] = ["libLLVMOffload.so.22.1", "libLLVMOffload.so.23.1"];
+const SIMULATOR: &str = "libhsa-runtime64.so.1";
+
+#[derive(clap::Args)]
+pub struct Launch {
+    /// Use the simulated GPU in place of the AMD driver
+    #[arg(long)]
+    sim: bool,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    words: Vec<OsString>,
+}
+
+impl Launch {
+    pub fn command(&self) -> Result<Command> {
+        let mut dirs = self.library_dirs()?;
+        // An empty entry would stand for the working directory.
+        let inherited = env::var_os(SEARCH_PATH).filter(|path| !path.is_empty());
+        dirs.extend(inherited.iter().flat_map(env::split_paths));
+        let search_path = env::join_paths(&dirs)
+            .with_context(|| format!("cannot put {} in {SEARCH_PATH}", dirs[0].display()))?;
+        let mut command = Command::new(&self.words[0]);
+        command.args(&self.words[1..]).env(SEARCH_PATH, search_path);
+        Ok(command)
+    }
+
+    fn library_dirs(&self) -> Result<Vec<PathBuf>> {
+        let executable = env::current_exe().context("cannot find this command's own file")?;
+        let prefix = executable.ancestors().nth(2).unwrap_or(Path::new("/"));
+        let lib = prefix.join("lib");
+        for library in LIBRARIES {
+            ensure!(
+                lib.join(library).exists(),
+                "{library} is not in {}; in the source tree, run \
+                 `cargo xtask install --prefix DIR`, then use DIR/bin/offload",
+                lib.display()
+            );
+        }
+        if !self.sim {
+            return Ok(vec![lib]);
+        }
+        let simulator = lib.join("offload-sim");
+        ensure!(
+            simulator.join(SIMULATOR).exists(),
+            "the simulated GPU is not installed; in the source tree, run \
+             `cargo xtask install --with-sim --prefix {}`",
+            prefix.display()
+        );
+        Ok(vec![simulator, lib])
+    }
+
+    /// Returns only on failure. Otherwise our signals and exit status are the program's own.
+    pub fn replace_this_process(&self) -> Result<ExitCode> {
+        let mut command = self.command()?;
+        let cause = command.exec();
+        Err(CannotStart::new(&command, cause).into())
+    }
+}
+
+#[derive(Debug)]
+pub struct CannotStart {
+    program: OsString,
+    cause: io::Error,
+}
+
+impl CannotStart {
+    pub fn new(command: &Command, cause: io::Error) -> Self {
+        let program = command.get_program().into();
+        Self { program, cause }
+    }
+
+    /// What a shell would give.
+    pub fn exit_code(&self) -> ExitCode {
+        match self.cause.kind() {
+            io::ErrorKind::NotFound => 127.into(),
+            _ => 126.into(),
+        }
+    }
+}
+
+impl fmt::Display for CannotStart {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "cannot run {}: {}", self.program.display(), self.cause)
+    }
+}
+
+impl std::error::Error for CannotStart {}

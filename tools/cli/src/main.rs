@@ -1,0 +1,85 @@
+//! The `offload` command. `docs/cli.md` is its manual.
+
+mod child;
+mod devices;
+mod launch;
+mod output;
+mod profile;
+mod report;
+mod trace;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use launch::{CannotStart, Launch};
+use output::Output;
+
+/// Runs and profiles programs that offload to GPUs
+#[derive(Parser)]
+#[command(name = "offload", version)]
+enum Action {
+    /// List the devices, and say why a vendor has none
+    Devices {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Run a program on the libraries installed with this command
+    Run(Launch),
+    /// Run a program, record a trace of each of its processes, and report on stderr
+    Profile {
+        /// Where the traces go
+        #[arg(long, default_value = "offload-traces")]
+        dir: PathBuf,
+        #[command(flatten)]
+        output: Output,
+        #[command(flatten)]
+        launch: Launch,
+    },
+    /// Summarise traces, ours or LLVM's
+    Report {
+        #[command(flatten)]
+        output: Output,
+        /// Traces, or directories of `.json` traces
+        #[arg(required = true, value_name = "FILE")]
+        paths: Vec<PathBuf>,
+    },
+}
+
+fn main() -> ExitCode {
+    let result = match Action::parse() {
+        Action::Devices { json } => devices::list(json).map(|()| ExitCode::SUCCESS),
+        Action::Run(launch) => launch.replace_this_process(),
+        Action::Profile {
+            dir,
+            output,
+            launch,
+        } => profile::run(&launch, &dir, output),
+        Action::Report { output, paths } => report(&paths, &output),
+    };
+    result.unwrap_or_else(|error| {
+        say(format_args!("{error:#}"));
+        let start = error.downcast_ref::<CannotStart>();
+        start.map_or(ExitCode::FAILURE, CannotStart::exit_code)
+    })
+}
+
+fn report(paths: &[PathBuf], output: &Output) -> Result<ExitCode> {
+    let files = trace::find(paths)?;
+    output.check(&files, &io::stdout())?;
+    let report = report::Report::read(&files, output.needs_timeline())?;
+    output.write(&report, io::stdout())?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// One write, since the ranks of a job share a terminal.
+fn say(message: impl Display) {
+    let line = format!("offload: {}\n", output::printable(&message.to_string()));
+    // There is nowhere left to report a failure.
+    let _ = io::stderr().write_all(line.as_bytes());
+}

@@ -66,6 +66,23 @@ impl Batch {
         self.records.len() * size_of::<Record>() + self.text.len()
     }
 
+    /// The writer's core had this memory last, and an unlock waits for the stores before it.
+    #[inline]
+    fn prefetch(&self) {
+        #[cfg(target_arch = "x86_64")]
+        for line in [0, 64] {
+            let ahead = self.records.as_ptr_range().end.wrapping_add(8);
+            // SAFETY: a prefetch changes nothing, and takes any address.
+            unsafe {
+                std::arch::asm!(
+                    "prefetchw [{}]",
+                    in(reg) ahead.addr() + line,
+                    options(nostack, readonly, preserves_flags)
+                )
+            };
+        }
+    }
+
     pub fn clear(&mut self) {
         self.records.clear();
         self.text.clear();
@@ -77,9 +94,13 @@ impl Batch {
 pub fn push(key: u64, text: &str, make: impl FnOnce(Text) -> Record) {
     let mut batch = BUFFER[key as usize % SHARDS].0.lock();
     let (before, start) = (batch.bytes(), batch.text.len());
-    batch.text.push_str(text);
+    // With AVX-512, copying nothing from a dangling pointer takes longer than all the rest.
+    if !text.is_empty() {
+        batch.text.push_str(text);
+    }
     batch.records.push(make(start..start + text.len()));
     let after = batch.bytes();
+    batch.prefetch();
     drop(batch);
     if after >= MAX_BYTES {
         super::flush();

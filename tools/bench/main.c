@@ -92,19 +92,35 @@ static void sync_lane(const lane_t *lane) {
     CHECK(olSyncQueue(lane->second_queue));
 }
 
+static double rest_nanoseconds;
+
+// This thread's processor time, without what it took to rest.
+static double thread_nanoseconds(void) {
+  struct timespec used;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  return used.tv_sec * 1e9 + used.tv_nsec - rest_nanoseconds;
+}
+
+static void release_and_rest(void) {
+  double before = thread_nanoseconds();
+  hold_queues(false);
+  usleep(REST_MICROSECONDS);
+  double taken = thread_nanoseconds() - before;
+  rest_nanoseconds += taken;
+}
+
 static void *run_job(void *data) {
   const job_t *job = data;
   pace_t pace = job->what->pace;
-  bool is_busy = pace == BUSY || pace == RESTED;
   for (long done = 0; done < job->operations; done += BATCH) {
-    if (is_busy)
+    if (pace == BUSY || pace == RESTED)
       hold_queues(true);
     for (int i = 0; i < BATCH; i++)
       job->what->operation(&job->lane);
-    if (is_busy)
+    if (pace == BUSY)
       hold_queues(false);
     if (pace == RESTED)
-      usleep(REST_MICROSECONDS);
+      release_and_rest();
     if (pace != UNSYNCED)
       sync_lane(&job->lane);
   }
@@ -143,13 +159,12 @@ typedef struct {
 
 static totals_t read_totals(void) {
   hsa_sim_counters_t counters;
-  struct timespec now, used;
+  struct timespec now;
   read_counters(&counters);
   double bytes = resident_bytes();
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+  double used = thread_nanoseconds();
   clock_gettime(CLOCK_MONOTONIC, &now);
-  return (totals_t){now.tv_sec * 1e9 + now.tv_nsec, counters.packets, bytes,
-                    used.tv_sec * 1e9 + used.tv_nsec};
+  return (totals_t){now.tv_sec * 1e9 + now.tv_nsec, counters.packets, bytes, used};
 }
 
 static void measure(const case_t *what, lane_t lane, long operations) {

@@ -16,17 +16,27 @@ const ALIGNMENT_SECONDS: u64 = 1;
 const ALIGNMENT_TRIES: usize = 4;
 
 /// One moment, on both clocks.
-#[derive(Clone, Copy)]
-struct Alignment {
+#[derive(Clone, Copy, Default)]
+pub struct Alignment {
     ticks: u64,
     host: u64,
+    nanoseconds_per_tick: f64,
+    /// The first tick that it is too old for.
+    expiry: u64,
+}
+
+impl Alignment {
+    fn to_host(self, ticks: u64) -> u64 {
+        let since = ticks.wrapping_sub(self.ticks) as i64 as f64 * self.nanoseconds_per_tick;
+        self.host.saturating_add_signed(since as i64)
+    }
 }
 
 /// One GPU's view of the driver's clock.
 pub struct Clock {
     driver: Arc<Driver>,
     agent: hsa_agent_t,
-    alignment: Mutex<Option<Alignment>>,
+    alignment: Mutex<Alignment>,
 }
 
 impl Clock {
@@ -34,7 +44,7 @@ impl Clock {
         Self {
             driver: Arc::clone(driver),
             agent,
-            alignment: Mutex::new(None),
+            alignment: Mutex::default(),
         }
     }
 
@@ -68,31 +78,38 @@ impl Clock {
         Ok((ticks * 1_000_000_000 / u128::from(self.driver.ticks_per_second)) as u64)
     }
 
-    /// When the packet or copy that completed `signal` ran, on the host's clock.
-    pub fn host_times(&self, signal: &Signal, is_copy: bool) -> Result<Range<u64>> {
+    /// When the packet or copy that completed `signal` ran, on the host's clock. `known` is the
+    /// caller's copy of the latest alignment, which saves a lock.
+    #[inline]
+    pub fn host_times(
+        &self,
+        signal: &Signal,
+        is_copy: bool,
+        known: &mut Alignment,
+    ) -> Result<Range<u64>> {
         let ticks = if is_copy {
             self.copy_ticks(signal)
         } else {
             self.packet_ticks(signal)
         }?;
-        let ticks_per_second = self.driver.ticks_per_second;
-        let mut known = self.alignment.lock();
-        let alignment = match *known {
-            Some(known) if ticks.end < known.ticks + ALIGNMENT_SECONDS * ticks_per_second => known,
-            _ => *known.insert(self.align()?),
-        };
-        drop(known);
-        let nanoseconds_per_tick = 1e9 / ticks_per_second as f64;
-        let convert = |ticks: u64| {
-            let since = ticks.wrapping_sub(alignment.ticks) as i64 as f64 * nanoseconds_per_tick;
-            alignment.host.saturating_add_signed(since as i64)
-        };
-        Ok(convert(ticks.start)..convert(ticks.end))
+        if ticks.end >= known.expiry {
+            *known = self.alignment_at(ticks.end)?;
+        }
+        Ok(known.to_host(ticks.start)..known.to_host(ticks.end))
     }
 
     #[cold]
+    fn alignment_at(&self, ticks: u64) -> Result<Alignment> {
+        let mut latest = self.alignment.lock();
+        if ticks >= latest.expiry {
+            *latest = self.align()?;
+        }
+        Ok(*latest)
+    }
+
     fn align(&self) -> Result<Alignment> {
-        let mut best = (u64::MAX, Alignment { ticks: 0, host: 0 });
+        let ticks_per_second = self.driver.ticks_per_second;
+        let mut best = (u64::MAX, Alignment::default());
         for _ in 0..ALIGNMENT_TRIES {
             let before = profile::now();
             let ticks = self.driver.system_info(HSA_SYSTEM_INFO_TIMESTAMP)?;
@@ -103,6 +120,8 @@ impl Clock {
                     Alignment {
                         ticks,
                         host: before + uncertainty / 2,
+                        nanoseconds_per_tick: 1e9 / ticks_per_second as f64,
+                        expiry: ticks + ALIGNMENT_SECONDS * ticks_per_second,
                     },
                 );
             }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use hsa_sys::hsa_signal_t;
 
 use super::arena::Arena;
+use super::clock::Alignment;
 use super::gpu::AmdGpu;
 use super::signal::{Signal, SpareSignals};
 use crate::Result;
@@ -56,6 +57,7 @@ pub struct Pending {
     small: Arena,
     large: Arena,
     latest_time: u64,
+    alignment: Alignment,
 }
 
 impl Pending {
@@ -143,10 +145,13 @@ impl Pending {
         let entry = match self.entries.back()? {
             last if last.position <= position => last,
             _ => {
-                let after = self
-                    .entries
-                    .partition_point(|entry| entry.position <= position);
-                &self.entries[after.checked_sub(1)?]
+                // Positions have gaps only where the host did something.
+                let guess = position.checked_sub(self.entries[0].position)? as usize;
+                let guessed = self.entries.get(guess).filter(|e| e.position == position);
+                guessed.unwrap_or_else(|| {
+                    let after = self.entries.partition_point(|e| e.position <= position);
+                    &self.entries[after - 1]
+                })
             }
         };
         Some(&entry.done)
@@ -196,11 +201,14 @@ impl Pending {
     #[inline(never)]
     fn record(&mut self, gpu: &AmdGpu, position: u64, is_copy: bool) {
         let activity = self.activities.pop_front().expect("each has an attachment");
+        let mut alignment = self.alignment;
         let signal = self
             .signal_at(position)
             .expect("entries outlast attachments");
+        let times = gpu.clock.host_times(signal, is_copy, &mut alignment);
+        self.alignment = alignment;
         // Work whose times cannot be read is still shown, as an instant.
-        let times = gpu.clock.host_times(signal, is_copy).unwrap_or(0..0);
+        let times = times.unwrap_or(0..0);
         activity.finish(times.start, times.end);
     }
 

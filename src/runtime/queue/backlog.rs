@@ -119,8 +119,16 @@ impl Timeline {
     fn advance(&self, result: Result<()>) -> ControlFlow<()> {
         let mut state = self.state.lock();
         // There is none in the child of a host function that forked.
-        let Some(_step) = state.backlog.pop_front() else {
+        let Some(step) = state.backlog.pop_front() else {
             return ControlFlow::Break(());
+        };
+        // Only a wait still holds anything, and dropping a whole step is a call.
+        let _source = match step {
+            Step::Wait { source, .. } => Some(source),
+            taken => {
+                mem::forget(taken);
+                None
+            }
         };
         let position = self.published.get() + 1;
         if let Err(error) = result {

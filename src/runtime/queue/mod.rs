@@ -65,12 +65,17 @@ impl Queue {
     /// Runs a function on another thread, after earlier work and before later work. It may block,
     /// and it may use the runtime.
     pub fn call(&self, function: impl FnOnce() + Send + 'static) -> Result<()> {
-        match self.activity(|| Kind::HostFunction) {
-            Some(activity) => {
-                self.defer_user_code(move || Activity::around(Some(&activity), function))
-            }
+        match self.timeline.track {
+            Some(_) => self.call_timed(function),
             None => self.defer_user_code(function),
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn call_timed(&self, function: impl FnOnce() + Send + 'static) -> Result<()> {
+        let activity = self.activity(|| Kind::HostFunction);
+        self.defer_user_code(move || Activity::around(activity.as_ref(), function))
     }
 
     fn defer_user_code(&self, function: impl FnOnce() + Send + 'static) -> Result<()> {

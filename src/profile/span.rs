@@ -6,6 +6,8 @@ use std::ffi::CStr;
 use super::buffer::{self, Record};
 use super::{flusher, is_tracing, now};
 
+/// Stands between a call's detail and its data. A detail is made of C strings, so it has none.
+pub(super) const DATA_SEPARATOR: char = '\0';
 /// Leaves room for any thread id above it.
 const SERIAL_BITS: u32 = 40;
 
@@ -120,6 +122,16 @@ impl Span {
     /// Records the call, if a trace is being written by now. `detail` may be empty.
     #[inline]
     pub fn end(self, name: &'static str, detail: &str) {
+        self.record(name, detail);
+    }
+
+    /// Like [`Span::end`], for a call that is about some data, which a JSON object describes.
+    pub fn end_with_data(self, name: &'static str, detail: &str, data: &str) {
+        self.record(name, &format!("{detail}{DATA_SEPARATOR}{data}"));
+    }
+
+    #[inline]
+    fn record(self, name: &'static str, detail: &str) {
         let end = now();
         THREAD.with(|this| {
             let Current { start, activity } = this.current.replace(self.outer);

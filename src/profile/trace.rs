@@ -267,10 +267,16 @@ impl Writer {
             .begin(thread.into(), start, "X")
             .number(",\"dur\":", duration);
         row.raw(",\"name\":\"").raw(name).raw("\"");
-        self.file.push(match detail {
-            "" => row.end("}"),
-            _ => row.text(",\"args\":{\"detail\":", detail).end("}}"),
-        });
+        self.file
+            .push(match detail.split_once(span::DATA_SEPARATOR) {
+                None if detail.is_empty() => row.end("}"),
+                None => row.text(",\"args\":{\"detail\":", detail).end("}}"),
+                Some((detail, data)) => row
+                    .text(",\"args\":{\"detail\":", detail)
+                    .raw(",\"data\":")
+                    .raw(data)
+                    .end("}}"),
+            });
         Some(Anchor {
             thread: thread.into(),
             microseconds: start,

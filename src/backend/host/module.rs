@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::ffi::c_void;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
+use std::os::fd::{FromRawFd, IntoRawFd};
+use std::path::PathBuf;
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
@@ -17,7 +18,10 @@ use crate::image::{Elf, Export, Machine, Signature};
 
 /// A file without a name. It stays open while the image is loaded, because the dynamic loader
 /// takes a second image with the same path for the first.
-struct MemoryFile(Option<File>);
+struct MemoryFile {
+    file: Option<File>,
+    path: PathBuf,
+}
 
 impl MemoryFile {
     fn new(contents: &[u8]) -> io::Result<Self> {
@@ -30,23 +34,22 @@ impl MemoryFile {
         // SAFETY: the descriptor is new, so nothing else owns it.
         let mut file = unsafe { File::from_raw_fd(descriptor) };
         file.write_all(contents)?;
-        Ok(Self(Some(file)))
-    }
-
-    fn path(&self) -> String {
-        let descriptor = self.0.as_ref().map_or(-1, File::as_raw_fd);
-        format!("/proc/self/fd/{descriptor}")
+        // A debugger opens this path too, and for it `self` would be the debugger.
+        let path = fs::canonicalize("/proc/self")?.join(format!("fd/{descriptor}"));
+        Ok(Self {
+            file: Some(file),
+            path,
+        })
     }
 }
 
 impl Drop for MemoryFile {
     fn drop(&mut self) {
         // SAFETY: with NOLOAD nothing is loaded, so no initialiser runs.
-        let still_loaded =
-            unsafe { Library::open(Some(self.path()), RTLD_NOW | libc::RTLD_NOLOAD) };
+        let still_loaded = unsafe { Library::open(Some(&self.path), RTLD_NOW | libc::RTLD_NOLOAD) };
         // Some images, many of them C++, cannot be unloaded. Their paths stay taken.
         if still_loaded.is_ok() {
-            self.0.take().map(File::into_raw_fd);
+            self.file.take().map(File::into_raw_fd);
         }
     }
 }
@@ -65,7 +68,7 @@ impl SharedObject {
         let file = MemoryFile::new(image)
             .map_err(|cause| error!(HostIo, "cannot store the image for loading: {cause}"))?;
         // SAFETY: running the image's constructors is what loading a program means.
-        let library = unsafe { Library::open(Some(file.path()), RTLD_NOW | RTLD_LOCAL) };
+        let library = unsafe { Library::open(Some(&file.path), RTLD_NOW | RTLD_LOCAL) };
         let library =
             library.map_err(|cause| error!(InvalidBinary, "cannot load the image: {cause}"))?;
         Ok(Self {

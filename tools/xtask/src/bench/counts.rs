@@ -21,6 +21,8 @@ const ALLOWED_GROWTH: f64 = 1.10;
 /// A case is recorded only if this many runs agree within `REPEATS_WITHIN`.
 const RUNS: usize = 4;
 const REPEATS_WITHIN: f64 = 1.02;
+/// Each of these waits for another thread, so its runs can agree by luck and differ on the next day.
+const WAITING: [&str; 3] = ["launch-sync", "timed-launch", "host-function"];
 
 pub fn record(project: &Project) -> Result<()> {
     packages::require(super::NEEDS)?;
@@ -37,9 +39,10 @@ pub fn record(project: &Project) -> Result<()> {
             instructions,
             packets,
         } = least;
-        if runs
-            .iter()
-            .all(|&run| is_within(run, least, REPEATS_WITHIN))
+        if !WAITING.contains(&case.operation)
+            && runs
+                .iter()
+                .all(|&run| is_within(run, least, REPEATS_WITHIN))
         {
             writeln!(text, "{} {instructions:.0} {packets:.2}", case.name())?;
         } else {

@@ -32,7 +32,9 @@ impl Machine {
 impl Machine {
     /// What an image says that it is for, if it starts like an ELF file.
     pub fn of(image: &[u8]) -> Option<Self> {
-        Header::parse(image).ok().map(|header| Self(header.e_machine(Le)))
+        Header::parse(image)
+            .ok()
+            .map(|header| Self(header.e_machine(Le)))
     }
 }
 
@@ -214,7 +216,10 @@ impl<'a> Elf<'a> {
     /// The initial contents of the exported variables whose names end in `suffix`, by the rest of
     /// their names.
     pub fn variables_ending_in(&self, suffix: &str) -> Result<HashMap<String, &'a [u8]>> {
-        let symbols = self.sections.symbols(Le, self.bytes, elf::SHT_DYNSYM).map_err(broken)?;
+        let symbols = self
+            .sections
+            .symbols(Le, self.bytes, elf::SHT_DYNSYM)
+            .map_err(broken)?;
         let mut found = HashMap::new();
         for (index, symbol) in symbols.enumerate() {
             let name = symbols.symbol_name(Le, symbol).map_err(broken)?;
@@ -225,7 +230,9 @@ impl<'a> Elf<'a> {
                 let start = symbol.st_value(Le).wrapping_sub(section.sh_addr(Le)) as usize;
                 let rest = section.data(Le, self.bytes).map_err(broken)?.get(start..);
                 let contents = rest.and_then(|rest| rest.get(..symbol.st_size(Le) as usize));
-                found.extend(contents.map(|bytes| (String::from_utf8_lossy(stem).into_owned(), bytes)));
+                found.extend(
+                    contents.map(|bytes| (String::from_utf8_lossy(stem).into_owned(), bytes)),
+                );
             }
         }
         Ok(found)

@@ -150,11 +150,7 @@ impl Writer {
         origin: u64,
         is_forked: bool,
     ) -> Result<Self, (PathBuf, io::Error)> {
-        let path::Destination {
-            file,
-            name,
-            is_stream,
-        } = path::open(settings, is_forked)?;
+        let path::Destination { file, name, medium } = path::open(settings, is_forked)?;
         let wall_clock = SystemTime::now()
             .duration_since(UNIX_EPOCH)
             .unwrap_or_default();
@@ -173,8 +169,7 @@ impl Writer {
         let mut row = Row::new(std::process::id());
         opening.extend(&row.name(std::process::id().into(), "process_name", &program)[1..]);
         Ok(Self {
-            file: JsonFile::new(file, is_stream, &opening)
-                .map_err(|cause| (name.clone(), cause))?,
+            file: JsonFile::new(file, medium, &opening).map_err(|cause| (name.clone(), cause))?,
             name,
             row,
             origin,
@@ -272,10 +267,16 @@ impl Writer {
             .begin(thread.into(), start, "X")
             .number(",\"dur\":", duration);
         row.raw(",\"name\":\"").raw(name).raw("\"");
-        self.file.push(match detail {
-            "" => row.end("}"),
-            _ => row.text(",\"args\":{\"detail\":", detail).end("}}"),
-        });
+        self.file
+            .push(match detail.split_once(span::DATA_SEPARATOR) {
+                None if detail.is_empty() => row.end("}"),
+                None => row.text(",\"args\":{\"detail\":", detail).end("}}"),
+                Some((detail, data)) => row
+                    .text(",\"args\":{\"detail\":", detail)
+                    .raw(",\"data\":")
+                    .raw(data)
+                    .end("}}"),
+            });
         Some(Anchor {
             thread: thread.into(),
             microseconds: start,

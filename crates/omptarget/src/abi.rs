@@ -28,20 +28,28 @@ impl<T> Span<T> {
     fn as_slice(&self) -> &[T] {
         let length = (self.end.addr() - self.begin.addr()) / size_of::<T>();
         // SAFETY: a span exists only inside a descriptor, whose maker keeps its contents alive.
-        if length == 0 { &[] } else { unsafe { slice::from_raw_parts(self.begin, length) } }
+        if length == 0 {
+            &[]
+        } else {
+            unsafe { slice::from_raw_parts(self.begin, length) }
+        }
     }
 }
 
 impl Descriptor {
     pub fn images(&self) -> impl Iterator<Item = &[u8]> {
         // SAFETY: it has this many images.
-        (0..self.image_count as usize).map(|index| unsafe { &*self.images.add(index) }.bytes.as_slice())
+        (0..self.image_count as usize)
+            .map(|index| unsafe { &*self.images.add(index) }.bytes.as_slice())
     }
 
     /// Entries of other languages may stand among ours.
     pub fn entries(&self) -> impl Iterator<Item = &Entry> {
         const OPENMP: u16 = 1;
-        self.entries.as_slice().iter().filter(|entry| entry.language == OPENMP)
+        self.entries
+            .as_slice()
+            .iter()
+            .filter(|entry| entry.language == OPENMP)
     }
 }
 
@@ -63,8 +71,12 @@ pub enum EntryKind {
     Kernel,
     Variable,
     /// The device symbol holds the device's address for the host function, or vtable.
-    Indirect { is_vtable: bool },
-    Requires { unified_shared_memory: bool },
+    Indirect {
+        is_vtable: bool,
+    },
+    Requires {
+        unified_shared_memory: bool,
+    },
 }
 
 impl Entry {
@@ -74,9 +86,13 @@ impl Entry {
         const VTABLE: u32 = 0x20;
         const UNIFIED_SHARED_MEMORY: u64 = 8;
         if self.flags & REQUIRES != 0 {
-            EntryKind::Requires { unified_shared_memory: self.data & UNIFIED_SHARED_MEMORY != 0 }
+            EntryKind::Requires {
+                unified_shared_memory: self.data & UNIFIED_SHARED_MEMORY != 0,
+            }
         } else if self.flags & (INDIRECT | VTABLE) != 0 {
-            EntryKind::Indirect { is_vtable: self.flags & VTABLE != 0 }
+            EntryKind::Indirect {
+                is_vtable: self.flags & VTABLE != 0,
+            }
         } else if self.size == 0 {
             EntryKind::Kernel
         } else {
@@ -139,7 +155,14 @@ impl MapType {
     }
 }
 
-pub type Mapper = unsafe extern "C" fn(handle: *mut c_void, base: usize, begin: usize, size: i64, kind: MapType, name: *const c_char);
+pub type Mapper = unsafe extern "C" fn(
+    handle: *mut c_void,
+    base: usize,
+    begin: usize,
+    size: i64,
+    kind: MapType,
+    name: *const c_char,
+);
 
 /// The map clauses of a construct, as parallel arrays. The last two may be null.
 #[repr(C)]
@@ -200,4 +223,6 @@ pub struct Dimension {
     pub stride: usize,
 }
 
-const _: () = assert!(size_of::<Descriptor>() == 32 && size_of::<Entry>() == 56 && size_of::<KernelArgs>() == 104);
+const _: () = assert!(
+    size_of::<Descriptor>() == 32 && size_of::<Entry>() == 56 && size_of::<KernelArgs>() == 104
+);

@@ -25,7 +25,15 @@ struct Api {
     offload_policy: unsafe extern "C" fn() -> c_int,
     thread_number: unsafe extern "C" fn(Location) -> i32,
     new_task: unsafe extern "C" fn(Location, i32, i32, usize, usize, TaskEntry, i64) -> *mut Task,
-    start_task: unsafe extern "C" fn(Location, i32, *mut Task, i32, *const Dependence, i32, *const Dependence) -> i32,
+    start_task: unsafe extern "C" fn(
+        Location,
+        i32,
+        *mut Task,
+        i32,
+        *const Dependence,
+        i32,
+        *const Dependence,
+    ) -> i32,
     wait: unsafe extern "C" fn(Location, i32, i32, *const Dependence, i32, *const Dependence),
 }
 
@@ -40,7 +48,10 @@ unsafe fn find<F>(name: &CStr) -> F {
             address = libc::dlsym(library, name.as_ptr());
         }
         if address.is_null() {
-            fatal(None, &fail!("cannot find {name:?}; LLVM's libomp.so.5 must be installed"));
+            fatal(
+                None,
+                &fail!("cannot find {name:?}; LLVM's libomp.so.5 must be installed"),
+            );
         }
         mem::transmute_copy(&address)
     }
@@ -88,7 +99,16 @@ pub fn wait_for(dependences: &[Dependence]) {
         // libomp merges duplicates in place.
         let (list, none) = (dependences.to_vec(), ptr::null());
         // SAFETY: the list has this length, and libomp accepts a null location.
-        unsafe { (API.wait)(none, (API.thread_number)(none), list.len() as i32, list.as_ptr(), 0, ptr::null()) };
+        unsafe {
+            (API.wait)(
+                none,
+                (API.thread_number)(none),
+                list.len() as i32,
+                list.as_ptr(),
+                0,
+                ptr::null(),
+            )
+        };
     }
 }
 
@@ -107,13 +127,26 @@ pub fn spawn(dependences: Vec<Dependence>, work: impl FnOnce() + Send + 'static)
         let thread = (API.thread_number)(none);
         let task = (API.new_task)(none, thread, 0, size_of::<Task>(), shared_size, run, -1);
         (*task).shared.write(Some(Box::new(work)));
-        (API.start_task)(none, thread, task, dependences.len() as i32, dependences.as_ptr(), 0, ptr::null());
+        (API.start_task)(
+            none,
+            thread,
+            task,
+            dependences.len() as i32,
+            dependences.as_ptr(),
+            0,
+            ptr::null(),
+        );
     }
 }
 
 /// Whether the program has a tool that expects OMPT's device callbacks.
 pub fn has_tool() -> bool {
-    let variable = |name| std::env::var(name).unwrap_or_default().trim().to_ascii_lowercase();
+    let variable = |name| {
+        std::env::var(name)
+            .unwrap_or_default()
+            .trim()
+            .to_ascii_lowercase()
+    };
     let object_of = |name: &CStr| {
         // SAFETY: the name is a C string, and `dladdr` only writes `info`.
         unsafe {

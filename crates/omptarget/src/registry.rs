@@ -23,13 +23,19 @@ const HOST_DEVICES: usize = 4;
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     TOPICS.fetch_or(SETTINGS.info, Relaxed);
     if libomp::has_tool() {
-        warn(format_args!("OMPT's device callbacks are not supported; the tool will see only the host"));
+        warn(format_args!(
+            "OMPT's device callbacks are not supported; the tool will see only the host"
+        ));
     }
     Runtime::start(|_| true)
 });
 static DEVICES: [OnceLock<Device>; MAX_DEVICES] = [const { OnceLock::new() }; _];
 static DEVICE_COUNT: AtomicUsize = AtomicUsize::new(0);
-static REGISTRY: Mutex<Registry> = Mutex::new(Registry { programs: Vec::new(), problems: Vec::new(), first_requirement: None });
+static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
+    programs: Vec::new(),
+    problems: Vec::new(),
+    first_requirement: None,
+});
 /// Rises whenever a program comes or goes.
 static GENERATION: AtomicU64 = AtomicU64::new(1);
 static SHARES_MEMORY: AtomicBool = AtomicBool::new(false);
@@ -77,17 +83,25 @@ pub fn programs() -> Vec<Program> {
 }
 
 fn platform(kind: BackendKind) -> Option<&'static runtime::Platform> {
-    RUNTIME.platforms().iter().find(|platform| platform.kind() == kind).map(Arc::as_ref)
+    RUNTIME
+        .platforms()
+        .iter()
+        .find(|platform| platform.kind() == kind)
+        .map(Arc::as_ref)
 }
 
 /// The runtime's name for ordinary memory.
 pub fn host() -> &'static Arc<runtime::Device> {
-    &platform(BackendKind::Host).expect("there is always a host").devices()[0]
+    &platform(BackendKind::Host)
+        .expect("there is always a host")
+        .devices()[0]
 }
 
 /// The devices that can run an image. If there are none, says why, and whether that is worth a
 /// warning: it is not on a machine that simply has no such GPU.
-fn devices_for(image: &[u8]) -> std::result::Result<Vec<&'static Arc<runtime::Device>>, (Failure, bool)> {
+fn devices_for(
+    image: &[u8],
+) -> std::result::Result<Vec<&'static Arc<runtime::Device>>, (Failure, bool)> {
     let machine = Machine::of(image);
     let platform = match machine {
         Some(Machine::AMDGPU) => platform(BackendKind::Amdgpu),
@@ -95,10 +109,21 @@ fn devices_for(image: &[u8]) -> std::result::Result<Vec<&'static Arc<runtime::De
         _ => platform(BackendKind::Host),
     };
     let built_for = || machine.map_or("nothing".to_owned(), |machine| machine.to_string());
-    let platform = platform.ok_or_else(|| (fail!("an image is for {}, which is not supported", built_for()), false))?;
+    let platform = platform.ok_or_else(|| {
+        (
+            fail!("an image is for {}, which is not supported", built_for()),
+            false,
+        )
+    })?;
     if let Some(problem) = platform.problem() {
         let is_surprising = problem.kind() != ErrorKind::NotFound;
-        return Err((fail!("an image is for {}, but there is none: {problem}", built_for()), is_surprising));
+        return Err((
+            fail!(
+                "an image is for {}, but there is none: {problem}",
+                built_for()
+            ),
+            is_surprising,
+        ));
     }
     let (mut fitting, mut refusal) = (Vec::new(), None);
     for device in platform.devices() {
@@ -107,7 +132,9 @@ fn devices_for(image: &[u8]) -> std::result::Result<Vec<&'static Arc<runtime::De
             Err(error) => refusal = Some(error),
         }
     }
-    refusal.filter(|_| fitting.is_empty()).map_or(Ok(fitting), |error| Err((error.into(), true)))
+    refusal
+        .filter(|_| fitting.is_empty())
+        .map_or(Ok(fitting), |error| Err((error.into(), true)))
 }
 
 impl Registry {
@@ -115,7 +142,11 @@ impl Registry {
         if devices().any(|device| Arc::ptr_eq(device.hardware, hardware)) {
             return;
         }
-        let copies = if hardware.kind() == BackendKind::Host { HOST_DEVICES } else { 1 };
+        let copies = if hardware.kind() == BackendKind::Host {
+            HOST_DEVICES
+        } else {
+            1
+        };
         for (copy, number) in (device_count()..MAX_DEVICES).take(copies).enumerate() {
             DEVICES[number].get_or_init(|| Device::new(number, hardware, copy));
             DEVICE_COUNT.store(number + 1, Release);
@@ -124,7 +155,9 @@ impl Registry {
 
     fn require(&mut self, shares_memory: bool) -> Result {
         if *self.first_requirement.get_or_insert(shares_memory) != shares_memory {
-            return Err(fail!("some parts of the program have 'requires unified_shared_memory', and others do not"));
+            return Err(fail!(
+                "some parts of the program have 'requires unified_shared_memory', and others do not"
+            ));
         }
         SHARES_MEMORY.store(shares_memory, Relaxed);
         Ok(())
@@ -143,7 +176,10 @@ pub fn register(descriptor: &'static Descriptor) {
         return;
     }
     for entry in descriptor.entries() {
-        if let EntryKind::Requires { unified_shared_memory } = entry.kind() {
+        if let EntryKind::Requires {
+            unified_shared_memory,
+        } = entry.kind()
+        {
             require(unified_shared_memory);
         }
     }
@@ -152,7 +188,9 @@ pub fn register(descriptor: &'static Descriptor) {
     let mut registry = REGISTRY.lock();
     for outcome in outcomes {
         match outcome {
-            Ok(fitting) => fitting.into_iter().for_each(|device| registry.add_device(device)),
+            Ok(fitting) => fitting
+                .into_iter()
+                .for_each(|device| registry.add_device(device)),
             Err((problem, is_surprising)) if !has_device => {
                 if is_surprising && libomp::policy() == Policy::Default {
                     warn(format_args!("{}", problem.0));
@@ -169,7 +207,11 @@ pub fn register(descriptor: &'static Descriptor) {
 
 pub fn unregister(descriptor: &Descriptor) {
     let mut registry = REGISTRY.lock();
-    let Some(index) = registry.programs.iter().position(|p| std::ptr::eq(p.descriptor, descriptor)) else {
+    let Some(index) = registry
+        .programs
+        .iter()
+        .position(|p| std::ptr::eq(p.descriptor, descriptor))
+    else {
         return;
     };
     let program = registry.programs.remove(index);
@@ -181,7 +223,10 @@ pub fn unregister(descriptor: &Descriptor) {
 /// The device with this number, loaded and ready, or `None` for the host.
 #[inline]
 pub fn device(number: i64) -> Result<Option<&'static Device>> {
-    match usize::try_from(number).ok().and_then(|number| DEVICES.get(number)?.get()) {
+    match usize::try_from(number)
+        .ok()
+        .and_then(|number| DEVICES.get(number)?.get())
+    {
         Some(device) => device.load_programs().map(|()| Some(device)),
         None if number == device_count() as i64 => Ok(None),
         None => Err(no_such_device(number)),
@@ -202,7 +247,11 @@ pub fn device_of_construct(ident: Option<&Ident>, number: i64) -> Option<&'stati
         check_host_fallback(ident, number);
         return None;
     }
-    let number = if number == DEFAULT { libomp::default_device() } else { number };
+    let number = if number == DEFAULT {
+        libomp::default_device()
+    } else {
+        number
+    };
     // As the default device, -1 is OpenMP 5.2's `omp_initial_device`.
     (number != DEFAULT).then(|| device(number).unwrap_or_else(|failure| fatal(ident, &failure)))?
 }
@@ -212,7 +261,11 @@ fn check_host_fallback(ident: Option<&Ident>, number: i64) {
     // A program that names the host itself asks for no offloading.
     if libomp::policy() == Policy::Mandatory && number != 0 {
         let registry = REGISTRY.lock();
-        let reasons: String = registry.problems.iter().map(|problem| format!("; {}", problem.0)).collect();
+        let reasons: String = registry
+            .problems
+            .iter()
+            .map(|problem| format!("; {}", problem.0))
+            .collect();
         drop(registry);
         fatal(ident, &fail!("no device can run the program{reasons}"));
     }

@@ -30,7 +30,13 @@ pub(crate) use fail;
 
 /// Writes whole lines, with whatever else a terminal would act on escaped.
 pub fn say(text: fmt::Arguments<'_>) {
-    let escape = |c: char| if c.is_control() && c != '\n' { c.escape_default().to_string() } else { c.into() };
+    let escape = |c: char| {
+        if c.is_control() && c != '\n' {
+            c.escape_default().to_string()
+        } else {
+            c.into()
+        }
+    };
     let line: String = format!("{text}\n").chars().map(escape).collect();
     std::io::stderr().write_all(line.as_bytes()).ok();
 }
@@ -49,7 +55,10 @@ pub fn error(routine: &str, failure: &Failure) {
 pub fn fatal(ident: Option<&Ident>, failure: &Failure) -> ! {
     let (place, hint) = match place(ident) {
         Some(place) => (format!("{place}: "), ""),
-        None if ident.is_some() => (String::new(), "\nomptarget error: build with -g to see source locations and variable names"),
+        None if ident.is_some() => (
+            String::new(),
+            "\nomptarget error: build with -g to see source locations and variable names",
+        ),
         None => (String::new(), ""),
     };
     say(format_args!(
@@ -66,7 +75,12 @@ pub fn place(ident: Option<&Ident>) -> Option<String> {
     let text = Ident::text(ident);
     // From the end, since a file's name may hold a semicolon.
     let mut fields = text.strip_prefix(';')?.strip_suffix(";;")?.rsplitn(4, ';');
-    let (column, line, _function, file) = (fields.next()?, fields.next()?, fields.next()?, fields.next()?);
+    let (column, line, _function, file) = (
+        fields.next()?,
+        fields.next()?,
+        fields.next()?,
+        fields.next()?,
+    );
     let file = file.rsplit('/').next()?;
     (line != "0").then(|| format!("{file}:{line}:{column}"))
 }
@@ -98,7 +112,10 @@ impl Name {
         // SAFETY: the promise of `new`.
         let text = (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0) })?;
         let text = text.to_string_lossy();
-        text.split(';').nth(1).filter(|name| *name != "unknown").map(Into::into)
+        text.split(';')
+            .nth(1)
+            .filter(|name| *name != "unknown")
+            .map(Into::into)
     }
 }
 
@@ -112,7 +129,13 @@ impl fmt::Display for Described<'_> {
             Some(name) => write!(formatter, "'{name}'")?,
             None => write!(formatter, "the data")?,
         }
-        write!(formatter, " at {:#x}..{:#x} ({} bytes)", range.start, range.end, range.len())
+        write!(
+            formatter,
+            " at {:#x}..{:#x} ({} bytes)",
+            range.start,
+            range.end,
+            range.len()
+        )
     }
 }
 
@@ -137,7 +160,11 @@ impl Topic {
     }
 
     pub fn tell(self, device: usize, text: fmt::Arguments<'_>) {
-        let component = if let Self::Launches = self { "\"PluginInterface\"" } else { "omptarget" };
+        let component = if let Self::Launches = self {
+            "\"PluginInterface\""
+        } else {
+            "omptarget"
+        };
         say(format_args!("{component} device {device} info: {text}"));
     }
 }
@@ -154,7 +181,11 @@ pub(crate) use info;
 
 /// Makes `work` a row of the profile, if there is one.
 #[inline(always)]
-pub fn traced<T>(name: &'static str, detail: impl FnOnce() -> String, work: impl FnOnce() -> T) -> T {
+pub fn traced<T>(
+    name: &'static str,
+    detail: impl FnOnce() -> String,
+    work: impl FnOnce() -> T,
+) -> T {
     let span = profile::is_tracing().then(Span::begin);
     let result = work();
     if let Some(span) = span {

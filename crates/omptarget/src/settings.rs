@@ -22,7 +22,8 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
         info: number("LIBOMPTARGET_INFO").unwrap_or(0),
         max_teams: positive("OMP_NUM_TEAMS"),
         max_threads: positive("OMP_TEAMS_THREAD_LIMIT"),
-        min_threads_for_low_trip_count: positive("LIBOMPTARGET_MIN_THREADS_FOR_LOW_TRIP_COUNT").unwrap_or(32),
+        min_threads_for_low_trip_count: positive("LIBOMPTARGET_MIN_THREADS_FOR_LOW_TRIP_COUNT")
+            .unwrap_or(32),
         reuse_teams: number("LIBOMPTARGET_REUSE_BLOCKS_FOR_HIGH_TRIP_COUNT") != Some(0),
         teams_per_compute_unit: positive("LIBOMPTARGET_AMDGPU_TEAMS_PER_CU").unwrap_or(4),
         dynamic_memory: number("LIBOMPTARGET_SHARED_MEMORY_SIZE").unwrap_or(0),
@@ -36,7 +37,9 @@ fn number(name: &str) -> Option<u32> {
     let text = value.to_string_lossy().trim().to_ascii_lowercase();
     let number = parse(&text);
     if number.is_none() && !text.is_empty() {
-        warn(format_args!("ignoring {name}={value:?}: expected a number, on or off"));
+        warn(format_args!(
+            "ignoring {name}={value:?}: expected a number, on or off"
+        ));
     }
     number
 }

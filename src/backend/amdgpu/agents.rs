@@ -184,7 +184,9 @@ pub fn properties(driver: &Driver, gpu: &GpuAgent, ordinal: usize) -> Result<Pro
         compute_units: number(HSA_AMD_AGENT_INFO_COMPUTE_UNIT_COUNT)?,
         wave_size: number(HSA_AGENT_INFO_WAVEFRONT_SIZE)?,
         waves_per_unit: number(HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU)?,
-        kernel_clock_hz: driver.agent_info(gpu.handle, HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY).unwrap_or(USUAL_KERNEL_CLOCK_HZ),
+        kernel_clock_hz: driver
+            .agent_info(gpu.handle, HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY)
+            .unwrap_or(USUAL_KERNEL_CLOCK_HZ),
         clock_mhz: number(HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY)?,
         memory_clock_mhz: number(HSA_AMD_AGENT_INFO_MEMORY_MAX_FREQUENCY)?,
         address_bits: 64,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use hsa_sys::hsa_signal_t;
 
 use super::arena::Arena;
+use super::clock::Alignment;
 use super::gpu::AmdGpu;
 use super::signal::{Signal, SpareSignals};
 use crate::Result;
@@ -40,8 +41,8 @@ pub enum Attachment {
     Awaited(Arc<Signal>),
     /// To be set from the command's signal.
     Timestamp(Arc<Timestamp>),
-    /// To be recorded with the command's times.
-    Activity { activity: Activity, is_copy: bool },
+    /// The next of `Pending::activities`, which are too large to be moved about with these.
+    Activity { is_copy: bool },
 }
 
 /// A command may name the signal of the one before it, so each entry stays until its successor has
@@ -51,10 +52,13 @@ pub struct Pending {
     pub tail: Tail,
     entries: VecDeque<Entry>,
     attachments: VecDeque<(u64, Attachment)>,
+    /// To be recorded with their commands' times.
+    activities: VecDeque<Activity>,
     signals: SpareSignals,
     small: Arena,
     large: Arena,
     latest_time: u64,
+    alignment: Alignment,
 }
 
 impl Pending {
@@ -131,15 +135,25 @@ impl Pending {
         self.attachments.push_back((position, attachment));
     }
 
+    /// Has the latest command timed.
+    pub fn attach_activity(&mut self, position: u64, activity: &Activity) {
+        let is_copy = matches!(self.tail, Tail::Copy(_));
+        self.activities.push_back(*activity);
+        self.attach(position, Attachment::Activity { is_copy });
+    }
+
     /// The signal of the last command at or before `position`.
     pub fn signal_at(&self, position: u64) -> Option<&Arc<Signal>> {
         let entry = match self.entries.back()? {
             last if last.position <= position => last,
             _ => {
-                let after = self
-                    .entries
-                    .partition_point(|entry| entry.position <= position);
-                &self.entries[after.checked_sub(1)?]
+                // Positions have gaps only where the host did something.
+                let guess = position.checked_sub(self.entries[0].position)? as usize;
+                let guessed = self.entries.get(guess).filter(|e| e.position == position);
+                guessed.unwrap_or_else(|| {
+                    let after = self.entries.partition_point(|e| e.position <= position);
+                    &self.entries[after - 1]
+                })
             }
         };
         Some(&entry.done)
@@ -205,15 +219,22 @@ impl Pending {
                 time.get_or_init(|| end);
             }
             Attachment::Timestamp(_) => {}
-            Attachment::Activity { activity, is_copy } => {
-                let signal = self
-                    .signal_at(position)
-                    .expect("entries outlast attachments");
-                // Work whose times cannot be read is still shown, as an instant.
-                let times = gpu.clock.host_times(signal, is_copy).unwrap_or(0..0);
-                activity.finish(times.start, times.end);
-            }
+            Attachment::Activity { is_copy } => self.record(gpu, position, is_copy),
         }
+    }
+
+    #[inline(never)]
+    fn record(&mut self, gpu: &AmdGpu, position: u64, is_copy: bool) {
+        let activity = self.activities.pop_front().expect("each has an attachment");
+        let mut alignment = self.alignment;
+        let signal = self
+            .signal_at(position)
+            .expect("entries outlast attachments");
+        let times = gpu.clock.host_times(signal, is_copy, &mut alignment);
+        self.alignment = alignment;
+        // Work whose times cannot be read is still shown, as an instant.
+        let times = times.unwrap_or(0..0);
+        activity.finish(times.start, times.end);
     }
 
     /// Recycles what finished commands held. Returns the oldest unfinished position, or `None` if

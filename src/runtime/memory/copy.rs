@@ -36,8 +36,10 @@ pub fn copy(
         Location::find(from, size, from_device)?,
         size,
     );
+    let activity;
     if to_device.label.is_some() {
-        transfer.activity = transfer.describe(queue, to_device).map(Box::new);
+        activity = transfer.describe(queue, to_device);
+        transfer.activity = activity.as_ref();
     }
     if to.get().abs_diff(from.get()) < size {
         return transfer.overlapping(queue);
@@ -52,7 +54,7 @@ struct Transfer<'a> {
     to: Location<'a>,
     from: Location<'a>,
     size: usize,
-    activity: Option<Box<Activity>>,
+    activity: Option<&'a Activity>,
 }
 
 impl Queue {
@@ -113,9 +115,17 @@ impl<'a> Transfer<'a> {
             to: self.to.into_owned(),
             from: self.from.into_owned(),
             size: self.size,
-            activity: self.activity,
+            activity: None,
         };
-        move || transfer.run()
+        let activity = self.activity.copied().map(Box::new);
+        move || {
+            let activity = activity.as_deref();
+            Transfer {
+                activity,
+                ..transfer
+            }
+            .run()
+        }
     }
 
     #[inline]
@@ -126,7 +136,7 @@ impl<'a> Transfer<'a> {
         }
         match self.seen_from(queue.device()) {
             Some((to, from)) if to.place != Place::Pageable && from.place != Place::Pageable => {
-                queue.copy_on_gpu(to, from, size, self.activity.as_deref())
+                queue.copy_on_gpu(to, from, size, self.activity)
             }
             Some((to, _)) if to.place != Place::Pageable && size < LARGE_COPY_BYTES => {
                 let end = queue.timeline.end();
@@ -158,16 +168,17 @@ impl<'a> Transfer<'a> {
     fn upload(self, queue: &Queue, to: Address) -> Result<()> {
         // SAFETY: the address vouches for this range. It is read only if nothing pending writes it.
         let command = Command::Upload(to, unsafe { self.from.address.bytes(self.size) });
-        let Some(activity) = self.activity.as_deref().copied() else {
-            return queue
-                .timeline
-                .enqueue(&command, || Step::host(self.into_work()));
+        let timed;
+        let command = match self.activity {
+            Some(activity) => {
+                timed = Command::Timed(&command, activity);
+                &timed
+            }
+            None => &command,
         };
         queue
             .timeline
-            .enqueue(&Command::Timed(&command, &activity), || {
-                Step::host(self.into_work())
-            })
+            .enqueue(command, || Step::host(self.into_work()))
     }
 
     /// Copy engines cannot do what `memmove` does.
@@ -183,9 +194,7 @@ impl<'a> Transfer<'a> {
         match queue {
             _ if to == from => {
                 // It counts as work, so that its call is not left waiting for a row in the trace.
-                Activity::around(self.activity.as_deref(), || {
-                    timeline.map_or(Ok(()), |t| t.check())
-                })
+                Activity::around(self.activity, || timeline.map_or(Ok(()), |t| t.check()))
             }
             Some(queue) => queue.run_on_host(self.into_work()),
             None => self.run(),
@@ -220,7 +229,7 @@ impl<'a> Transfer<'a> {
             .into_iter()
             .flatten()
             .peekable();
-        let activity = self.activity.as_deref();
+        let activity = self.activity;
         if gpus.peek().is_none() {
             let (to, from) = (self.to.address.as_ptr(), self.from.address.as_ptr());
             // SAFETY: the host can use both ranges, which their addresses vouch for.

@@ -59,8 +59,10 @@ impl Timeline {
         let position = self.published.get() + 1;
         self.outcome(position)?;
         match step {
-            Step::Device(work, activity) => {
-                self.publish(position, &work.command().timed(activity.as_deref()))?
+            Step::Device(work) => self.publish(position, &work.command())?,
+            Step::TimedDevice(timed) => {
+                let (work, activity) = &*timed;
+                self.publish(position, &Command::Timed(&work.command(), activity))?
             }
             Step::Host(work) | Step::UserCode(work) => {
                 self.wait(position - 1)?;
@@ -117,8 +119,16 @@ impl Timeline {
     fn advance(&self, result: Result<()>) -> ControlFlow<()> {
         let mut state = self.state.lock();
         // There is none in the child of a host function that forked.
-        let Some(_step) = state.backlog.pop_front() else {
+        let Some(step) = state.backlog.pop_front() else {
             return ControlFlow::Break(());
+        };
+        // Only a wait still holds anything, and dropping a whole step is a call.
+        let _source = match step {
+            Step::Wait { source, .. } => Some(source),
+            taken => {
+                mem::forget(taken);
+                None
+            }
         };
         let position = self.published.get() + 1;
         if let Err(error) = result {

@@ -19,6 +19,7 @@ const fn package(name: &'static str, provides: &'static str) -> Package {
     Package { name, provides }
 }
 
+pub const CHROMIUM: Package = package("chromium", "chromium");
 pub const CLANG: Package = package("clang-22", "clang-22");
 pub const CLANG_FORMAT: Package = package("clang-format-22", "clang-format-22");
 pub const GXX: Package = package("g++", "g++");
@@ -34,6 +35,7 @@ pub const OPENMP: Package = package(
 );
 pub const PIP: Package = package("python3-pip", "pip3");
 pub const UNZIP: Package = package("unzip", "unzip");
+pub const OPEN_MPI: Package = package("openmpi-bin", "mpirun.openmpi");
 pub const VALGRIND: Package = package("valgrind", "valgrind");
 
 impl Package {

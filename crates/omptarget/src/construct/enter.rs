@@ -25,13 +25,18 @@ struct Acquired {
 
 #[inline]
 pub(super) fn count<'a>(state: &'a mut State, item: &Item) -> &'a mut usize {
-    if item.has(MapType::HOLD) { &mut state.held_references } else { &mut state.references }
+    if item.has(MapType::HOLD) {
+        &mut state.held_references
+    } else {
+        &mut state.references
+    }
 }
 
 impl Item {
     #[inline]
     pub(super) fn counts_in(&self, mapping: &Mapping) -> bool {
-        !mapping.is_permanent() && (self.counts() || (mapping.origin == Origin::Member && mapping.host == self.range))
+        !mapping.is_permanent()
+            && (self.counts() || (mapping.origin == Origin::Member && mapping.host == self.range))
     }
 
     /// An item for the pointer that leads to this one.
@@ -39,7 +44,8 @@ impl Item {
         Self {
             base: self.base,
             range: self.base..self.base + POINTER_BYTES,
-            kind: self.kind & (MapType::MEMBER_OF | MapType::HOLD | MapType::DELETE | MapType::CLOSE),
+            kind: self.kind
+                & (MapType::MEMBER_OF | MapType::HOLD | MapType::DELETE | MapType::CLOSE),
             name: self.name,
             argument: None,
             is_mapped: true,
@@ -57,7 +63,9 @@ impl Construct<'_> {
         let count = self.items.len();
         for index in 0..count {
             if self.items[index].is_mapped {
-                self.trace_item("HostToDev", index, |construct| construct.enter_item(index, &mut must_wait))?;
+                self.trace_item("HostToDev", index, |construct| {
+                    construct.enter_item(index, &mut must_wait)
+                })?;
             }
         }
         for index in 0..count {
@@ -67,19 +75,32 @@ impl Construct<'_> {
             }
         }
         self.publish();
-        if must_wait { self.await_others() } else { Ok(()) }
+        if must_wait {
+            self.await_others()
+        } else {
+            Ok(())
+        }
     }
 
     /// Returns whether it copied.
     #[inline]
     fn enter_item(&mut self, index: usize, must_wait: &mut bool) -> Result<bool> {
-        let Some(Acquired { mapping, is_new, is_counted }) = self.acquire(index, must_wait)? else {
+        let Some(Acquired {
+            mapping,
+            is_new,
+            is_counted,
+        }) = self.acquire(index, must_wait)?
+        else {
             return Ok(false);
         };
         let item = &mut self.items[index];
-        let copies = item.has(MapType::TO) && (is_new || item.has(MapType::ALWAYS)) && !item.range.is_empty();
+        let copies = item.has(MapType::TO)
+            && (is_new || item.has(MapType::ALWAYS))
+            && !item.range.is_empty();
         if copies {
-            mapping.copy_in(&mut self.session, &item.range).map_err(|cause| about(item, "cannot copy", &cause))?;
+            mapping
+                .copy_in(&mut self.session, &item.range)
+                .map_err(|cause| about(item, "cannot copy", &cause))?;
         }
         (item.mapping, item.is_counted) = (Some(mapping), is_counted);
         if item.has(MapType::PTR_AND_OBJ) {
@@ -89,7 +110,10 @@ impl Construct<'_> {
     }
 
     fn enter_pointer(&mut self, pointee: usize, must_wait: &mut bool) -> Result {
-        let (pointer, value) = (self.items[pointee].pointer(), self.items[pointee].device_object());
+        let (pointer, value) = (
+            self.items[pointee].pointer(),
+            self.items[pointee].device_object(),
+        );
         let (index, place) = (self.items.len(), pointer.range.clone());
         self.items.push(pointer);
         self.enter_item(index, must_wait)?;
@@ -117,9 +141,19 @@ impl Construct<'_> {
                 if device.table.insert(&mapping).is_err() {
                     continue;
                 }
-                info!(Changes, device.number, "Creating new map entry: {} is at {:#x}", mapping.describe(), mapping.translate(item.range.start));
+                info!(
+                    Changes,
+                    device.number,
+                    "Creating new map entry: {} is at {:#x}",
+                    mapping.describe(),
+                    mapping.translate(item.range.start)
+                );
                 self.owned.push(Arc::clone(&mapping));
-                return Ok(Some(Acquired { mapping, is_new: true, is_counted: true }));
+                return Ok(Some(Acquired {
+                    mapping,
+                    is_new: true,
+                    is_counted: true,
+                }));
             };
             let mut state = mapping.state.lock();
             let is_new = match state.phase {
@@ -134,15 +168,29 @@ impl Construct<'_> {
                 }
                 Phase::Present => false,
             };
-            if !item.range.is_empty() && !mapping.contains(&item.range) && !item.has(MapType::IMPLICIT) {
+            if !item.range.is_empty()
+                && !mapping.contains(&item.range)
+                && !item.has(MapType::IMPLICIT)
+            {
                 return Err(overlaps(item, &mapping));
             }
             let is_counted = item.counts_in(&mapping);
             *count(&mut state, item) += usize::from(is_counted);
             Mapping::await_contents(&mut state, &mut self.session)?;
-            info!(Found, device.number, "Mapping exists: {} is at {:#x}, references {}", mapping.describe(), mapping.translate(mapping.host.start), state.references);
+            info!(
+                Found,
+                device.number,
+                "Mapping exists: {} is at {:#x}, references {}",
+                mapping.describe(),
+                mapping.translate(mapping.host.start),
+                state.references
+            );
             drop(state);
-            return Ok(Some(Acquired { mapping, is_new, is_counted }));
+            return Ok(Some(Acquired {
+                mapping,
+                is_new,
+                is_counted,
+            }));
         }
     }
 
@@ -151,17 +199,34 @@ impl Construct<'_> {
         let (object, range) = (item.object(), item.range.clone());
         let storage = Storage::like(self.device(), object, range.start, range.len());
         let storage = storage.map_err(|cause| about(item, "there is no room for", &cause))?;
-        let origin = if item.counts() { Origin::Clause } else { Origin::Member };
+        let origin = if item.counts() {
+            Origin::Clause
+        } else {
+            Origin::Member
+        };
         // A null base would claim every pointer below the section.
         let base = if object == 0 { range.start } else { object };
-        let mut mapping = Mapping::new(range, base, storage, origin, item.name.expression(), self.id());
+        let mut mapping = Mapping::new(
+            range,
+            base,
+            storage,
+            origin,
+            item.name.expression(),
+            self.id(),
+        );
         *count(mapping.state.get_mut(), item) = 1;
         Ok(Arc::new(mapping))
     }
 
     /// A mapping that this construct uses without holding a reference, and whether it is new.
-    pub(super) fn peek(&mut self, range: &Range<usize>, must_wait: &mut bool) -> Result<Option<(Arc<Mapping>, bool)>> {
-        let Some(mapping) = self.device().table.find(range) else { return Ok(None) };
+    pub(super) fn peek(
+        &mut self,
+        range: &Range<usize>,
+        must_wait: &mut bool,
+    ) -> Result<Option<(Arc<Mapping>, bool)>> {
+        let Some(mapping) = self.device().table.find(range) else {
+            return Ok(None);
+        };
         let mut state = mapping.state.lock();
         let is_new = state.phase == Phase::Arriving(self.id());
         match state.phase {
@@ -178,14 +243,25 @@ impl Construct<'_> {
     #[inline]
     fn resolve_late(&mut self, index: usize, must_wait: &mut bool) -> Result {
         let item = &self.items[index];
-        let refers = item.is_behind_pointer() || !item.kind.intersects(MapType::LITERAL | MapType::PRIVATE);
-        if !refers || item.range.start == 0 || (item.is_mapped && self.owned.is_empty() && !crate::report::Topic::Unmapped.is_wanted()) {
+        let refers =
+            item.is_behind_pointer() || !item.kind.intersects(MapType::LITERAL | MapType::PRIVATE);
+        if !refers
+            || item.range.start == 0
+            || (item.is_mapped
+                && self.owned.is_empty()
+                && !crate::report::Topic::Unmapped.is_wanted())
+        {
             return Ok(());
         }
         let start = item.range.start;
         let Some((pointee, pointee_is_new)) = self.peek(&(start..start), must_wait)? else {
             let item = &self.items[index];
-            info!(Unmapped, self.device().number, "{} has no counterpart on the device", Described(item.name.expression().as_deref(), &item.range));
+            info!(
+                Unmapped,
+                self.device().number,
+                "{} has no counterpart on the device",
+                Described(item.name.expression().as_deref(), &item.range)
+            );
             return Ok(());
         };
         let item = &mut self.items[index];
@@ -193,10 +269,15 @@ impl Construct<'_> {
         if !item.has(MapType::ATTACH) || item.has(MapType::PRIVATE) {
             return Ok(());
         }
-        let (place, value) = (item.base..item.base + item.range.len().max(POINTER_BYTES), item.device_object());
+        let (place, value) = (
+            item.base..item.base + item.range.len().max(POINTER_BYTES),
+            item.device_object(),
+        );
         let always = item.has(MapType::ALWAYS) || SETTINGS.always_attach;
         match self.peek(&(place.start..place.start + POINTER_BYTES), must_wait)? {
-            Some((pointer, is_new)) if always || is_new || pointee_is_new => pointer.attach(&mut self.session, &place, value),
+            Some((pointer, is_new)) if always || is_new || pointee_is_new => {
+                pointer.attach(&mut self.session, &place, value)
+            }
             _ => Ok(()),
         }
     }
@@ -234,7 +315,11 @@ impl Construct<'_> {
     /// These are the arrays that the items were read from.
     #[inline]
     pub(super) unsafe fn return_addresses(&self, maps: &MapArrays) {
-        for item in self.items.iter().filter(|item| item.has(MapType::RETURN_PARAM)) {
+        for item in self
+            .items
+            .iter()
+            .filter(|item| item.has(MapType::RETURN_PARAM))
+        {
             if let Some(argument) = item.argument {
                 // SAFETY: the caller's promise.
                 unsafe { *maps.bases.add(argument as usize) = item.device_object() };
@@ -245,7 +330,11 @@ impl Construct<'_> {
 
 #[cold]
 fn about(item: &Item, what: &str, cause: &Failure) -> Failure {
-    fail!("{what} {}: {}", Described(item.name.expression().as_deref(), &item.range), cause.0)
+    fail!(
+        "{what} {}: {}",
+        Described(item.name.expression().as_deref(), &item.range),
+        cause.0
+    )
 }
 
 #[cold]

@@ -31,12 +31,19 @@ impl Construct<'_> {
         while let Some(item) = self.items.get(index) {
             if item.is_mapped {
                 let range = item.range.clone();
-                let found = self.peek(&range, &mut must_wait)?.map(|(mapping, _)| mapping);
+                let found = self
+                    .peek(&range, &mut must_wait)?
+                    .map(|(mapping, _)| mapping);
                 let (device, item) = (self.session.device, &mut self.items[index]);
-                if found.is_none() && item.has(MapType::PRESENT) && !crate::registry::shares_memory() {
+                if found.is_none()
+                    && item.has(MapType::PRESENT)
+                    && !crate::registry::shares_memory()
+                {
                     return Err(absent(item, device, None));
                 }
-                item.is_counted = found.as_ref().is_some_and(|mapping| item.counts_in(mapping));
+                item.is_counted = found
+                    .as_ref()
+                    .is_some_and(|mapping| item.counts_in(mapping));
                 item.mapping = found;
                 if item.has(MapType::PTR_AND_OBJ) && item.mapping.is_some() {
                     let pointer = item.pointer();
@@ -45,13 +52,21 @@ impl Construct<'_> {
             }
             index += 1;
         }
-        if must_wait { self.await_others() } else { Ok(()) }
+        if must_wait {
+            self.await_others()
+        } else {
+            Ok(())
+        }
     }
 
     /// Ends with the construct's wait.
     #[inline]
     pub(super) fn exit(&mut self) -> Result {
-        let first = self.release(if self.session.has_work() { Release::OnlyLast } else { Release::All });
+        let first = self.release(if self.session.has_work() {
+            Release::OnlyLast
+        } else {
+            Release::All
+        });
         self.copy_results(&first, |item| item.has(MapType::ALWAYS))?;
         self.synchronize()?;
         self.remove_leaving(&first);
@@ -69,10 +84,16 @@ impl Construct<'_> {
     fn release(&mut self, release: Release) -> Released {
         let (id, mut released) = (self.id(), Released::default());
         for item in self.items.iter_mut().rev().filter(|item| item.is_counted) {
-            let Some(mapping) = &item.mapping else { continue };
+            let Some(mapping) = &item.mapping else {
+                continue;
+            };
             let mut state = mapping.state.lock();
             let own = *count(&mut state, item);
-            let dropped = if item.has(MapType::DELETE) { own } else { own.min(1) };
+            let dropped = if item.has(MapType::DELETE) {
+                own
+            } else {
+                own.min(1)
+            };
             let is_last = state.references + state.held_references == dropped;
             if release == Release::OnlyLast && !is_last {
                 released.has_kept = true;
@@ -100,13 +121,16 @@ impl Construct<'_> {
                 && item.has(MapType::FROM)
                 && !item.range.is_empty()
                 && let Some(mapping) = &item.mapping
-                && (is_forced(item) || (released.has_leaving && mapping.state.lock().phase == leaving))
+                && (is_forced(item)
+                    || (released.has_leaving && mapping.state.lock().phase == leaving))
             {
                 self.trace_item("DevToHost", index, |construct| {
                     let item = &mut construct.items[index];
                     item.kind.remove(MapType::FROM);
                     let mapping = item.mapping.as_ref().expect("it was just seen");
-                    mapping.copy_out(&mut construct.session, &item.range).map(|()| true)
+                    mapping
+                        .copy_out(&mut construct.session, &item.range)
+                        .map(|()| true)
                 })?;
             }
         }
@@ -118,7 +142,12 @@ impl Construct<'_> {
         if released.has_leaving {
             let device = self.device();
             for mapping in self.owned.drain(..) {
-                info!(Changes, device.number, "Removing map entry: {}", mapping.describe());
+                info!(
+                    Changes,
+                    device.number,
+                    "Removing map entry: {}",
+                    mapping.describe()
+                );
                 device.table.remove(&mapping);
             }
         }

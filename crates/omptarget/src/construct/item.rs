@@ -30,14 +30,33 @@ impl Item {
     #[inline]
     fn new(base: usize, begin: usize, size: i64, kind: MapType, name: Name) -> Result<Self> {
         // A literal's "address" is its value.
-        let size = if kind.contains(MapType::LITERAL) { 0 } else { size };
-        let end = usize::try_from(size).ok().and_then(|size| begin.checked_add(size));
+        let size = if kind.contains(MapType::LITERAL) {
+            0
+        } else {
+            size
+        };
+        let end = usize::try_from(size)
+            .ok()
+            .and_then(|size| begin.checked_add(size));
         let Some(end) = end else {
-            let name = name.expression().map_or("a section".to_owned(), |name| format!("'{name}'"));
-            return Err(fail!("{name} at {begin:#x} has the impossible length of {size} bytes"));
+            let name = name
+                .expression()
+                .map_or("a section".to_owned(), |name| format!("'{name}'"));
+            return Err(fail!(
+                "{name} at {begin:#x} has the impossible length of {size} bytes"
+            ));
         };
         let is_mapped = !kind.intersects(MapType::LITERAL | MapType::PRIVATE | MapType::ATTACH);
-        Ok(Self { base, range: begin..end, kind, name, argument: None, is_mapped, is_counted: false, mapping: None })
+        Ok(Self {
+            base,
+            range: begin..end,
+            kind,
+            name,
+            argument: None,
+            is_mapped,
+            is_counted: false,
+            mapping: None,
+        })
     }
 
     #[inline]
@@ -65,7 +84,9 @@ impl Item {
     #[inline]
     pub fn device_object(&self) -> usize {
         let object = self.object();
-        self.mapping.as_ref().map_or(object, |mapping| mapping.translate(object))
+        self.mapping
+            .as_ref()
+            .map_or(object, |mapping| mapping.translate(object))
     }
 
     /// Members share their parent's count. What a pointer leads to has its own.
@@ -77,7 +98,13 @@ impl Item {
     pub fn clause(&self) -> &'static str {
         match (self.has(MapType::TO), self.has(MapType::FROM)) {
             _ if self.has(MapType::LITERAL) => "firstprivate",
-            (to, _) if self.has(MapType::PRIVATE) => if to { "firstprivate" } else { "private" },
+            (to, _) if self.has(MapType::PRIVATE) => {
+                if to {
+                    "firstprivate"
+                } else {
+                    "private"
+                }
+            }
             _ if self.has(MapType::ATTACH) => "attach",
             (true, true) => "tofrom",
             (true, false) => "to",
@@ -94,9 +121,18 @@ pub type Components = Vec<Result<Item>>;
 
 /// # Safety
 /// `handle` was given to a mapper that is running, and `name` is null or a C string of the program.
-pub unsafe fn push_component(handle: *mut c_void, base: usize, begin: usize, size: i64, kind: MapType, name: *const c_char) {
+pub unsafe fn push_component(
+    handle: *mut c_void,
+    base: usize,
+    begin: usize,
+    size: i64,
+    kind: MapType,
+    name: *const c_char,
+) {
     // SAFETY: the caller's promise.
-    unsafe { (*handle.cast::<Components>()).push(Item::new(base, begin, size, kind, Name::new(name))) };
+    unsafe {
+        (*handle.cast::<Components>()).push(Item::new(base, begin, size, kind, Name::new(name)))
+    };
 }
 
 /// # Safety
@@ -106,16 +142,42 @@ pub unsafe fn read(maps: &MapArrays, count: usize, items: &mut Items) -> Result 
     for index in 0..count {
         // SAFETY: the caller's promise.
         let (mut item, mapper) = unsafe {
-            let name = Name::new(if maps.names.is_null() { std::ptr::null() } else { *maps.names.add(index) });
-            let item = Item::new(*maps.bases.add(index), *maps.begins.add(index), *maps.sizes.add(index), *maps.kinds.add(index), name)?;
-            (item, if maps.mappers.is_null() { None } else { *maps.mappers.add(index) })
+            let name = Name::new(if maps.names.is_null() {
+                std::ptr::null()
+            } else {
+                *maps.names.add(index)
+            });
+            let item = Item::new(
+                *maps.bases.add(index),
+                *maps.begins.add(index),
+                *maps.sizes.add(index),
+                *maps.kinds.add(index),
+                name,
+            )?;
+            (
+                item,
+                if maps.mappers.is_null() {
+                    None
+                } else {
+                    *maps.mappers.add(index)
+                },
+            )
         };
         item.argument = Some(index as u32);
         if let Some(mapper) = mapper.filter(|_| item.is_mapped && !item.has(MapType::NON_CONTIG)) {
             let mut components = Components::new();
             let (handle, size) = ((&raw mut components).cast(), item.range.len() as i64);
             // SAFETY: clang made the mapper for this entry.
-            unsafe { mapper(handle, item.base, item.range.start, size, item.kind, item.name.as_ptr()) };
+            unsafe {
+                mapper(
+                    handle,
+                    item.base,
+                    item.range.start,
+                    size,
+                    item.kind,
+                    item.name.as_ptr(),
+                )
+            };
             add_components(&item, components, items)?;
             item.is_mapped = false;
         }
@@ -126,9 +188,14 @@ pub unsafe fn read(maps: &MapArrays, count: usize, items: &mut Items) -> Result 
 
 fn add_components(whole: &Item, components: Components, items: &mut Items) -> Result {
     // OpenMP applies these to a mapper's clauses too, but clang does not pass them on.
-    let mut inherited = whole.kind & (MapType::ALWAYS | MapType::DELETE | MapType::HOLD | MapType::CLOSE | MapType::PRESENT);
+    let mut inherited = whole.kind
+        & (MapType::ALWAYS | MapType::DELETE | MapType::HOLD | MapType::CLOSE | MapType::PRESENT);
     // Nor does it say that the object is a member, whose count is its parent's.
-    let parent = if whole.counts() { MapType::empty() } else { whole.kind & MapType::MEMBER_OF };
+    let parent = if whole.counts() {
+        MapType::empty()
+    } else {
+        whole.kind & MapType::MEMBER_OF
+    };
     for component in components {
         let mut component = component?;
         component.kind |= inherited;

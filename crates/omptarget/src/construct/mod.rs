@@ -42,7 +42,12 @@ pub enum DataAction {
 impl<'a> Construct<'a> {
     #[inline]
     fn new(ident: Option<&'a Ident>, device: &'static Device) -> Self {
-        Self { ident, session: Session::new(device), items: Items::new(), owned: SmallVec::new() }
+        Self {
+            ident,
+            session: Session::new(device),
+            items: Items::new(),
+            owned: SmallVec::new(),
+        }
     }
 
     #[inline]
@@ -70,22 +75,43 @@ impl<'a> Construct<'a> {
     #[cold]
     fn announce(&self, what: &str, count: usize) {
         let (number, place) = (self.device().number, report::place(self.ident));
-        info!(Constructs, number, "{what} at {} with {count} arguments:", place.as_deref().unwrap_or("an unknown place"));
+        info!(
+            Constructs,
+            number,
+            "{what} at {} with {count} arguments:",
+            place.as_deref().unwrap_or("an unknown place")
+        );
         for item in self.items.iter().filter(|item| item.argument.is_some()) {
             let name = item.name.expression();
-            info!(Constructs, number, "{}({})[{}]", item.clause(), name.as_deref().unwrap_or("unknown"), item.range.len());
+            info!(
+                Constructs,
+                number,
+                "{}({})[{}]",
+                item.clause(),
+                name.as_deref().unwrap_or("unknown"),
+                item.range.len()
+            );
         }
     }
 
     /// The one wait of a construct.
     #[inline]
     fn synchronize(&mut self) -> Result {
-        traced("Runtime: synchronize", || Ident::text(self.ident).into(), || self.session.finish())
+        traced(
+            "Runtime: synchronize",
+            || Ident::text(self.ident).into(),
+            || self.session.finish(),
+        )
     }
 
     /// Makes a row of the profile for what `work` does with an item. It says whether it copied.
     #[inline(always)]
-    fn trace_item(&mut self, row: &'static str, index: usize, work: impl FnOnce(&mut Self) -> Result<bool>) -> Result {
+    fn trace_item(
+        &mut self,
+        row: &'static str,
+        index: usize,
+        work: impl FnOnce(&mut Self) -> Result<bool>,
+    ) -> Result {
         let span = profile::is_tracing().then(Span::begin);
         let copied = work(self);
         if let Some(span) = span {
@@ -112,7 +138,13 @@ impl<'a> Construct<'a> {
 /// # Safety
 /// As for [`item::read`].
 #[inline]
-pub unsafe fn run_data(ident: Option<&Ident>, device: &'static Device, action: DataAction, maps: &MapArrays, count: usize) -> Result {
+pub unsafe fn run_data(
+    ident: Option<&Ident>,
+    device: &'static Device,
+    action: DataAction,
+    maps: &MapArrays,
+    count: usize,
+) -> Result {
     let construct = &mut Construct::new(ident, device);
     let what = match action {
         DataAction::Begin => "Entering OpenMP data region",
@@ -147,15 +179,25 @@ pub unsafe fn run_data(ident: Option<&Ident>, device: &'static Device, action: D
 pub fn dump_table(device: &Device) {
     let mappings = device.table.all();
     let tell = |text: std::fmt::Arguments<'_>| Topic::Table.tell(device.number, text);
-    tell(format_args!("OpenMP Host-Device pointer mappings: {}", mappings.len()));
+    tell(format_args!(
+        "OpenMP Host-Device pointer mappings: {}",
+        mappings.len()
+    ));
     for mapping in mappings {
         let state = mapping.state.lock();
         let counts = match mapping.is_permanent() {
             true => "permanent".to_owned(),
-            false => format!("references {}, held {}", state.references, state.held_references),
+            false => format!(
+                "references {}, held {}",
+                state.references, state.held_references
+            ),
         };
         drop(state);
-        tell(format_args!("{} is at {:#x}, {counts}", mapping.describe(), mapping.translate(mapping.host.start)));
+        tell(format_args!(
+            "{} is at {:#x}, {counts}",
+            mapping.describe(),
+            mapping.translate(mapping.host.start)
+        ));
     }
 }
 
@@ -173,6 +215,12 @@ fn pause(attempts: &mut u32) {
 #[cold]
 fn absent(item: &Item, device: &Device, found: Option<&Mapping>) -> report::Failure {
     let name = item.name.expression();
-    let nearest = found.map_or(String::new(), |found| format!("; only {} is", found.describe()));
-    report::fail!("{} has the 'present' modifier, but is not present on device {}{nearest}", Described(name.as_deref(), &item.range), device.number)
+    let nearest = found.map_or(String::new(), |found| {
+        format!("; only {} is", found.describe())
+    });
+    report::fail!(
+        "{} has the 'present' modifier, but is not present on device {}{nearest}",
+        Described(name.as_deref(), &item.range),
+        device.number
+    )
 }

@@ -13,24 +13,50 @@ const POINTER_BYTES: usize = size_of::<usize>();
 /// # Safety
 /// `args` is as clang makes it.
 #[inline]
-pub unsafe fn run_region(ident: Option<&Ident>, device: &'static Device, key: usize, args: &KernelArgs, has_teams: bool) -> Result {
+pub unsafe fn run_region(
+    ident: Option<&Ident>,
+    device: &'static Device,
+    key: usize,
+    args: &KernelArgs,
+    has_teams: bool,
+) -> Result {
     if args.version > KernelArgs::NEWEST_VERSION {
-        return Err(fail!("the program passes kernel arguments of version {}; this library reads up to version {}, that of clang 23", args.version, KernelArgs::NEWEST_VERSION));
+        return Err(fail!(
+            "the program passes kernel arguments of version {}; this library reads up to version {}, that of clang 23",
+            args.version,
+            KernelArgs::NEWEST_VERSION
+        ));
     }
     if args.convention() == Convention::Clang23 {
         super::note_clang_23();
     }
     let (construct, mut parameters) = (&mut Construct::new(ident, device), Parameters::new());
     // SAFETY: the caller's promise.
-    unsafe { construct.read("Entering OpenMP kernel", &args.maps, args.map_count as usize)? };
+    unsafe {
+        construct.read(
+            "Entering OpenMP kernel",
+            &args.maps,
+            args.map_count as usize,
+        )?
+    };
     construct.enter()?;
     construct.collect_parameters(&mut parameters)?;
     let count = parameters.len() + usize::from(args.convention() == Convention::Clang22);
     let teams = if has_teams { args.teams[0] } else { 1 };
     traced(
         "Kernel Target",
-        || format!("{}NumArguments={count};NumTeams={teams};TripCount={}", Ident::text(ident), args.trip_count),
-        || construct.session.launch(key, args, has_teams, &mut parameters),
+        || {
+            format!(
+                "{}NumArguments={count};NumTeams={teams};TripCount={}",
+                Ident::text(ident),
+                args.trip_count
+            )
+        },
+        || {
+            construct
+                .session
+                .launch(key, args, has_teams, &mut parameters)
+        },
     )?;
     construct.exit()?;
     if Topic::Table.is_wanted() {
@@ -68,7 +94,9 @@ impl Construct<'_> {
             // SAFETY: clang passes the pointer's address and size.
             let mut bytes = unsafe { host_bytes(&place) }.to_vec();
             bytes[..POINTER_BYTES].copy_from_slice(&item.device_object().to_ne_bytes());
-            let copy = self.session.private(place.start, place.start, place.len())?;
+            let copy = self
+                .session
+                .private(place.start, place.start, place.len())?;
             return self.session.upload_owned(copy, bytes).map(|()| copy);
         }
         let (begin, size) = (item.range.start, item.range.len());
@@ -82,17 +110,28 @@ impl Construct<'_> {
     /// Points a lambda's reference at the device's copy of what it captured, if there is one.
     fn set_capture(&mut self, index: usize, parameters: &Parameters) -> Result {
         let capture = &self.items[index];
-        let Some(captured) = &capture.mapping else { return Ok(()) };
-        let (place, value) = (capture.base..capture.base + POINTER_BYTES, captured.translate(capture.range.start));
-        let mut passed = self.items[..index].iter().filter(|item| item.argument.is_some() && item.has(MapType::TARGET_PARAM)).zip(parameters);
-        let Some((closure, parameter)) = passed.find(|(item, _)| item.argument.map(|at| at as usize) == capture.kind.parent()) else {
+        let Some(captured) = &capture.mapping else {
+            return Ok(());
+        };
+        let (place, value) = (
+            capture.base..capture.base + POINTER_BYTES,
+            captured.translate(capture.range.start),
+        );
+        let mut passed = self.items[..index]
+            .iter()
+            .filter(|item| item.argument.is_some() && item.has(MapType::TARGET_PARAM))
+            .zip(parameters);
+        let Some((closure, parameter)) =
+            passed.find(|(item, _)| item.argument.map(|at| at as usize) == capture.kind.parent())
+        else {
             return Ok(());
         };
         match &closure.mapping {
             Some(mapping) => mapping.attach(&mut self.session, &place, value),
             None if closure.has(MapType::PRIVATE) => {
                 let on_device = parameter.wrapping_add(place.start.wrapping_sub(closure.base));
-                self.session.upload_owned(on_device, value.to_ne_bytes().to_vec())
+                self.session
+                    .upload_owned(on_device, value.to_ne_bytes().to_vec())
             }
             // The device uses the host's own closure.
             None => Ok(()),

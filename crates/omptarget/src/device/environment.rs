@@ -30,7 +30,13 @@ pub struct KernelEnvironment {
 }
 
 impl KernelEnvironment {
-    pub const BARE: Self = Self { mode: Mode::Bare, min_threads: None, max_threads: None, reduction_bytes: 0, reduction_slots: 0 };
+    pub const BARE: Self = Self {
+        mode: Mode::Bare,
+        min_threads: None,
+        max_threads: None,
+        reduction_bytes: 0,
+        reduction_slots: 0,
+    };
 
     pub fn read(bytes: &[u8]) -> Self {
         let positive = |offset: usize| {
@@ -75,16 +81,38 @@ impl LaunchEnvironment {
     /// What a kernel gets in its place if it needs none.
     pub const ABSENT: usize = usize::MAX;
 
-    pub fn needed(kernel: &KernelEnvironment, convention: Convention, teams: usize, dynamic_memory: u32, fallback: Fallback) -> Option<Self> {
+    pub fn needed(
+        kernel: &KernelEnvironment,
+        convention: Convention,
+        teams: usize,
+        dynamic_memory: u32,
+        fallback: Fallback,
+    ) -> Option<Self> {
         let (slots, has_memory) = match convention {
             Convention::Oldest => return None,
             Convention::Clang22 => (kernel.reduction_slots, false),
             Convention::Clang23 => (teams, dynamic_memory > 0),
         };
-        let reduction_bytes = kernel.reduction_bytes.saturating_mul(slots).min(isize::MAX as usize / 2).next_multiple_of(256);
-        let fallback_teams = if fallback == Fallback::DeviceMemory { teams } else { 0 };
-        let fallback_bytes = fallback_teams.saturating_mul(dynamic_memory as usize).min(isize::MAX as usize / 2);
-        (reduction_bytes > 0 || has_memory).then_some(Self { convention, reduction_bytes, fallback_bytes, dynamic_memory, fallback })
+        let reduction_bytes = kernel
+            .reduction_bytes
+            .saturating_mul(slots)
+            .min(isize::MAX as usize / 2)
+            .next_multiple_of(256);
+        let fallback_teams = if fallback == Fallback::DeviceMemory {
+            teams
+        } else {
+            0
+        };
+        let fallback_bytes = fallback_teams
+            .saturating_mul(dynamic_memory as usize)
+            .min(isize::MAX as usize / 2);
+        (reduction_bytes > 0 || has_memory).then_some(Self {
+            convention,
+            reduction_bytes,
+            fallback_bytes,
+            dynamic_memory,
+            fallback,
+        })
     }
 
     /// The device memory that it points to.
@@ -118,17 +146,35 @@ impl LaunchEnvironment {
 /// The contents of `__omp_rtl_device_environment`.
 pub fn device(device: &Device, indirect_table: usize, indirect_entries: usize) -> Vec<u8> {
     let properties = device.hardware.properties();
-    let halves = [SETTINGS.device_debug, registry::device_count() as u32, device.number as u32, SETTINGS.dynamic_memory];
+    let halves = [
+        SETTINGS.device_debug,
+        registry::device_count() as u32,
+        device.number as u32,
+        SETTINGS.dynamic_memory,
+    ];
     let resident_waves = u64::from(properties.compute_units) * u64::from(properties.waves_per_unit);
-    let words = [properties.kernel_clock_hz, indirect_table as u64, indirect_entries as u64, resident_waves];
-    halves.into_iter().flat_map(u32::to_le_bytes).chain(words.into_iter().flat_map(u64::to_le_bytes)).collect()
+    let words = [
+        properties.kernel_clock_hz,
+        indirect_table as u64,
+        indirect_entries as u64,
+        resident_waves,
+    ];
+    halves
+        .into_iter()
+        .flat_map(u32::to_le_bytes)
+        .chain(words.into_iter().flat_map(u64::to_le_bytes))
+        .collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    const REDUCING: KernelEnvironment = KernelEnvironment { reduction_bytes: 8, reduction_slots: 1024, ..KernelEnvironment::BARE };
+    const REDUCING: KernelEnvironment = KernelEnvironment {
+        reduction_bytes: 8,
+        reduction_slots: 1024,
+        ..KernelEnvironment::BARE
+    };
 
     fn field<const N: usize>(bytes: &[u8], offset: usize) -> [u8; N] {
         *bytes[offset..].first_chunk().unwrap()
@@ -136,14 +182,26 @@ mod tests {
 
     #[test]
     fn clang_22_has_two_counters_and_a_buffer_of_fixed_length() {
-        let environment = LaunchEnvironment::needed(&REDUCING, Convention::Clang22, 3, 0, Fallback::None).unwrap();
+        let environment =
+            LaunchEnvironment::needed(&REDUCING, Convention::Clang22, 3, 0, Fallback::None)
+                .unwrap();
         assert_eq!(environment.buffer_bytes(), 8 * 1024);
-        assert_eq!(environment.to_bytes(0x7000), [[0; 8], 0x7000u64.to_le_bytes()].concat());
+        assert_eq!(
+            environment.to_bytes(0x7000),
+            [[0; 8], 0x7000u64.to_le_bytes()].concat()
+        );
     }
 
     #[test]
     fn clang_23_has_a_slot_per_team_and_describes_dynamic_memory() {
-        let environment = LaunchEnvironment::needed(&REDUCING, Convention::Clang23, 64, 100, Fallback::DeviceMemory).unwrap();
+        let environment = LaunchEnvironment::needed(
+            &REDUCING,
+            Convention::Clang23,
+            64,
+            100,
+            Fallback::DeviceMemory,
+        )
+        .unwrap();
         assert_eq!(environment.buffer_bytes(), 8 * 64 + 100 * 64);
         let bytes = environment.to_bytes(0x7000);
         assert_eq!(bytes.len(), 32);
@@ -156,9 +214,20 @@ mod tests {
 
     #[test]
     fn only_clang_23_needs_one_for_dynamic_memory_alone() {
-        let needed = |convention, memory| LaunchEnvironment::needed(&KernelEnvironment::BARE, convention, 4, memory, Fallback::None);
+        let needed = |convention, memory| {
+            LaunchEnvironment::needed(
+                &KernelEnvironment::BARE,
+                convention,
+                4,
+                memory,
+                Fallback::None,
+            )
+        };
         assert_eq!(needed(Convention::Clang22, 64), None);
         assert_eq!(needed(Convention::Clang23, 0), None);
-        assert_eq!(needed(Convention::Clang23, 64).unwrap().to_bytes(0x7000)[..16], [0; 16]);
+        assert_eq!(
+            needed(Convention::Clang23, 64).unwrap().to_bytes(0x7000)[..16],
+            [0; 16]
+        );
     }
 }

@@ -28,18 +28,35 @@ pub struct Request {
 impl Limits {
     /// Teams and threads, for a kernel that is not bare.
     pub fn choose(&self, kernel: &KernelEnvironment, request: Request) -> (u32, u32) {
-        let main_wave = if kernel.mode == Mode::Generic { self.wave_size } else { 0 };
+        let main_wave = if kernel.mode == Mode::Generic {
+            self.wave_size
+        } else {
+            0
+        };
         let wanted = match request.threads {
             0 => self.default_threads.max(kernel.min_threads.unwrap_or(0)),
             threads => threads.saturating_add(main_wave),
         };
-        let mut threads = wanted.min(kernel.max_threads.unwrap_or(u32::MAX)).min(self.max_threads);
+        let mut threads = wanted
+            .min(kernel.max_threads.unwrap_or(u32::MAX))
+            .min(self.max_threads);
 
         let (trips, default_teams) = (request.trip_count, u64::from(self.default_teams));
-        let for_loop = |teams: u64| if self.reuse_teams { teams.min(default_teams) } else { teams };
+        let for_loop = |teams: u64| {
+            if self.reuse_teams {
+                teams.min(default_teams)
+            } else {
+                teams
+            }
+        };
         let teams = match kernel.mode {
             _ if request.teams > 0 => request.teams.into(),
-            Mode::SpmdNoLoop => return (trips.div_ceil(threads.into()).clamp(1, u32::MAX.into()) as u32, threads),
+            Mode::SpmdNoLoop => {
+                return (
+                    trips.div_ceil(threads.into()).clamp(1, u32::MAX.into()) as u32,
+                    threads,
+                );
+            }
             _ if trips == 0 => default_teams,
             Mode::Spmd => {
                 if request.threads == 0 && trips < default_teams * u64::from(threads) {
@@ -49,12 +66,18 @@ impl Limits {
             }
             _ => for_loop(trips),
         };
-        (teams.min(self.max_teams.min(self.max_threads_in_all / threads).into()) as u32, threads)
+        (
+            teams.min(self.max_teams.min(self.max_threads_in_all / threads).into()) as u32,
+            threads,
+        )
     }
 
     /// Fewer threads in each team, so that the loop spreads over more compute units.
     fn threads_for_short_loop(&self, trips: u64, threads: u32) -> u32 {
-        let (fewest, teams) = (self.min_threads_for_low_trip_count.min(threads), u64::from(self.default_teams));
+        let (fewest, teams) = (
+            self.min_threads_for_low_trip_count.min(threads),
+            u64::from(self.default_teams),
+        );
         if trips < teams * u64::from(fewest) {
             return fewest;
         }
@@ -78,7 +101,17 @@ mod tests {
     };
 
     fn choose(mode: Mode, teams: u32, threads: u32, trip_count: u64) -> (u32, u32) {
-        LIMITS.choose(&KernelEnvironment { mode, ..KernelEnvironment::BARE }, Request { teams, threads, trip_count })
+        LIMITS.choose(
+            &KernelEnvironment {
+                mode,
+                ..KernelEnvironment::BARE
+            },
+            Request {
+                teams,
+                threads,
+                trip_count,
+            },
+        )
     }
 
     #[test]

@@ -50,10 +50,30 @@ mod tests {
 
     type Out = *mut [usize; 8];
 
-    unsafe extern "C" fn record(out: Out, a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: usize) {
+    unsafe extern "C" fn record(
+        out: Out,
+        a: usize,
+        b: usize,
+        c: usize,
+        d: usize,
+        e: usize,
+        f: usize,
+        g: usize,
+    ) {
         let aligned = std::hint::black_box(0u128);
         // SAFETY: the test passes its array.
-        unsafe { *out = [a, b, c, d, e, f, g, std::hint::black_box(&raw const aligned).addr() % 16] };
+        unsafe {
+            *out = [
+                a,
+                b,
+                c,
+                d,
+                e,
+                f,
+                g,
+                std::hint::black_box(&raw const aligned).addr() % 16,
+            ]
+        };
     }
 
     #[test]

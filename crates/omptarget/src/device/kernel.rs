@@ -31,13 +31,22 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub fn new(device: &Device, name: &str, code: runtime::Kernel, environment: Option<KernelEnvironment>) -> Self {
+    pub fn new(
+        device: &Device,
+        name: &str,
+        code: runtime::Kernel,
+        environment: Option<KernelEnvironment>,
+    ) -> Self {
         let (properties, settings) = (device.hardware.properties(), &*SETTINGS);
         let limits = Limits {
             wave_size: properties.wave_size,
             default_threads: DEFAULT_THREADS,
-            max_threads: code.max_group_size().min(settings.max_threads.unwrap_or(u32::MAX)),
-            default_teams: properties.compute_units.saturating_mul(settings.teams_per_compute_unit),
+            max_threads: code
+                .max_group_size()
+                .min(settings.max_threads.unwrap_or(u32::MAX)),
+            default_teams: properties
+                .compute_units
+                .saturating_mul(settings.teams_per_compute_unit),
             max_teams: settings.max_teams.unwrap_or(u32::MAX),
             max_threads_in_all: properties.max_grid_dimensions[0],
             min_threads_for_low_trip_count: settings.min_threads_for_low_trip_count,
@@ -54,15 +63,27 @@ impl Kernel {
 
     fn size(&self, args: &KernelArgs, has_teams: bool) -> LaunchSize {
         let (groups, group_size) = match self.environment.mode {
-            Mode::Bare => (args.teams.map(|n| if has_teams { n.max(1) } else { 1 }), args.threads.map(|n| n.max(1))),
+            Mode::Bare => (
+                args.teams.map(|n| if has_teams { n.max(1) } else { 1 }),
+                args.threads.map(|n| n.max(1)),
+            ),
             _ => {
-                let request = Request { teams: if has_teams { args.teams[0] } else { 1 }, threads: args.threads[0], trip_count: args.trip_count };
+                let request = Request {
+                    teams: if has_teams { args.teams[0] } else { 1 },
+                    threads: args.threads[0],
+                    trip_count: args.trip_count,
+                };
                 let (teams, threads) = self.limits.choose(&self.environment, request);
                 ([teams, 1, 1], [threads, 1, 1])
             }
         };
         let dynamic_memory = args.dynamic_memory.max(SETTINGS.dynamic_memory) as usize;
-        LaunchSize { groups, group_size, dynamic_memory, cooperative: false }
+        LaunchSize {
+            groups,
+            group_size,
+            dynamic_memory,
+            cooperative: false,
+        }
     }
 
     /// What the region wants if its dynamic memory does not fit. With none, the launch fails.
@@ -105,8 +126,17 @@ fn host_kernel(device: &Device, key: usize) -> Result<HostKernel> {
             return Ok(known);
         }
         let kernel = device.kernel(key)?;
-        let function = kernel.code.host_address().ok_or_else(|| fail!("{} is not an OpenMP kernel", kernel.name))?;
-        slot.set(HostKernel { key, device, generation, function: function.expose_provenance(), label: kernel.label });
+        let function = kernel
+            .code
+            .host_address()
+            .ok_or_else(|| fail!("{} is not an OpenMP kernel", kernel.name))?;
+        slot.set(HostKernel {
+            key,
+            device,
+            generation,
+            function: function.expose_provenance(),
+            label: kernel.label,
+        });
         Ok(slot.get())
     })
 }
@@ -124,19 +154,31 @@ fn add_environment(parameters: &mut Parameters, convention: Convention, environm
 impl Session {
     /// Starts the kernel that `key` stands for. `has_teams` is false for a plain `target`.
     #[inline]
-    pub fn launch(&mut self, key: usize, args: &KernelArgs, has_teams: bool, parameters: &mut Parameters) -> Result {
+    pub fn launch(
+        &mut self,
+        key: usize,
+        args: &KernelArgs,
+        has_teams: bool,
+        parameters: &mut Parameters,
+    ) -> Result {
         if !self.device.is_host() {
             return self.launch_on_gpu(key, args, has_teams, parameters);
         }
         let kernel = host_kernel(self.device, key)?;
         if Topic::Launches.is_wanted() {
             let name = &self.device.kernel(key)?.name;
-            info!(Launches, self.device.number, "Launching kernel {name} on the calling thread");
+            info!(
+                Launches,
+                self.device.number, "Launching kernel {name} on the calling thread"
+            );
         }
         add_environment(parameters, args.convention(), LaunchEnvironment::ABSENT);
         let (slots, mut array): (Parameters, _);
         let values = if args.convention() == Convention::Clang23 {
-            slots = parameters.iter_mut().map(|value| ptr::from_mut(value).expose_provenance()).collect();
+            slots = parameters
+                .iter_mut()
+                .map(|value| ptr::from_mut(value).expose_provenance())
+                .collect();
             array = [0; host_call::IN_REGISTERS];
             array[0] = slots.as_ptr().expose_provenance();
             &array[..]
@@ -144,13 +186,25 @@ impl Session {
             parameters.resize(parameters.len().max(host_call::IN_REGISTERS), 0);
             &parameters[..]
         };
-        let kind = || Kind::Kernel { name: kernel.label.expect("its device is timed"), teams: 1, threads: 1 };
+        let kind = || Kind::Kernel {
+            name: kernel.label.expect("its device is timed"),
+            teams: 1,
+            threads: 1,
+        };
         // SAFETY: clang made the kernel for these parameters, and its program is registered.
-        self.on_host(kind, || unsafe { host_call::call(kernel.function, values.as_ptr(), values.len()) });
+        self.on_host(kind, || unsafe {
+            host_call::call(kernel.function, values.as_ptr(), values.len())
+        });
         Ok(())
     }
 
-    fn launch_on_gpu(&mut self, key: usize, args: &KernelArgs, has_teams: bool, parameters: &mut Parameters) -> Result {
+    fn launch_on_gpu(
+        &mut self,
+        key: usize,
+        args: &KernelArgs,
+        has_teams: bool,
+        parameters: &mut Parameters,
+    ) -> Result {
         let (kernel, number) = (self.device.kernel(key)?, self.device.number);
         let (mut size, fallback) = (kernel.size(args, has_teams), kernel.fallback(args));
         if fallback != Fallback::None {
@@ -165,15 +219,32 @@ impl Session {
             size.group_size,
             kernel.environment.mode
         );
-        let teams = size.groups.iter().fold(1usize, |all, &along| all.saturating_mul(along as usize));
+        let teams = size
+            .groups
+            .iter()
+            .fold(1usize, |all, &along| all.saturating_mul(along as usize));
         let lane = self.lane()?;
-        let environment = match LaunchEnvironment::needed(&kernel.environment, args.convention(), teams, args.dynamic_memory, fallback) {
-            Some(needed) => lane.environment(needed.buffer_bytes(), needed.is_restored(), |buffer| needed.to_bytes(buffer))?,
+        let environment = match LaunchEnvironment::needed(
+            &kernel.environment,
+            args.convention(),
+            teams,
+            args.dynamic_memory,
+            fallback,
+        ) {
+            Some(needed) => {
+                lane.environment(needed.buffer_bytes(), needed.is_restored(), |buffer| {
+                    needed.to_bytes(buffer)
+                })?
+            }
             None => LaunchEnvironment::ABSENT,
         };
         add_environment(parameters, args.convention(), environment);
         // SAFETY: integers can be read as bytes.
-        let block = unsafe { std::slice::from_raw_parts(parameters.as_ptr().cast(), size_of_val(&parameters[..])) };
-        Ok(lane.busy_queue().launch(&kernel.code, &size, Arguments::packed(block))?)
+        let block = unsafe {
+            std::slice::from_raw_parts(parameters.as_ptr().cast(), size_of_val(&parameters[..]))
+        };
+        Ok(lane
+            .busy_queue()
+            .launch(&kernel.code, &size, Arguments::packed(block))?)
     }
 }

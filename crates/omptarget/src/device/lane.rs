@@ -3,8 +3,8 @@
 
 use offload::runtime::{self, MemoryKind, Queue};
 
-use super::storage::{Storage, address, pointer};
 use super::Device;
+use super::storage::{Storage, address, pointer};
 use crate::registry;
 use crate::report::Result;
 
@@ -23,10 +23,20 @@ struct Arena {
 
 impl Arena {
     fn new(kind: MemoryKind, size: usize) -> Self {
-        Self { kind, size, storage: None, used: 0 }
+        Self {
+            kind,
+            size,
+            storage: None,
+            used: 0,
+        }
     }
 
-    fn take(&mut self, device: &'static Device, size: usize, alignment: usize) -> Result<Option<usize>> {
+    fn take(
+        &mut self,
+        device: &'static Device,
+        size: usize,
+        alignment: usize,
+    ) -> Result<Option<usize>> {
         let start = self.used.next_multiple_of(alignment);
         if start + size > self.size {
             return Ok(None);
@@ -90,7 +100,14 @@ impl Lane {
     /// The source stays as it is until the lane has finished.
     pub fn upload(&mut self, to: usize, from: usize, size: usize) -> Result {
         let hardware = self.device.hardware;
-        Ok(runtime::copy(Some(self.busy_queue()), address(to), hardware, address(from), registry::host(), size)?)
+        Ok(runtime::copy(
+            Some(self.busy_queue()),
+            address(to),
+            hardware,
+            address(from),
+            registry::host(),
+            size,
+        )?)
     }
 
     pub fn upload_owned(&mut self, to: usize, bytes: Vec<u8>) -> Result {
@@ -100,17 +117,39 @@ impl Lane {
     }
 
     /// `untouched` lists the addresses of pointers within the range that keep their host values.
-    pub fn download(&mut self, to: usize, from: usize, size: usize, untouched: Vec<usize>) -> Result {
+    pub fn download(
+        &mut self,
+        to: usize,
+        from: usize,
+        size: usize,
+        untouched: Vec<usize>,
+    ) -> Result {
         let landing = match self.staging.take(self.device, size, 1)? {
             Some(staged) => staged,
             None if untouched.is_empty() => to,
-            None => self.buffers.push_mut(vec![0; size]).as_mut_ptr().expose_provenance(),
+            None => self
+                .buffers
+                .push_mut(vec![0; size])
+                .as_mut_ptr()
+                .expose_provenance(),
         };
         if landing != to {
-            self.arrivals.push(Arrival { from: landing, to, size, untouched });
+            self.arrivals.push(Arrival {
+                from: landing,
+                to,
+                size,
+                untouched,
+            });
         }
         let hardware = self.device.hardware;
-        Ok(runtime::copy(Some(self.busy_queue()), address(landing), registry::host(), address(from), hardware, size)?)
+        Ok(runtime::copy(
+            Some(self.busy_queue()),
+            address(landing),
+            registry::host(),
+            address(from),
+            hardware,
+            size,
+        )?)
     }
 
     /// Device memory for this construct, if the lane has that much.
@@ -120,7 +159,12 @@ impl Lane {
 
     /// The address of a launch environment with `extra` bytes behind it. `build` is told where
     /// those start, and returns the contents. A kernel that `restores` them saves the next copy.
-    pub fn environment(&mut self, extra: usize, restores: bool, build: impl FnOnce(usize) -> Vec<u8>) -> Result<usize> {
+    pub fn environment(
+        &mut self,
+        extra: usize,
+        restores: bool,
+        build: impl FnOnce(usize) -> Vec<u8>,
+    ) -> Result<usize> {
         let size = ARENA_ALIGNMENT + extra;
         let start = match &self.environment {
             Some((storage, room)) if *room >= size => storage.start,
@@ -133,7 +177,11 @@ impl Lane {
         };
         let contents = build(start + ARENA_ALIGNMENT);
         if contents != self.environment_contents {
-            self.environment_contents = if restores { contents.clone() } else { Vec::new() };
+            self.environment_contents = if restores {
+                contents.clone()
+            } else {
+                Vec::new()
+            };
             self.upload_owned(start, contents)?;
         }
         Ok(start)
@@ -147,7 +195,13 @@ impl Lane {
     pub fn finish(&mut self) -> Result {
         self.queue.sync()?;
         self.has_work = false;
-        for Arrival { from, to, size, untouched } in self.arrivals.drain(..) {
+        for Arrival {
+            from,
+            to,
+            size,
+            untouched,
+        } in self.arrivals.drain(..)
+        {
             // SAFETY: the bytes have landed in the lane's memory, and the program mapped `to`.
             unsafe { copy_around(to, from, size, &untouched) };
         }
@@ -172,11 +226,15 @@ impl Lane {
 #[inline]
 pub unsafe fn copy_around(to: usize, from: usize, size: usize, untouched: &[usize]) {
     let mut done = 0;
-    let gaps = untouched.iter().map(|&gap| (gap.saturating_sub(to), gap + size_of::<usize>() - to));
+    let gaps = untouched
+        .iter()
+        .map(|&gap| (gap.saturating_sub(to), gap + size_of::<usize>() - to));
     for (gap_start, gap_end) in gaps.chain([(size, size)]) {
         if gap_start > done {
             // SAFETY: this piece lies inside both ranges.
-            unsafe { pointer(to + done).copy_from_nonoverlapping(pointer(from + done), gap_start - done) };
+            unsafe {
+                pointer(to + done).copy_from_nonoverlapping(pointer(from + done), gap_start - done)
+            };
         }
         done = gap_end;
     }

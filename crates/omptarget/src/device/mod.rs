@@ -33,7 +33,10 @@ pub struct Device {
     programs: Mutex<program::Programs>,
     /// The registry's generation when every program was last loaded here.
     loaded_generation: AtomicU64,
-    #[expect(clippy::vec_box, reason = "a lane is large, and moves in and out for each construct")]
+    #[expect(
+        clippy::vec_box,
+        reason = "a lane is large, and moves in and out for each construct"
+    )]
     idle_lanes: Mutex<Vec<Box<lane::Lane>>>,
 }
 
@@ -41,13 +44,18 @@ impl Device {
     /// `copy` tells apart the devices that the host stands in for.
     pub fn new(number: usize, hardware: &'static Arc<runtime::Device>, copy: usize) -> Self {
         let (properties, is_host) = (hardware.properties(), hardware.kind() == BackendKind::Host);
-        let uid = if is_host { format!("{}-{copy}", std::env::consts::ARCH) } else { properties.uid.clone() };
+        let uid = if is_host {
+            format!("{}-{copy}", std::env::consts::ARCH)
+        } else {
+            properties.uid.clone()
+        };
         Self {
             number,
             hardware,
             table: Table::default(),
             uid: CString::new(uid).unwrap_or_default(),
-            label: (is_host && profile::is_on()).then(|| DeviceLabel::of("Host", copy, &properties.name)),
+            label: (is_host && profile::is_on())
+                .then(|| DeviceLabel::of("Host", copy, &properties.name)),
             programs: Mutex::default(),
             loaded_generation: AtomicU64::new(0),
             idle_lanes: Mutex::default(),

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use offload::profile::{Activity, Direction, Kind};
 use offload::runtime::Event;
 
+use super::Device;
 use super::lane::{Lane, copy_around};
 use super::storage::{Storage, pointer};
-use super::Device;
 use crate::report::{Result, fail};
 
 /// No mapped memory lies in the first page.
@@ -24,7 +24,11 @@ pub struct Session {
 impl Session {
     #[inline]
     pub fn new(device: &'static Device) -> Self {
-        Self { device, lane: None, privates: Vec::new() }
+        Self {
+            device,
+            lane: None,
+            privates: Vec::new(),
+        }
     }
 
     pub(super) fn lane(&mut self) -> Result<&mut Lane> {
@@ -36,7 +40,10 @@ impl Session {
 
     #[inline]
     pub(super) fn on_host(&self, kind: impl FnOnce() -> Kind, work: impl FnOnce()) {
-        let activity = self.device.label.and_then(|label| Activity::unqueued(label, kind()));
+        let activity = self
+            .device
+            .label
+            .and_then(|label| Activity::unqueued(label, kind()));
         Activity::around(activity.as_ref(), work);
     }
 
@@ -47,9 +54,14 @@ impl Session {
         if !self.device.is_host() {
             return self.lane()?.upload(to, from, size);
         }
-        let kind = || Kind::Copy { direction: Direction::HostToDevice, bytes: size as u64 };
+        let kind = || Kind::Copy {
+            direction: Direction::HostToDevice,
+            bytes: size as u64,
+        };
         // SAFETY: the program mapped the source, and the target is its copy.
-        self.on_host(kind, || unsafe { pointer(to).copy_from(pointer(from), size) });
+        self.on_host(kind, || unsafe {
+            pointer(to).copy_from(pointer(from), size)
+        });
         Ok(())
     }
 
@@ -63,14 +75,23 @@ impl Session {
     /// The bytes are there once the session has finished. `untouched` lists, in rising order, the
     /// addresses of pointers within the range that keep their host values.
     #[inline]
-    pub fn download(&mut self, to: usize, from: usize, size: usize, untouched: Vec<usize>) -> Result {
+    pub fn download(
+        &mut self,
+        to: usize,
+        from: usize,
+        size: usize,
+        untouched: Vec<usize>,
+    ) -> Result {
         check_host_address(to)?;
         if !self.device.is_host() {
             return self.lane()?.download(to, from, size, untouched);
         }
         // Memory may be associated with itself.
         if to != from {
-            let kind = || Kind::Copy { direction: Direction::DeviceToHost, bytes: size as u64 };
+            let kind = || Kind::Copy {
+                direction: Direction::DeviceToHost,
+                bytes: size as u64,
+            };
             // SAFETY: the program mapped the target, and the source is its copy.
             self.on_host(kind, || unsafe { copy_around(to, from, size, &untouched) });
         }
@@ -85,13 +106,19 @@ impl Session {
         {
             return Ok(start);
         }
-        Ok(self.privates.push_mut(Storage::like(self.device, base, begin, size)?).start)
+        Ok(self
+            .privates
+            .push_mut(Storage::like(self.device, base, begin, size)?)
+            .start)
     }
 
     /// Marks its unfinished work, at no cost to the device.
     #[inline]
     pub fn event(&self) -> Option<Arc<Event>> {
-        self.lane.as_ref().filter(|lane| lane.has_work()).map(|lane| Arc::new(lane.queue.event()))
+        self.lane
+            .as_ref()
+            .filter(|lane| lane.has_work())
+            .map(|lane| Arc::new(lane.queue.event()))
     }
 
     pub fn wait_for(&mut self, event: &Event) -> Result {
@@ -105,7 +132,10 @@ impl Session {
 
     #[inline]
     pub fn finish(&mut self) -> Result {
-        self.lane.as_mut().filter(|lane| lane.has_work()).map_or(Ok(()), |lane| lane.finish())
+        self.lane
+            .as_mut()
+            .filter(|lane| lane.has_work())
+            .map_or(Ok(()), |lane| lane.finish())
     }
 }
 

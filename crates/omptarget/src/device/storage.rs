@@ -29,11 +29,19 @@ impl Device {
     #[inline]
     pub fn allocate(&self, kind: MemoryKind, size: usize, alignment: usize) -> Result<usize> {
         if !self.is_host() {
-            return Ok(self.hardware.allocate(kind, size, alignment)?.as_ptr().expose_provenance());
+            return Ok(self
+                .hardware
+                .allocate(kind, size, alignment)?
+                .as_ptr()
+                .expose_provenance());
         }
         // SAFETY: any size may be asked for.
         let block = unsafe {
-            if alignment <= MALLOC_ALIGNMENT { libc::malloc(size) } else { libc::memalign(alignment, size) }
+            if alignment <= MALLOC_ALIGNMENT {
+                libc::malloc(size)
+            } else {
+                libc::memalign(alignment, size)
+            }
         };
         match block.expose_provenance() {
             0 => Err(fail!("cannot allocate {size} bytes on the host")),
@@ -64,20 +72,36 @@ pub struct Storage {
 impl Storage {
     pub fn new(device: &'static Device, kind: MemoryKind, size: usize) -> Result<Self> {
         let block = device.allocate(kind, size, 1)?;
-        Ok(Self { device, block, start: block })
+        Ok(Self {
+            device,
+            block,
+            start: block,
+        })
     }
 
     /// Room for a copy of `size` bytes at `begin`, placed so that the object at `base`, of which
     /// they may be only a part, is as well aligned as on the host.
     #[inline]
     pub fn like(device: &'static Device, base: usize, begin: usize, size: usize) -> Result<Self> {
-        let object = if (1..=begin).contains(&base) { base } else { begin };
+        let object = if (1..=begin).contains(&base) {
+            base
+        } else {
+            begin
+        };
         let alignment = 1 << (object | MAX_ALIGNMENT).trailing_zeros();
         let padding = begin % alignment;
         // `malloc` with some slack is several times quicker than `memalign`.
-        let (slack, asked) = if device.is_host() { (alignment - 1, 1) } else { (0, alignment) };
+        let (slack, asked) = if device.is_host() {
+            (alignment - 1, 1)
+        } else {
+            (0, alignment)
+        };
         let block = device.allocate(MemoryKind::Device, size + padding + slack, asked)?;
-        Ok(Self { device, block, start: block.next_multiple_of(alignment) + padding })
+        Ok(Self {
+            device,
+            block,
+            start: block.next_multiple_of(alignment) + padding,
+        })
     }
 }
 

@@ -14,11 +14,20 @@ use crate::report::{fatal, traced};
 /// # Safety
 /// The arrays have `count` entries, as clang makes them.
 #[inline]
-pub(super) unsafe fn data(action: DataAction, ident: Option<&Ident>, device: i64, count: i32, maps: MapArrays) {
-    let Some(device) = registry::device_of_construct(ident, device) else { return };
+pub(super) unsafe fn data(
+    action: DataAction,
+    ident: Option<&Ident>,
+    device: i64,
+    count: i32,
+    maps: MapArrays,
+) {
+    let Some(device) = registry::device_of_construct(ident, device) else {
+        return;
+    };
     let detail = || format!("{}NumArgs={count}", Ident::text(ident));
     // SAFETY: the caller's promise.
-    let run = || unsafe { construct::run_data(ident, device, action, &maps, count.max(0) as usize) };
+    let run =
+        || unsafe { construct::run_data(ident, device, action, &maps, count.max(0) as usize) };
     traced("Runtime: Data Copy", detail, run).unwrap_or_else(|failure| fatal(ident, &failure));
 }
 
@@ -27,11 +36,26 @@ pub(super) unsafe fn data(action: DataAction, ident: Option<&Ident>, device: i64
 /// # Safety
 /// `args` is as clang makes it.
 #[inline]
-pub(super) unsafe fn region(ident: Option<&Ident>, device: i64, teams: i32, key: usize, args: &KernelArgs) -> c_int {
+pub(super) unsafe fn region(
+    ident: Option<&Ident>,
+    device: i64,
+    teams: i32,
+    key: usize,
+    args: &KernelArgs,
+) -> c_int {
     const NO_TEAMS: i32 = -1;
-    let Some(device) = registry::device_of_construct(ident, device) else { return FAILURE };
+    let Some(device) = registry::device_of_construct(ident, device) else {
+        return FAILURE;
+    };
     let has_teams = teams != NO_TEAMS;
-    let detail = || format!("{}NumTeams={};NumArgs={}", Ident::text(ident), if has_teams { teams } else { 1 }, args.map_count);
+    let detail = || {
+        format!(
+            "{}NumTeams={};NumArgs={}",
+            Ident::text(ident),
+            if has_teams { teams } else { 1 },
+            args.map_count
+        )
+    };
     // SAFETY: the caller's promise.
     let run = || unsafe { construct::run_region(ident, device, key, args, has_teams) };
     traced("Runtime: target exe", detail, run).unwrap_or_else(|failure| fatal(ident, &failure));

@@ -10,10 +10,27 @@ use crate::registry;
 
 /// # Safety
 /// The arrays have `count` entries, as clang makes them.
-unsafe fn old_region(ident: Option<&Ident>, device: i64, key: usize, count: u32, maps: MapArrays, teams: i32, threads: i32) -> c_int {
+unsafe fn old_region(
+    ident: Option<&Ident>,
+    device: i64,
+    key: usize,
+    count: u32,
+    maps: MapArrays,
+    teams: i32,
+    threads: i32,
+) -> c_int {
     let [team_counts, threads] = [teams, threads].map(|number| [number.max(0) as u32, 0, 0]);
     let trip_count = TRIP_COUNT.take();
-    let args = KernelArgs { version: 1, map_count: count, maps, trip_count, flags: 0, teams: team_counts, threads, dynamic_memory: 0 };
+    let args = KernelArgs {
+        version: 1,
+        map_count: count,
+        maps,
+        trip_count,
+        flags: 0,
+        teams: team_counts,
+        threads,
+        dynamic_memory: 0,
+    };
     // SAFETY: the caller's promise.
     unsafe { region(ident, device, teams, key, &args) }
 }

@@ -15,11 +15,18 @@ const ALIGNMENT: usize = 64;
 fn allocate(routine: &'static str, kind: MemoryKind, size: usize, number: c_int) -> usize {
     let allocate = || match device_of(routine, number) {
         _ if size == 0 => 0,
-        Some(device) => device.allocate(kind, size, ALIGNMENT).inspect_err(|failure| report::error(routine, failure)).unwrap_or(0),
+        Some(device) => device
+            .allocate(kind, size, ALIGNMENT)
+            .inspect_err(|failure| report::error(routine, failure))
+            .unwrap_or(0),
         // SAFETY: any size may be asked for.
         None => unsafe { libc::malloc(size) }.expose_provenance(),
     };
-    traced(routine, || format!("dst_dev={number};size={size}"), allocate)
+    traced(
+        routine,
+        || format!("dst_dev={number};size={size}"),
+        allocate,
+    )
 }
 
 /// # Safety
@@ -65,23 +72,39 @@ fn mapped(device: &Device, host: usize) -> Option<usize> {
     (!is_leaving).then(|| mapping.translate(host))
 }
 
-fn associate(device: Option<&Device>, host: usize, on_device: usize, size: usize, offset: usize) -> Result {
+fn associate(
+    device: Option<&Device>,
+    host: usize,
+    on_device: usize,
+    size: usize,
+    offset: usize,
+) -> Result {
     let device = device.ok_or_else(|| fail!("memory cannot be associated on the host itself"))?;
-    let end = host.checked_add(size).filter(|_| host != 0 && on_device != 0 && size > 0);
-    let range = host..end.ok_or_else(|| fail!("a pointer is null, or the size of {size} bytes is impossible"))?;
+    let end = host
+        .checked_add(size)
+        .filter(|_| host != 0 && on_device != 0 && size > 0);
+    let range = host..end
+        .ok_or_else(|| fail!("a pointer is null, or the size of {size} bytes is impossible"))?;
     let on_device = on_device.wrapping_add(offset);
-    match device.table.insert(&Mapping::permanent(range.clone(), on_device, None)) {
-        Err(other) if other.host != range || other.translate(host) != on_device => {
-            Err(fail!("{} overlaps {}, which is mapped already", Described(None, &range), other.describe()))
-        }
+    match device
+        .table
+        .insert(&Mapping::permanent(range.clone(), on_device, None))
+    {
+        Err(other) if other.host != range || other.translate(host) != on_device => Err(fail!(
+            "{} overlaps {}, which is mapped already",
+            Described(None, &range),
+            other.describe()
+        )),
         _ => Ok(()),
     }
 }
 
 fn disassociate(device: Option<&Device>, host: usize) -> Result {
     let found = device.and_then(|device| Some((device, device.table.find(&(host..host))?)));
-    let found = found.filter(|(_, mapping)| mapping.origin == Origin::Associated && mapping.host.start == host);
-    let (device, mapping) = found.ok_or_else(|| fail!("{host:#x} has not been associated with memory of that device"))?;
+    let found = found
+        .filter(|(_, mapping)| mapping.origin == Origin::Associated && mapping.host.start == host);
+    let (device, mapping) = found
+        .ok_or_else(|| fail!("{host:#x} has not been associated with memory of that device"))?;
     device.table.remove(&mapping);
     Ok(())
 }

@@ -36,10 +36,16 @@ const FAILURE: c_int = -1;
 fn device_of(routine: &str, number: c_int) -> Option<&'static Device> {
     /// OpenMP 5.2's `omp_initial_device`.
     const INITIAL: c_int = -1;
-    let found = if number == INITIAL { Ok(None) } else { registry::device(number.into()) };
+    let found = if number == INITIAL {
+        Ok(None)
+    } else {
+        registry::device(number.into())
+    };
     found.unwrap_or_else(|failure| fatal(None, &fail!("{routine}: {}", failure.0)))
 }
 
 fn status(routine: &str, result: Result) -> c_int {
-    result.inspect_err(|failure| report::error(routine, failure)).map_or(FAILURE, |()| SUCCESS)
+    result
+        .inspect_err(|failure| report::error(routine, failure))
+        .map_or(FAILURE, |()| SUCCESS)
 }

@@ -34,11 +34,25 @@ impl End {
 fn copy(to: End, to_offset: usize, from: End, from_offset: usize, size: usize) -> c_int {
     const ROUTINE: &str = "omp_target_memcpy";
     let copy = || {
-        let (target, source) = (address(to.start.wrapping_add(to_offset)), address(from.start.wrapping_add(from_offset)));
-        Ok(runtime::copy(None, target, to.hardware(ROUTINE)?, source, from.hardware(ROUTINE)?, size)?)
+        let (target, source) = (
+            address(to.start.wrapping_add(to_offset)),
+            address(from.start.wrapping_add(from_offset)),
+        );
+        Ok(runtime::copy(
+            None,
+            target,
+            to.hardware(ROUTINE)?,
+            source,
+            from.hardware(ROUTINE)?,
+            size,
+        )?)
     };
     let detail = || format!("dst_dev={};src_dev={};size={size}", to.number, from.number);
-    if size == 0 { SUCCESS } else { status(ROUTINE, traced(ROUTINE, detail, copy)) }
+    if size == 0 {
+        SUCCESS
+    } else {
+        status(ROUTINE, traced(ROUTINE, detail, copy))
+    }
 }
 
 /// A block of a many-dimensional array.
@@ -52,7 +66,9 @@ impl Block {
     /// The address of the element at `position` within the block.
     fn at(&self, position: &[usize], element: usize) -> usize {
         let axes = self.extents.iter().zip(&self.offsets).zip(position);
-        let index = axes.fold(0usize, |index, ((extent, offset), step)| index.wrapping_mul(*extent).wrapping_add(offset + step));
+        let index = axes.fold(0usize, |index, ((extent, offset), step)| {
+            index.wrapping_mul(*extent).wrapping_add(offset + step)
+        });
         self.end.start.wrapping_add(index.wrapping_mul(element))
     }
 
@@ -60,7 +76,11 @@ impl Block {
         let mut axes = self.extents.iter().zip(&self.offsets).zip(volume);
         // The outermost extent plays no part in any address, so programs are careless with it.
         axes.by_ref().next();
-        axes.all(|((extent, offset), length)| offset.checked_add(*length).is_some_and(|end| end <= *extent))
+        axes.all(|((extent, offset), length)| {
+            offset
+                .checked_add(*length)
+                .is_some_and(|end| end <= *extent)
+        })
     }
 }
 
@@ -78,31 +98,75 @@ impl RectangularCopy {
     ///
     /// # Safety
     /// Each array is null or has `dimensions` entries.
-    unsafe fn new(to: End, from: End, element: usize, dimensions: c_int, arrays: [*const usize; 5]) -> Result<Self> {
-        if !(1..=MAX_DIMENSIONS as c_int).contains(&dimensions) || element == 0 || arrays.iter().any(|array| array.is_null()) {
-            return Err(fail!("it needs 1 to {MAX_DIMENSIONS} dimensions, an element size and all five arrays"));
+    unsafe fn new(
+        to: End,
+        from: End,
+        element: usize,
+        dimensions: c_int,
+        arrays: [*const usize; 5],
+    ) -> Result<Self> {
+        if !(1..=MAX_DIMENSIONS as c_int).contains(&dimensions)
+            || element == 0
+            || arrays.iter().any(|array| array.is_null())
+        {
+            return Err(fail!(
+                "it needs 1 to {MAX_DIMENSIONS} dimensions, an element size and all five arrays"
+            ));
         }
         // SAFETY: the caller's promise.
-        let [volume, to_offsets, from_offsets, to_extents, from_extents] = arrays.map(|array| unsafe { slice::from_raw_parts(array, dimensions as usize) }.to_vec());
-        let to = Block { end: to, offsets: to_offsets, extents: to_extents };
-        let from = Block { end: from, offsets: from_offsets, extents: from_extents };
+        let [volume, to_offsets, from_offsets, to_extents, from_extents] = arrays
+            .map(|array| unsafe { slice::from_raw_parts(array, dimensions as usize) }.to_vec());
+        let to = Block {
+            end: to,
+            offsets: to_offsets,
+            extents: to_extents,
+        };
+        let from = Block {
+            end: from,
+            offsets: from_offsets,
+            extents: from_extents,
+        };
         if !to.holds(&volume) || !from.holds(&volume) {
-            return Err(fail!("the volume {volume:?} does not fit its arrays at those offsets"));
+            return Err(fail!(
+                "the volume {volume:?} does not fit its arrays at those offsets"
+            ));
         }
-        Ok(Self { to, from, volume, element })
+        Ok(Self {
+            to,
+            from,
+            volume,
+            element,
+        })
     }
 
     fn run(&self) -> Result {
-        let (to, from) = (self.to.end.hardware(Self::ROUTINE)?, self.from.end.hardware(Self::ROUTINE)?);
+        let (to, from) = (
+            self.to.end.hardware(Self::ROUTINE)?,
+            self.from.end.hardware(Self::ROUTINE)?,
+        );
         if self.volume.contains(&0) {
             return Ok(());
         }
-        let queue = Queue::new(if to.kind() == runtime::BackendKind::Host { from } else { to })?;
+        let queue = Queue::new(if to.kind() == runtime::BackendKind::Host {
+            from
+        } else {
+            to
+        })?;
         let (row, outer) = self.volume.split_last().expect("it has a dimension");
         let mut position = vec![0; self.volume.len()];
         let copied = loop {
-            let (target, source) = (self.to.at(&position, self.element), self.from.at(&position, self.element));
-            let copied = runtime::copy(Some(&queue), address(target), to, address(source), from, row.saturating_mul(self.element));
+            let (target, source) = (
+                self.to.at(&position, self.element),
+                self.from.at(&position, self.element),
+            );
+            let copied = runtime::copy(
+                Some(&queue),
+                address(target),
+                to,
+                address(source),
+                from,
+                row.saturating_mul(self.element),
+            );
             match (0..outer.len()).rfind(|&axis| position[axis] + 1 < outer[axis]) {
                 Some(axis) if copied.is_ok() => {
                     position[axis] += 1;
@@ -115,7 +179,10 @@ impl RectangularCopy {
     }
 
     fn run_traced(&self) -> c_int {
-        status(Self::ROUTINE, traced(Self::ROUTINE, String::new, || self.run()))
+        status(
+            Self::ROUTINE,
+            traced(Self::ROUTINE, String::new, || self.run()),
+        )
     }
 }
 
@@ -123,7 +190,12 @@ fn fill(to: End, value: c_int, size: usize) {
     const ROUTINE: &str = "omp_target_memset";
     let fill = || {
         to.hardware(ROUTINE)?;
-        Ok(runtime::fill(None, address(to.start), &[value as u8], size)?)
+        Ok(runtime::fill(
+            None,
+            address(to.start),
+            &[value as u8],
+            size,
+        )?)
     };
     if size > 0 {
         status(ROUTINE, traced(ROUTINE, String::new, fill));
@@ -133,9 +205,15 @@ fn fill(to: End, value: c_int, size: usize) {
 /// # Safety
 /// `objects` has `count` dependence objects.
 unsafe fn dependences(count: c_int, objects: *const *const Dependence) -> Vec<Dependence> {
-    let count = if objects.is_null() { 0 } else { count.max(0) as usize };
+    let count = if objects.is_null() {
+        0
+    } else {
+        count.max(0) as usize
+    };
     // SAFETY: the caller's promise.
-    (0..count).map(|index| unsafe { **objects.add(index) }).collect()
+    (0..count)
+        .map(|index| unsafe { **objects.add(index) })
+        .collect()
 }
 
 export! {

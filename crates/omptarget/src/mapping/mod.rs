@@ -65,14 +65,41 @@ pub struct Mapping {
 
 impl Mapping {
     #[inline]
-    pub fn new(host: Range<usize>, base: usize, storage: Storage, origin: Origin, name: Option<Box<str>>, maker: ConstructId) -> Self {
-        Self { base: base.min(host.start), host, device_start: storage.start, origin, name, state: State::new(Phase::Arriving(maker)), _storage: Some(storage) }
+    pub fn new(
+        host: Range<usize>,
+        base: usize,
+        storage: Storage,
+        origin: Origin,
+        name: Option<Box<str>>,
+        maker: ConstructId,
+    ) -> Self {
+        Self {
+            base: base.min(host.start),
+            host,
+            device_start: storage.start,
+            origin,
+            name,
+            state: State::new(Phase::Arriving(maker)),
+            _storage: Some(storage),
+        }
     }
 
     /// For a declared variable, which has a name, or for associated memory.
     pub fn permanent(host: Range<usize>, device_start: usize, name: Option<&str>) -> Arc<Self> {
-        let origin = if name.is_some() { Origin::Declared } else { Origin::Associated };
-        Arc::new(Self { base: host.start, host, device_start, origin, name: name.map(Into::into), state: State::new(Phase::Present), _storage: None })
+        let origin = if name.is_some() {
+            Origin::Declared
+        } else {
+            Origin::Associated
+        };
+        Arc::new(Self {
+            base: host.start,
+            host,
+            device_start,
+            origin,
+            name: name.map(Into::into),
+            state: State::new(Phase::Present),
+            _storage: None,
+        })
     }
 
     #[inline]
@@ -88,7 +115,8 @@ impl Mapping {
     /// The device's counterpart of a host address, which may lie outside the mapped section.
     #[inline]
     pub fn translate(&self, address: usize) -> usize {
-        self.device_start.wrapping_add(address.wrapping_sub(self.host.start))
+        self.device_start
+            .wrapping_add(address.wrapping_sub(self.host.start))
     }
 
     pub fn describe(&self) -> Described<'_> {
@@ -108,7 +136,10 @@ impl Mapping {
             return Vec::new();
         }
         let around = range.start.saturating_sub(POINTER_BYTES - 1)..range.end;
-        attached.range(around).map(|(&address, &value)| (address, value)).collect()
+        attached
+            .range(around)
+            .map(|(&address, &value)| (address, value))
+            .collect()
     }
 
     /// Copies the mapped part of a range to the device. Attached pointers keep their device values.
@@ -119,14 +150,22 @@ impl Mapping {
             return Ok(());
         }
         let (to, attached) = (self.translate(range.start), self.attached_in(&range));
-        info!(Copies, session.device.number, "Copying data from host to device: {} to {to:#x}", Described(self.name.as_deref(), &range));
+        info!(
+            Copies,
+            session.device.number,
+            "Copying data from host to device: {} to {to:#x}",
+            Described(self.name.as_deref(), &range)
+        );
         if attached.is_empty() {
             return session.upload(to, range.start, range.len());
         }
         // SAFETY: the program has mapped this range.
         let mut bytes = unsafe { host_bytes(&range) }.to_vec();
         for (address, value) in attached {
-            for (address, byte) in (address..).zip(value.to_ne_bytes()).filter(|(at, _)| range.contains(at)) {
+            for (address, byte) in (address..)
+                .zip(value.to_ne_bytes())
+                .filter(|(at, _)| range.contains(at))
+            {
                 bytes[address - range.start] = byte;
             }
         }
@@ -141,8 +180,16 @@ impl Mapping {
             return Ok(());
         }
         let from = self.translate(range.start);
-        info!(Copies, session.device.number, "Copying data from device to host: {} from {from:#x}", Described(self.name.as_deref(), &range));
-        let untouched = self.attached_in(&range).into_iter().map(|(address, _)| address);
+        info!(
+            Copies,
+            session.device.number,
+            "Copying data from device to host: {} from {from:#x}",
+            Described(self.name.as_deref(), &range)
+        );
+        let untouched = self
+            .attached_in(&range)
+            .into_iter()
+            .map(|(address, _)| address);
         session.download(range.start, from, range.len(), untouched.collect())
     }
 
@@ -171,7 +218,13 @@ impl Mapping {
 impl State {
     #[inline]
     fn new(phase: Phase) -> Mutex<Self> {
-        Mutex::new(Self { phase, references: 0, held_references: 0, filled: None, attached: BTreeMap::new() })
+        Mutex::new(Self {
+            phase,
+            references: 0,
+            held_references: 0,
+            filled: None,
+            attached: BTreeMap::new(),
+        })
     }
 }
 
@@ -179,5 +232,7 @@ impl State {
 /// The range is valid host memory.
 pub unsafe fn host_bytes<'a>(range: &Range<usize>) -> &'a [u8] {
     // SAFETY: the caller's promise.
-    unsafe { std::slice::from_raw_parts(std::ptr::with_exposed_provenance(range.start), range.len()) }
+    unsafe {
+        std::slice::from_raw_parts(std::ptr::with_exposed_provenance(range.start), range.len())
+    }
 }

@@ -42,7 +42,9 @@ fn shard_of(granule: usize) -> usize {
 #[inline]
 fn shards_of(range: Range<usize>) -> impl Iterator<Item = usize> {
     let granules = range.start >> GRANULE_BITS..((range.end - 1) >> GRANULE_BITS) + 1;
-    let mut set = granules.take(2 * SHARDS).fold(0u64, |set, granule| set | 1 << shard_of(granule));
+    let mut set = granules
+        .take(2 * SHARDS)
+        .fold(0u64, |set, granule| set | 1 << shard_of(granule));
     std::iter::from_fn(move || {
         let lowest = (set != 0).then(|| set.trailing_zeros() as usize);
         set &= set.wrapping_sub(1);
@@ -64,8 +66,16 @@ impl Table {
         let first = shard_of(range.start >> GRANULE_BITS);
         let listing = self.0[first].0.lock();
         if range.is_empty() {
-            let ahead = || listing.range(range.start..).next().map(|(_, next)| next).filter(|next| next.base <= range.start);
-            return overlapping(&listing, &(range.start..range.start.saturating_add(1))).or_else(ahead).cloned();
+            let ahead = || {
+                listing
+                    .range(range.start..)
+                    .next()
+                    .map(|(_, next)| next)
+                    .filter(|next| next.base <= range.start)
+            };
+            return overlapping(&listing, &(range.start..range.start.saturating_add(1)))
+                .or_else(ahead)
+                .cloned();
         }
         if let Some(found) = overlapping(&listing, range) {
             return Some(Arc::clone(found));
@@ -80,7 +90,10 @@ impl Table {
     pub fn insert(&self, mapping: &Arc<Mapping>) -> Result<(), Arc<Mapping>> {
         let shards = shards_of(mapping.base..mapping.host.end);
         let mut listings: SmallVec<[_; 4]> = shards.map(|shard| self.0[shard].0.lock()).collect();
-        if let Some(other) = listings.iter().find_map(|listing| overlapping(listing, &mapping.host)) {
+        if let Some(other) = listings
+            .iter()
+            .find_map(|listing| overlapping(listing, &mapping.host))
+        {
             return Err(Arc::clone(other));
         }
         for listing in &mut listings {
@@ -101,7 +114,11 @@ impl Table {
 
     /// Every mapping, by address.
     pub fn all(&self) -> Vec<Arc<Mapping>> {
-        let all: Listing = self.0.iter().flat_map(|shard| shard.0.lock().clone()).collect();
+        let all: Listing = self
+            .0
+            .iter()
+            .flat_map(|shard| shard.0.lock().clone())
+            .collect();
         all.into_values().collect()
     }
 }
@@ -115,15 +132,21 @@ mod tests {
         let (table, mut list) = (Table::default(), Vec::<Arc<Mapping>>::new());
         let mut seed = 1u64;
         let mut random = |bound: usize| {
-            seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+            seed = seed
+                .wrapping_mul(6364136223846793005)
+                .wrapping_add(1442695040888963407);
             (seed >> 33) as usize % bound
         };
         for _ in 0..5000 {
             let (start, bits) = (4096 + random(1 << 27), random(24));
             let range = start..start + 1 + random(1 << bits);
-            let overlaps = |other: &Mapping| other.host.start < range.end && range.start < other.host.end;
+            let overlaps =
+                |other: &Mapping| other.host.start < range.end && range.start < other.host.end;
             let expected = list.iter().any(|other| overlaps(other));
-            assert_eq!(table.find(&range).is_some_and(|found| overlaps(&found)), expected);
+            assert_eq!(
+                table.find(&range).is_some_and(|found| overlaps(&found)),
+                expected
+            );
             let mapping = Mapping::permanent(range.clone(), 0, None);
             assert_eq!(table.insert(&mapping).is_err(), expected);
             list.extend((!expected).then_some(mapping));

@@ -1,9 +1,11 @@
 //! `cargo xtask test`: the stages, and the total of their results.
 
+mod cli;
 mod exports;
 mod installed;
 mod openmp;
 mod outcome;
+mod profile;
 mod rust;
 mod simulator;
 mod suite;
@@ -84,6 +86,12 @@ const STAGES: &[Stage] = &[
         run: suite::seeds,
     },
     Stage {
+        name: "profile",
+        about: "The profiler's lines and traces",
+        needs: &[SIMULATED_GPU],
+        run: profile::all,
+    },
+    Stage {
         name: "llvm",
         about: "The suite on LLVM 22's library, whose failures must be the documented ones",
         needs: &[SIMULATED_GPU, &[LLVM_OFFLOAD]],
@@ -130,6 +138,12 @@ const STAGES: &[Stage] = &[
         about: "Installing, and building the example against the result",
         needs: &[SIMULATED_GPU],
         run: installed::install,
+    },
+    Stage {
+        name: "cli",
+        about: "The offload command, with Open MPI and Chromium",
+        needs: &[SIMULATED_GPU, &[packages::CHROMIUM, packages::OPEN_MPI]],
+        run: cli::all,
     },
     Stage {
         name: "counts",

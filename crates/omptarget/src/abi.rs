@@ -27,10 +27,10 @@ struct Span<T> {
 impl<T> Span<T> {
     fn as_slice(&self) -> &[T] {
         let length = (self.end.addr() - self.begin.addr()) / size_of::<T>();
-        // SAFETY: a span exists only inside a descriptor, whose maker keeps its contents alive.
         if length == 0 {
             &[]
         } else {
+            // SAFETY: a span exists only inside a descriptor, whose maker keeps its contents alive.
             unsafe { slice::from_raw_parts(self.begin, length) }
         }
     }

@@ -16,11 +16,13 @@ use crate::mapping::Mapping;
 use crate::registry::{self, Program};
 use crate::report::{Failure, Result, fail};
 
+/// By the host address that stands for each, with the program that it is from.
+type Kernels = HashMap<usize, Vec<(u64, Result<Arc<Kernel>>)>>;
+
 #[derive(Default)]
 pub struct Programs {
     loaded: HashMap<u64, Loaded>,
-    /// By the host address that stands for each, with the program that it is from.
-    kernels: HashMap<usize, Vec<(u64, Result<Arc<Kernel>>)>>,
+    kernels: Kernels,
 }
 
 /// Unloads when dropped.
@@ -65,11 +67,7 @@ impl Device {
         Ok(())
     }
 
-    fn load(
-        &'static self,
-        program: Program,
-        kernels: &mut HashMap<usize, Vec<(u64, Result<Arc<Kernel>>)>>,
-    ) -> Result<Loaded> {
+    fn load(&'static self, program: Program, kernels: &mut Kernels) -> Result<Loaded> {
         let mut add_kernel = |entry: &Entry, kernel| {
             kernels
                 .entry(entry.address)

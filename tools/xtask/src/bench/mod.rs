@@ -3,6 +3,7 @@
 mod callgrind;
 mod cases;
 pub mod counts;
+mod openmp;
 mod profiler;
 mod program;
 
@@ -69,20 +70,43 @@ pub fn run(project: &Project, filter: &str) -> Result<()> {
         .iter()
         .filter(|case| case.name.contains(filter))
         .collect();
+    let openmp_cases: Vec<_> = openmp::CASES
+        .iter()
+        .filter(|case| case.name().contains(filter))
+        .collect();
     let names = CASES
         .iter()
         .map(Case::name)
         .chain(PROCESS_CASES.iter().map(|case| case.name.into()))
-        .chain([profiler::NAME.into()]);
+        .chain([profiler::NAME.into()])
+        .chain(openmp::CASES.iter().map(openmp::Case::name));
     let wants_profiler = profiler::NAME.contains(filter);
+    let wants_api = cases.len() + process_cases.len() > 0 || wants_profiler;
     ensure!(
-        cases.len() + process_cases.len() > 0 || wants_profiler,
+        wants_api || !openmp_cases.is_empty(),
         "no case matches `{filter}`; the cases are {}",
         names.collect::<Vec<_>>().join(", ")
     );
 
+    let prefix = Prefix::stage(project)?;
+    if wants_api {
+        print_api(project, &prefix, &cases, &process_cases, wants_profiler)?;
+    }
+    if !openmp_cases.is_empty() {
+        openmp::print(project, &prefix.library(Abi::V22), &openmp_cases)?;
+    }
+    Ok(())
+}
+
+fn print_api(
+    project: &Project,
+    prefix: &Prefix,
+    cases: &[&Case],
+    process_cases: &[&ProcessCase],
+    wants_profiler: bool,
+) -> Result<()> {
     packages::require(&[NEEDS, &[LLVM_OFFLOAD]].concat())?;
-    let (prefix, gpu) = (Prefix::stage(project)?, Gpu::simulated(project)?);
+    let gpu = Gpu::simulated(project)?;
     let ours = Program::build(project, &prefix.library(Abi::V22), &gpu)?;
     let both = [ours.on(&Library::llvm(), &gpu), ours];
     let ours_23 = [Program::build(project, &prefix.library(Abi::V23), &gpu)?];
@@ -154,23 +178,31 @@ fn print_case(case: &Case, programs: &[Program]) -> Result<()> {
     Ok(())
 }
 
-/// Takes turns between the programs, so that a slow spell of the machine hits them alike.
 fn medians(
     programs: &[Program],
     rounds: usize,
     measure: impl Fn(&Program) -> Result<f64>,
 ) -> Result<Vec<f64>> {
+    let figures = sorted_rounds(programs, rounds, measure)?;
+    Ok(figures.iter().map(|sorted| sorted[rounds / 2]).collect())
+}
+
+/// Takes turns between the programs, so that a slow spell of the machine hits them alike.
+fn sorted_rounds<P>(
+    programs: &[P],
+    rounds: usize,
+    measure: impl Fn(&P) -> Result<f64>,
+) -> Result<Vec<Vec<f64>>> {
     let mut figures = vec![Vec::new(); programs.len()];
     for _ in 0..rounds {
         for (program, figures) in programs.iter().zip(&mut figures) {
             figures.push(measure(program)?);
         }
     }
-    let median = |mut figures: Vec<f64>| {
+    for figures in &mut figures {
         figures.sort_by(f64::total_cmp);
-        figures[rounds / 2]
-    };
-    Ok(figures.into_iter().map(median).collect())
+    }
+    Ok(figures)
 }
 
 fn listed(figures: &[f64], decimals: usize) -> String {

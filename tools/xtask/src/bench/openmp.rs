@@ -1,0 +1,137 @@
+//! OpenMP constructs on the host device. `tools/bench/openmp_cases.c` has the operations.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::slice;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+
+use super::{compared, listed, sorted_rounds};
+use crate::compile::Compiler;
+use crate::install::Library;
+use crate::packages::{self, CLANG, LLVM_OFFLOAD, OFFLOAD_LINKER, OPENMP};
+use crate::process::CommandExt;
+use crate::project::{Project, files};
+
+const ROUNDS: usize = 21;
+const TIMED_MILLISECONDS: &str = "20";
+
+pub struct Case {
+    operation: &'static str,
+    about: &'static str,
+    measure: fn(&mut Command) -> Result<f64>,
+}
+
+impl Case {
+    pub fn name(&self) -> String {
+        format!("openmp-{}", self.operation)
+    }
+}
+
+const fn repeated(operation: &'static str, about: &'static str) -> Case {
+    Case {
+        operation,
+        about,
+        measure: nanoseconds_per_operation,
+    }
+}
+
+pub const CASES: &[Case] = &[
+    repeated("empty", "Empty target region, ns"),
+    repeated("present", "Region with eight present maps, ns"),
+    repeated("tofrom", "Region with 64 bytes `tofrom`, ns"),
+    repeated(
+        "enter-exit",
+        "Enter and exit data among 10,000 live mappings, ns",
+    ),
+    repeated("update", "64-byte update, ns"),
+    repeated("reduction", "Teams reduction, ns"),
+    Case {
+        operation: "startup",
+        about: "Process start to first region and exit, µs",
+        measure: microseconds_to_exit,
+    },
+];
+
+pub fn print(project: &Project, ours: &Library, cases: &[&Case]) -> Result<()> {
+    packages::require(&[CLANG, LLVM_OFFLOAD, OFFLOAD_LINKER, OPENMP])?;
+    let llvm = &Library::llvm();
+    let program = build(project, llvm)?;
+    for library in [llvm, ours] {
+        require_loads(&program, library)?;
+    }
+
+    println!("\nOpenMP on the host device, as medians of {ROUNDS} interleaved rounds.");
+    println!("Each cell is LLVM 22 → ours, with LLVM's figure divided by ours in brackets.\n");
+    println!("| Case | Time | One thread | Two threads | Two against one | Spread |");
+    println!("|---|---|--:|--:|--:|--:|");
+    let runs = [(llvm, "1"), (ours, "1"), (llvm, "2"), (ours, "2")];
+    for case in cases {
+        let rounds = sorted_rounds(&runs, ROUNDS, |(library, threads)| {
+            (case.measure)(command(&program, library).args([case.operation, threads]))
+        })?;
+        let medians: Vec<_> = rounds.iter().map(|times| times[ROUNDS / 2]).collect();
+        let (one, two) = medians.split_at(2);
+        let spread = rounds.iter().map(|times| spread(times)).fold(0.0, f64::max);
+        println!(
+            "| {} | {} | {} | {} | {} | {:.0}% |",
+            case.name(),
+            case.about,
+            compared(one, 0),
+            compared(two, 0),
+            listed(&[two[0] / one[0], two[1] / one[1]], 1),
+            100.0 * spread
+        );
+    }
+    Ok(())
+}
+
+fn build(project: &Project, library: &Library) -> Result<PathBuf> {
+    Compiler::new("clang-22")
+        .flags(["-O2", "-fopenmp", "-fopenmp-targets=x86_64-pc-linux-gnu"])
+        .flags(["-nogpulib"])
+        .link(
+            &files("tools/bench/openmp_*.c")?,
+            project.output_dir("bench")?.join("openmp"),
+            &[&format!("-L{}", library.link_dir.display())],
+        )
+}
+
+fn command(program: &Path, library: &Library) -> Command {
+    let mut command = Command::new(program);
+    command
+        .load_from(slice::from_ref(&library.dir))
+        .env("OMP_TARGET_OFFLOAD", "mandatory");
+    command
+}
+
+/// The libraries share a soname, so a miss would compare one of them with itself.
+fn require_loads(program: &Path, library: &Library) -> Result<()> {
+    let mut command = command(program, library);
+    let loaded = command.env("LD_TRACE_LOADED_OBJECTS", "1").read()?;
+    let wanted = library.openmp_file().display().to_string();
+    ensure!(
+        loaded.contains(&wanted),
+        "instead of {wanted}, the benchmark loads\n{loaded}"
+    );
+    Ok(())
+}
+
+fn nanoseconds_per_operation(command: &mut Command) -> Result<f64> {
+    let line = command.arg(TIMED_MILLISECONDS).read()?;
+    let figure = line.trim().parse();
+    figure.with_context(|| format!("the benchmark printed `{line}`"))
+}
+
+fn microseconds_to_exit(command: &mut Command) -> Result<f64> {
+    let started = Instant::now();
+    command.read()?;
+    Ok(started.elapsed().as_secs_f64() * 1e6)
+}
+
+/// The interquartile range, as a share of the median.
+fn spread(sorted: &[f64]) -> f64 {
+    let quartile = |which: usize| sorted[sorted.len() * which / 4];
+    (quartile(3) - quartile(1)) / quartile(2)
+}

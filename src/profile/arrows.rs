@@ -18,7 +18,7 @@ const PATIENCE: Duration = Duration::from_secs(2);
 #[derive(Clone, Copy)]
 pub struct Anchor {
     pub thread: u64,
-    pub microseconds: u64,
+    pub ticks: u64,
 }
 
 pub struct Arrow {

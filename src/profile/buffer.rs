@@ -32,6 +32,8 @@ pub enum Record {
         start: u64,
         end: u64,
         activity: u64,
+        /// What it really took. A very short call is drawn longer.
+        nanoseconds: u64,
         detail: Text,
     },
     Work {

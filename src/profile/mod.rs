@@ -13,6 +13,7 @@ mod path;
 mod row;
 mod settings;
 mod span;
+mod ticks;
 mod totals;
 mod trace;
 

@@ -1,5 +1,7 @@
 //! Formats the rows of a trace. Millions are written, so they are put together from pieces.
 
+use super::ticks::{FRACTIONS, PER_MICROSECOND};
+
 /// A JSON string.
 pub fn quote(text: &str) -> String {
     serde_json::Value::from(text).to_string()
@@ -22,10 +24,10 @@ impl Row {
 
     /// Starts a row. `phase` is Chrome's letter for its kind.
     #[inline]
-    pub fn begin(&mut self, thread: u64, microseconds: u64, phase: &str) -> &mut Self {
+    pub fn begin(&mut self, thread: u64, ticks: u64, phase: &str) -> &mut Self {
         self.bytes.truncate(self.prefix);
         self.number("", thread)
-            .number(",\"ts\":", microseconds)
+            .time(",\"ts\":", ticks)
             .raw(",\"ph\":\"")
             .raw(phase)
             .raw("\"")
@@ -41,6 +43,13 @@ impl Row {
     #[inline]
     pub fn number(&mut self, before: &str, value: u64) -> &mut Self {
         self.raw(before).raw(itoa::Buffer::new().format(value))
+    }
+
+    /// Adds a time, as microseconds.
+    #[inline]
+    pub fn time(&mut self, before: &str, ticks: u64) -> &mut Self {
+        self.number(before, ticks / PER_MICROSECOND)
+            .raw(FRACTIONS[(ticks % PER_MICROSECOND) as usize])
     }
 
     pub fn text(&mut self, before: &str, text: &str) -> &mut Self {

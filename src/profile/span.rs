@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::CStr;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::buffer::{self, Record};
 use super::{flusher, is_tracing, now};
@@ -10,6 +11,9 @@ use super::{flusher, is_tracing, now};
 pub(super) const DATA_SEPARATOR: char = '\0';
 /// Leaves room for any thread id above it.
 const SERIAL_BITS: u32 = 40;
+
+/// No call is drawn shorter than this, nor does one start sooner after the call around it.
+pub(super) static LEAST_NANOSECONDS: AtomicU64 = AtomicU64::new(0);
 
 #[derive(Clone, Copy, Default)]
 struct Current {
@@ -23,11 +27,18 @@ struct Thread {
     id: Cell<u32>,
     serial: Cell<u64>,
     current: Cell<Current>,
+    /// No span begins or ends before this, which keeps the order around one that was lengthened.
+    earliest: Cell<u64>,
 }
 
 thread_local! {
     static THREAD: Thread = const {
-        Thread { id: Cell::new(0), serial: Cell::new(0), current: Cell::new(Current { start: 0, activity: 0 }) }
+        Thread {
+            id: Cell::new(0),
+            serial: Cell::new(0),
+            current: Cell::new(Current { start: 0, activity: 0 }),
+            earliest: Cell::new(0),
+        }
     };
 }
 
@@ -105,18 +116,20 @@ impl Origin {
 /// A call that is under way on this thread. Spans end in the reverse order of their beginning.
 pub struct Span {
     outer: Current,
+    /// By the clock, which the totals go by.
+    began: u64,
 }
 
 impl Span {
     #[inline]
     pub fn begin() -> Self {
-        let inner = Current {
-            start: now(),
-            activity: 0,
-        };
-        Self {
-            outer: THREAD.with(|thread| thread.current.replace(inner)),
-        }
+        let began = now();
+        THREAD.with(|thread| {
+            let start = began.max(thread.earliest.get());
+            thread.earliest.set(start + LEAST_NANOSECONDS.load(Relaxed));
+            let outer = thread.current.replace(Current { start, activity: 0 });
+            Self { outer, began }
+        })
     }
 
     /// Records the call, if a trace is being written by now. `detail` may be empty.
@@ -132,9 +145,11 @@ impl Span {
 
     #[inline]
     fn record(self, name: &'static str, detail: &str) {
-        let end = now();
+        let ended = now();
         THREAD.with(|this| {
             let Current { start, activity } = this.current.replace(self.outer);
+            let end = ended.max(this.earliest.get());
+            this.earliest.set(end);
             if is_tracing() {
                 let thread = this.id();
                 buffer::push(thread.into(), detail, |detail| Record::Call {
@@ -142,6 +157,7 @@ impl Span {
                     thread,
                     start,
                     end,
+                    nanoseconds: ended - self.began,
                     activity,
                     detail,
                 });

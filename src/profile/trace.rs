@@ -1,6 +1,7 @@
 //! Turns records into the rows of a Chrome trace. `docs/profiling.md` describes the format.
 
 use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{env, fs, io};
 
@@ -12,6 +13,7 @@ use super::buffer::{self, Batch, Record, SHARDS};
 use super::file::JsonFile;
 use super::row::Row;
 use super::settings::TraceSettings;
+use super::ticks::{PER_MICROSECOND, Resolution};
 use super::totals::Totals;
 use super::{Activity, Direction, IS_TRACING, Kind, now, path, say, span};
 
@@ -38,6 +40,8 @@ enum State {
 
 impl Trace {
     pub fn new(settings: TraceSettings) -> Self {
+        let resolution = Resolution::of(settings.granularity_microseconds);
+        span::LEAST_NANOSECONDS.store(resolution.least_nanoseconds(), Relaxed);
         let state = State::Unopened { is_forked: false };
         Self {
             settings,
@@ -67,7 +71,7 @@ impl Trace {
     }
 
     fn give_up(&mut self, name: &PathBuf, cause: &io::Error) {
-        IS_TRACING.store(false, std::sync::atomic::Ordering::Relaxed);
+        IS_TRACING.store(false, Relaxed);
         self.state = State::Closed;
         say(format_args!(
             "offload: cannot write the profile {name:?}: {cause}; the program goes on without it"
@@ -134,6 +138,7 @@ struct Writer {
     row: Row,
     origin: u64,
     granularity_microseconds: u64,
+    resolution: Resolution,
     threads: FxHashMap<u32, ThreadState>,
     tracks: FxHashMap<TrackKey, TrackState>,
     unqueued_tracks: u64,
@@ -174,6 +179,7 @@ impl Writer {
             row,
             origin,
             granularity_microseconds: settings.granularity_microseconds,
+            resolution: Resolution::of(settings.granularity_microseconds),
             threads: FxHashMap::default(),
             tracks: FxHashMap::default(),
             unqueued_tracks: 0,
@@ -184,9 +190,8 @@ impl Writer {
         })
     }
 
-    /// Both ends of a span are rounded the same way, so that spans which nest still do.
-    fn microseconds(&self, time: u64) -> u64 {
-        time.saturating_sub(self.origin) / 1000
+    fn ticks(&self, time: u64) -> u64 {
+        self.resolution.ticks(time.saturating_sub(self.origin))
     }
 
     fn add_batch(&mut self, batch: &Batch) -> io::Result<()> {
@@ -201,8 +206,10 @@ impl Writer {
                     start,
                     end,
                     activity,
+                    nanoseconds,
                     ref detail,
                 } => {
+                    self.totals.add(name, nanoseconds);
                     let row = self.add_call(name, thread, start..end, &batch.text[detail.clone()]);
                     if activity != 0
                         && let Some(arrow) = self.arrows.add_call(activity, row)
@@ -225,7 +232,7 @@ impl Writer {
                     time,
                     bytes,
                 } => {
-                    let (process, time) = (std::process::id().into(), self.microseconds(time));
+                    let (process, time) = (std::process::id().into(), self.ticks(time));
                     let row = self.row.begin(process, time, "C");
                     row.raw(",\"name\":\"Allocated on ").raw(&device.short);
                     self.file
@@ -255,17 +262,16 @@ impl Writer {
         time: std::ops::Range<u64>,
         detail: &str,
     ) -> Option<Anchor> {
-        self.totals.add(name, time.end - time.start);
         self.threads.entry(thread).or_default().was_active = true;
-        let start = self.microseconds(time.start);
-        let duration = self.microseconds(time.end) - start;
-        if duration < self.granularity_microseconds {
+        let start = self.ticks(time.start);
+        let duration = self.ticks(time.end) - start;
+        if duration / PER_MICROSECOND < self.granularity_microseconds {
             return None;
         }
         let row = self
             .row
             .begin(thread.into(), start, "X")
-            .number(",\"dur\":", duration);
+            .time(",\"dur\":", duration);
         row.raw(",\"name\":\"").raw(name).raw("\"");
         self.file
             .push(match detail.split_once(span::DATA_SEPARATOR) {
@@ -279,7 +285,7 @@ impl Writer {
             });
         Some(Anchor {
             thread: thread.into(),
-            microseconds: start,
+            ticks: start,
         })
     }
 
@@ -323,16 +329,17 @@ impl Writer {
         }
         // Clocks are aligned only to about a microsecond. Order is known exactly, so it wins.
         let nanoseconds = end.saturating_sub(start);
+        let least = self.resolution.least_nanoseconds();
         let track = self.track(activity);
         let start = start.max(activity.origin.time).max(track.last_end);
-        track.last_end = end.max(start);
+        track.last_end = end.max(start + least);
         let (thread, end) = (track.thread, track.last_end);
-        let (start, end) = (self.microseconds(start), self.microseconds(end));
+        let (start, end) = (self.ticks(start), self.ticks(end));
 
         let row = self
             .row
             .begin(thread, start, "X")
-            .number(",\"dur\":", end - start);
+            .time(",\"dur\":", end - start);
         describe(row, activity.kind);
         row.raw("\"device\":\"")
             .raw(&activity.device.short)
@@ -341,7 +348,7 @@ impl Writer {
 
         let anchor = Anchor {
             thread,
-            microseconds: start,
+            ticks: start,
         };
         if activity.point.queue != 0 {
             self.arrows.add_queued_work(activity.point, anchor);
@@ -357,7 +364,7 @@ impl Writer {
         self.arrows_drawn += 1;
         // "bp" binds the head to the row around it, rather than to the next one.
         for (end, phase, closing) in [(arrow.from, "s", "}"), (arrow.to, "f", ",\"bp\":\"e\"}")] {
-            let row = self.row.begin(end.thread, end.microseconds, phase);
+            let row = self.row.begin(end.thread, end.ticks, phase);
             row.raw(",\"cat\":\"flow\",\"name\":\"")
                 .raw(arrow.name)
                 .number("\",\"id\":", self.arrows_drawn);

@@ -57,6 +57,27 @@ fn work(category: &str, name: &str, queue: u64, start: u64, nanoseconds: u64) ->
     )
 }
 
+fn timeline_data(page: &str) -> Value {
+    let (_, data) = page.split_once("application/json\">").unwrap();
+    data.split_once("</script>").unwrap().0.parse().unwrap()
+}
+
+#[test]
+fn fractions_of_a_microsecond_are_kept() {
+    let call = |start: f64, duration: f64| {
+        let args = json!({"detail": ";a.c;f;1;1;;"});
+        json!({"tid": 1, "ph": "X", "name": "olMemcpy", "ts": start, "dur": duration, "args": args})
+    };
+    let calls = [call(1.0625, 0.0625), call(1.125, 0.25)];
+    let traces = [trace(0, 0, calls.iter().map(Value::to_string))];
+    let report = report(&traces);
+    assert_eq!(report["locations"][0]["max_ns"], 250);
+    assert_eq!(report["processes"][0]["elapsed_ns"], 1375);
+    let data = timeline_data(&run(&["--html"], &traces).stdout);
+    let places = [0, 1].map(|block| data["blocks"][block][0].clone());
+    assert_eq!(places, [json!([0, 1063, 62]), json!([0, 1125, 250])]);
+}
+
 #[test]
 fn a_version_1_trace_gives_its_figures() {
     let report = report(&[OURS]);
@@ -214,8 +235,7 @@ fn a_long_timeline_merges_short_spans_and_loses_none() {
     let rows = short.chain([work("kernel", "long", 1, 2 * SHORT, 1_000_000)]);
     let page = run(&["--html"], &[trace(0, 0, rows)]).stdout;
     assert!(page.contains("are merged"));
-    let (_, data) = page.split_once("application/json\">").unwrap();
-    let data: Value = data.split_once("</script>").unwrap().0.parse().unwrap();
+    let data = timeline_data(&page);
     let blocks = data["blocks"].as_array().unwrap().iter();
     let counts: Vec<_> = blocks.map(|block| block[3][0].as_u64().unwrap()).collect();
     assert!(counts.len() <= 100_000);

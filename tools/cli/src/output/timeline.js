@@ -3,7 +3,7 @@
 const AXIS_HEIGHT = 26;
 const ROW_HEIGHT = 24;
 const MAX_DEPTH = 16;
-const MIN_VISIBLE_TIME = 4;
+const MIN_VISIBLE_TIME = 0.5;
 const FONT = "12px system-ui, sans-serif";
 const LABEL_INK = "#10151f";
 
@@ -21,8 +21,9 @@ let selected = null;
 function layOut({ processes, tracks, names, blocks }) {
   const lanes = tracks.map(() => []);
   for (const [[track, time, length], kind, name, [count, nanoseconds, bytes]] of blocks) {
-    const start = processes[tracks[track].file].start + time;
-    const block = { start, end: start + length, kind, name: names[name] ?? "Various", count, nanoseconds, bytes };
+    // A block's times come as nanoseconds, whose sum is exact.
+    const [start, end] = [time, time + length].map((edge) => processes[tracks[track].file].start + edge / 1000);
+    const block = { start, end, kind, name: names[name] ?? "Various", count, nanoseconds, bytes };
     const free = lanes[track].find((lane, depth) => lane.at(-1).end <= start || depth === MAX_DEPTH - 1);
     if (free) free.push(block);
     else lanes[track].push([block]);
@@ -45,7 +46,7 @@ const timeAt = (x) => view.start + (x - labelWidth()) / pixelsPerTime();
 // Shows as many digits as tell apart times that are `step` apart.
 function formatTime(time, step = time / 100) {
   const [scale, unit] = time >= 1e6 ? [1e6, "s"] : time >= 1e3 ? [1e3, "ms"] : [1, "µs"];
-  const decimals = time ? clamp(Math.ceil(-Math.log10(step / scale) - 1e-9), 0, 6) : 0;
+  const decimals = time ? clamp(Math.ceil(-Math.log10(step / scale) - 1e-9), 0, 9) : 0;
   return `${(time / scale).toFixed(decimals)} ${unit}`;
 }
 
@@ -103,7 +104,7 @@ function draw() {
   Object.assign(pen, { font: FONT, textBaseline: "middle", strokeStyle: colour("ink"), lineWidth: 2 });
   const [left, scale] = [labelWidth(), pixelsPerTime()];
 
-  const roughStep = Math.max(100 / scale, 1);
+  const roughStep = Math.max(100 / scale, 0.1);
   const step = [1, 2, 5, 10].map((n) => n * 10 ** Math.floor(Math.log10(roughStep))).find((n) => n >= roughStep);
   const ticks = [];
   for (let tick = Math.ceil(view.start / step); tick * step <= view.start + view.length; tick++) {
@@ -153,7 +154,7 @@ function select(row, index) {
     block.count > 1 ? `${block.name} (${block.count} merged)` : block.name,
     block.nanoseconds ? formatTime(block.nanoseconds / 1000) : "under 1 µs",
     block.bytes && `${block.bytes.toLocaleString("en")} bytes`,
-    `at ${formatTime(block.start, 1)}`,
+    `at ${formatTime(block.start, Number.isInteger(block.start) ? 1 : 0.01)}`,
     rows[row].label,
   ];
   element("selection").textContent = facts.filter(Boolean).join(" · ");
@@ -188,7 +189,7 @@ function moveSelection(rowStep, blockStep) {
 
 function zoomToSelection() {
   if (!selected) return;
-  const length = Math.max(selected.block.end - selected.block.start, 1);
+  const length = Math.max(selected.block.end - selected.block.start, MIN_VISIBLE_TIME / 2);
   show(selected.block.start - length / 2, 2 * length);
 }
 

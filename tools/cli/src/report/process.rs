@@ -7,7 +7,7 @@ use crate::trace::{Event, Header, Kind, Span};
 
 const WAITING_CALLS: [&str; 3] = ["olSyncQueue", "olSyncEvent", "Runtime: synchronize"];
 
-/// Times are microseconds, unless they say otherwise.
+/// Times are nanoseconds.
 pub struct Process {
     pub file: PathBuf,
     pub header: Header,

@@ -64,8 +64,8 @@ impl Report {
                 vec![
                     Cell::text(device),
                     Cell::Text(process.label()),
-                    microseconds(*busy),
-                    microseconds(process.elapsed - busy),
+                    Cell::Nanoseconds(*busy),
+                    Cell::Nanoseconds(process.elapsed - busy),
                     Cell::Percent(100.0 * *busy as f64 / process.elapsed.max(1) as f64),
                 ]
             })
@@ -85,7 +85,7 @@ impl Report {
             vec![
                 Cell::Text(process.label()),
                 self.start_of(process).map_or(Cell::Unknown, microseconds),
-                microseconds(process.elapsed),
+                Cell::Nanoseconds(process.elapsed),
                 Cell::Nanoseconds(process.waiting_nanoseconds()),
                 Cell::Text(process.file.display().to_string()),
             ]

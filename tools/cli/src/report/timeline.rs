@@ -10,8 +10,10 @@ use crate::trace::{Event, Kind, Span};
 
 const MAX_BLOCKS: usize = 100_000;
 const MAX_TRACKS: usize = 1000;
+/// In nanoseconds. Doubling it leads to whole microseconds.
+const FINEST_RESOLUTION: u64 = 125;
 
-/// One span, or several short ones that follow each other. Times are microseconds.
+/// One span, or several short ones that follow each other. Times are nanoseconds.
 struct Block {
     track: usize,
     start: u64,
@@ -118,7 +120,7 @@ impl Timeline {
         self.blocks.sort_by_key(order);
         self.merge_short_blocks();
         while self.blocks.len() > MAX_BLOCKS {
-            self.resolution = (2 * self.resolution).max(1);
+            self.resolution = (2 * self.resolution).max(FINEST_RESOLUTION);
             self.merge_short_blocks();
         }
     }
@@ -141,7 +143,7 @@ impl Timeline {
         let merged = format!(
             "The timeline draws at most {MAX_BLOCKS} blocks, so neighbouring spans shorter than \
              {} µs are merged. The tables count every row.",
-            self.resolution
+            self.resolution as f64 / 1000.0
         );
         let tracks = format!("The timeline has only the first {MAX_TRACKS} threads and queues.");
         let notes = [(self.resolution > 0, merged), (self.lacks_tracks, tracks)];

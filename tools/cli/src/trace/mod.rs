@@ -98,7 +98,7 @@ fn read_object(
         scanner.expect(b':', "`:`")?;
         match key.as_str() {
             "offloadTraceVersion" => header.version = Some(known_version(scanner.value()?)?),
-            "beginningOfTime" => header.beginning = Some(scanner.value::<Microseconds>()?.0),
+            "beginningOfTime" => header.beginning = Some(scanner.value::<Microseconds>()?.0 as u64),
             "otherData" => header.settings = scanner.value()?,
             "traceEvents" => {
                 scanner.expect(b'[', "a list of rows")?;

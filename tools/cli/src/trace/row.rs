@@ -21,7 +21,7 @@ pub enum Kind {
     HostFunction,
 }
 
-/// A call or a piece of device work. `start` and `end` are microseconds.
+/// A call or a piece of device work. Times are nanoseconds.
 pub struct Span<'a> {
     pub kind: Kind,
     pub name: &'a str,
@@ -46,17 +46,21 @@ pub enum Event<'a> {
     ThreadName(u64, &'a str),
 }
 
-/// Chrome's format allows fractions, which are rounded.
+/// A time in a file, which may have a fraction.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(try_from = "f64")]
-pub struct Microseconds(pub u64);
+pub struct Microseconds(pub f64);
+
+fn nanoseconds(microseconds: f64) -> u64 {
+    (microseconds * 1000.0 + 0.5) as u64
+}
 
 impl TryFrom<f64> for Microseconds {
     type Error = String;
 
     fn try_from(value: f64) -> Result<Self, String> {
         if (0.0..=MAX_MICROSECONDS).contains(&value) {
-            return Ok(Self((value + 0.5) as u64));
+            return Ok(Self(value));
         }
         Err(format!("the time {value:?} is not between 0 and 2^53 µs"))
     }
@@ -133,7 +137,7 @@ impl Row<'_> {
             return Ok(Event::Total {
                 name,
                 count,
-                nanoseconds: duration * 1000,
+                nanoseconds: nanoseconds(duration),
             });
         }
         let device = Some(&*self.args.device).filter(|name| !name.is_empty() || kind == Kind::Call);
@@ -141,10 +145,11 @@ impl Row<'_> {
             kind,
             name,
             thread: need(self.tid, "tid")?,
-            start,
-            end: start + duration,
+            start: nanoseconds(start),
+            // Rounded as a start is, so that spans which nest or touch still do.
+            end: nanoseconds(start + duration),
             nanoseconds: match kind {
-                Kind::Call => duration * 1000,
+                Kind::Call => nanoseconds(duration),
                 _ => need(self.args.ns, "args.ns")?,
             },
             bytes: match kind {

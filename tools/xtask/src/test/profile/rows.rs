@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::Reach::{EachDevice, Everywhere, Once};
 use super::run::{Device, GRANULARITY, KERNEL_TIME, PROFILE, Setup, TRACE_FILE};
-use super::trace::{Arrow, Row};
+use super::trace::{Arrow, Row, TICKS_PER_MICROSECOND};
 use super::{Test, lines, same};
 use crate::install::Abi;
 
@@ -22,6 +22,7 @@ pub const TESTS: &[Test] = &[
     ("work without a queue has rows", Everywhere, unqueued),
     ("work behind a host function has rows", Everywhere, behind_host_function),
     ("a wait between queues has an arrow", Everywhere, waits),
+    ("an arrow starts in its own call, however short", EachDevice, short_calls),
     ("allocated bytes are counted", EachDevice, allocations),
     ("names stay text", EachDevice, names),
     ("the simulator's clock rate does not matter", Once, clock_rates),
@@ -29,15 +30,15 @@ pub const TESTS: &[Test] = &[
 
 /// As in `conformance/profile/hostile_name.h`.
 const HOSTILE_NAME: &str = "a\"}\\\n\x1b[2J<b>é";
-/// How far the two clocks may be from each other, in microseconds.
-const CLOCK_ERROR: u64 = 50;
+/// How far the two clocks may be from each other, in ticks.
+const CLOCK_ERROR: u64 = 50 * TICKS_PER_MICROSECOND;
 
 fn llvm_fields(setup: &Setup) -> Result<()> {
     let now = || anyhow::Ok(SystemTime::now().duration_since(UNIX_EPOCH)?.as_micros() as u64);
     let (before, run, after) = (now()?, setup.traced("launches", 30).run()?, now()?);
     let trace = run.trace()?;
     same((&*run.stderr, trace.offload_trace_version), ("", 1))?;
-    let last = trace.rows.iter().map(Row::end).max().unwrap_or(0);
+    let last = trace.rows.iter().map(Row::end).max().unwrap_or(0) / TICKS_PER_MICROSECOND;
     ensure!(
         before <= trace.beginning_of_time && trace.beginning_of_time + last <= after,
         "the trace's times are not those of the run"
@@ -55,12 +56,12 @@ fn llvm_fields(setup: &Setup) -> Result<()> {
     );
     for total in totals {
         let calls = trace.named(&total.name["Total ".len()..]);
-        let (count, microseconds) = (calls.len() as u64, total.end());
+        let (count, microseconds) = (calls.len() as u64, total.end() / TICKS_PER_MICROSECOND);
         same(total.number("count"), Some(count))?;
         same(total.number("avg ms"), Some(microseconds / count / 1000))?;
         let sum: u64 = calls.iter().filter_map(|call| call.dur).sum();
         ensure!(
-            sum.abs_diff(microseconds) <= count,
+            (sum / TICKS_PER_MICROSECOND).abs_diff(microseconds) <= count,
             "{total:?} is not {sum}"
         );
     }
@@ -76,7 +77,10 @@ fn granularity(setup: &Setup) -> Result<()> {
     ] {
         let trace = scenario.run()?.trace()?;
         let mut calls = trace.rows.iter().filter(|row| row.name.starts_with("ol"));
-        ensure!(calls.all(|call| call.dur >= Some(least)), "a call is short");
+        ensure!(
+            calls.all(|call| call.dur >= Some(least * TICKS_PER_MICROSECOND)),
+            "a call is short"
+        );
         ensure!(
             !trace.named("olSyncQueue").is_empty(),
             "a long call is hidden"
@@ -130,7 +134,9 @@ fn check_times(setup: &Setup, seed: &str) -> Result<()> {
             let nanoseconds = kernel.number("ns").unwrap_or(0);
             ensure!(
                 kernel.end() <= syncs[index].end() + CLOCK_ERROR
-                    && (kernel.end() - kernel.ts).abs_diff(nanoseconds / 1000) <= CLOCK_ERROR,
+                    && (kernel.end() - kernel.ts)
+                        .abs_diff(nanoseconds * TICKS_PER_MICROSECOND / 1000)
+                        <= CLOCK_ERROR,
                 "{kernel:?} is not between its launch and {:?}",
                 syncs[index]
             );
@@ -157,6 +163,22 @@ fn crowd(setup: &Setup) -> Result<()> {
     let trace = setup.traced("crowd", 500).run()?.trace()?;
     let rows = ["olLaunchKernel", "empty"].map(|name| trace.named(name).len());
     same((rows, trace.arrows()?.len()), ([4000, 4000], 4000))
+}
+
+fn short_calls(setup: &Setup) -> Result<()> {
+    let trace = setup.traced("launches", 1000).run()?.trace()?;
+    let mut tails = trace.named("enqueue");
+    tails.retain(|end| end.ph == 's');
+    same(tails.len(), 1000)?;
+    let mut starts = BTreeSet::new();
+    for tail in tails {
+        let call = trace.innermost_at(tail.tid, tail.ts);
+        ensure!(
+            call.is_some_and(|call| call.name == "olLaunchKernel" && starts.insert(call.ts)),
+            "{tail:?} starts in {call:?}"
+        );
+    }
+    Ok(())
 }
 
 /// The rows of `do_every_kind` in `conformance/profile/work.c`.

@@ -4,7 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::Deserialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
 #[derive(Deserialize)]
@@ -17,14 +18,19 @@ pub struct Trace {
     pub rows: Vec<Row>,
 }
 
+/// A row's times are in ticks.
+pub const TICKS_PER_MICROSECOND: u64 = 16;
+
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Row {
     pub pid: u64,
     pub tid: u64,
+    #[serde(deserialize_with = "ticks")]
     pub ts: u64,
     pub ph: char,
     pub name: String,
+    #[serde(default, deserialize_with = "some_ticks")]
     pub dur: Option<u64>,
     #[serde(default)]
     pub cat: String,
@@ -32,6 +38,18 @@ pub struct Row {
     pub args: Map<String, Value>,
     id: Option<u64>,
     bp: Option<char>,
+}
+
+fn ticks<'de, D: Deserializer<'de>>(input: D) -> Result<u64, D::Error> {
+    let ticks = f64::deserialize(input)? * TICKS_PER_MICROSECOND as f64;
+    if ticks < 0.0 || ticks.fract() != 0.0 {
+        return Err(Error::custom(format_args!("a time of {ticks} ticks")));
+    }
+    Ok(ticks as u64)
+}
+
+fn some_ticks<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u64>, D::Error> {
+    ticks(input).map(Some)
 }
 
 impl Row {
@@ -58,18 +76,49 @@ pub struct Arrow<'a> {
 impl Trace {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let mut trace: Self = serde_json::from_slice(bytes)?;
-        // Stable, so that rows within one microsecond keep their order.
+        // Stable, so that rows which start together keep their order.
         trace.rows.sort_by_key(|row| row.ts);
         for row in &trace.rows {
             ensure!(row.pid == trace.rows[0].pid, "{row:?} is another process's");
             ensure!(row.dur.is_some() == (row.ph == 'X'), "{row:?} is malformed");
         }
+        trace.check_resolution()?;
         trace.check_nesting()?;
         Ok(trace)
     }
 
     fn spans(&self) -> impl Iterator<Item = &Row> {
         self.rows.iter().filter(|row| row.ph == 'X')
+    }
+
+    /// Only a granularity of 0 gives fractions, and then no span is empty.
+    fn check_resolution(&self) -> Result<()> {
+        for row in &self.rows {
+            if self.other_data["granularity"] == 0 && !row.name.starts_with("Total ") {
+                ensure!(row.dur != Some(0), "{row:?} is empty");
+            } else {
+                let is_whole = |time: u64| time.is_multiple_of(TICKS_PER_MICROSECOND);
+                ensure!(
+                    is_whole(row.ts) && is_whole(row.end()),
+                    "{row:?} has a fraction"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// What a viewer takes for the innermost row around a moment: the last to start, then the
+    /// shortest. It is `None` if that leaves a choice.
+    pub fn innermost_at(&self, thread: u64, time: u64) -> Option<&Row> {
+        let mut around: Vec<_> = self.spans().collect();
+        around.retain(|row| row.tid == thread && (row.ts..row.end()).contains(&time));
+        let depth = |row: &Row| (row.ts, Reverse(row.end()));
+        around.sort_by_key(|row| depth(row));
+        let innermost = around.pop()?;
+        around
+            .last()
+            .is_none_or(|next| depth(next) != depth(innermost))
+            .then_some(innermost)
     }
 
     fn check_nesting(&self) -> Result<()> {

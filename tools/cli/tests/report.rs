@@ -2,7 +2,8 @@
 //!
 //! `traces/version-1.json` is a recording of `programs/pipeline.c` on the simulator. Every release
 //! must read it, so it is never replaced. `traces/llvm-22.json` is LLVM 22's recording of a loop
-//! that runs one `target` region three times on the host device.
+//! that runs one `target` region three times on the host device. `traces/openmp.json` is our recording
+//! of `programs/relax.c` there, built with `-g`.
 
 use std::fs;
 use std::process::Command;
@@ -11,6 +12,7 @@ use serde_json::{Value, json};
 
 const OURS: &str = include_str!("traces/version-1.json");
 const LLVM: &str = include_str!("traces/llvm-22.json");
+const OPENMP: &str = include_str!("traces/openmp.json");
 
 struct Run {
     succeeded: bool,
@@ -105,6 +107,122 @@ fn llvms_trace_gives_calls_waiting_and_source_lines() {
     let kernel = &report["locations"][1];
     assert_eq!(kernel["location"], "scale.c:5 (main)");
     assert_eq!(kernel["median_ns"], 6_750_000);
+    // The sum of three rows, each rounded, is not quite their `Total`.
+    let construct = json!({"location": "scale.c:5 (main)", "count": 3, "total_ns": 23_864_000,
+        "mean_ns": 7_954_666, "bytes_to_device": null, "bytes_to_host": null});
+    assert_eq!(report["constructs"], json!([construct]));
+    assert_eq!(report["repeated_copies"], json!([]));
+}
+
+/// The given fields of each row of a table.
+fn fields(table: &Value, keys: &[&str]) -> Vec<Value> {
+    let pick = |row: &Value| keys.iter().map(|&key| row[key].clone()).collect();
+    table.as_array().unwrap().iter().map(pick).collect()
+}
+
+fn line(number: u32) -> String {
+    format!("relax.c:{number} (main)")
+}
+
+fn upload(variable: Option<&str>, address: u64) -> String {
+    let data = json!({"variable": variable, "address": format!("{address:#x}"), "copied": 8});
+    format!(r#"{{"tid":1,"ts":0,"ph":"X","dur":1,"name":"HostToDev","args":{{"data":{data}}}}}"#)
+}
+
+#[test]
+fn a_line_counts_its_constructs_and_not_the_rows_within_them() {
+    let report = report(&[OPENMP]);
+    let keys = ["location", "count", "bytes_to_device", "bytes_to_host"];
+    let mut lines = fields(&report["constructs"], &keys);
+    lines.sort_by_key(Value::to_string);
+    let expected = [
+        json!([line(10), 5, 5 * (32768 + 16384), 5 * 32768]),
+        json!([line(15), 2, 32768, 32768]),
+        json!([line(17), 5, 5 * 32768, 0]),
+        json!([line(20), 5, 0, 5 * 16]),
+        json!([line(22), 5, 5 * 8, 0]),
+    ];
+    assert_eq!(lines, expected);
+    let outermost = json!([line(10), "Runtime: target exe"]);
+    let calls = fields(&report["locations"], &["location", "name"]);
+    let index = calls.iter().position(|call| *call == outermost).unwrap();
+    let total = json!([line(10), report["locations"][index]["total_ns"]]);
+    assert!(fields(&report["constructs"], &["location", "total_ns"]).contains(&total));
+}
+
+#[test]
+fn variables_have_the_copies_that_were_really_made() {
+    let keys = [
+        "variable",
+        "location",
+        "copies_to_device",
+        "bytes_to_device",
+        "copies_to_host",
+        "bytes_to_host",
+    ];
+    let expected = [
+        json!(["grid[0:N]", line(10), 5, 5 * 32768, 5, 5 * 32768]),
+        json!(["tiles[step][0:N]", line(17), 5, 5 * 32768, 0, 0]),
+        json!(["weights[0:N / 2]", line(10), 5, 5 * 16384, 0, 0]),
+        json!(["grid[0:N]", line(15), 1, 32768, 1, 32768]),
+        json!(["grid[0:2]", line(20), 0, 0, 5, 80]),
+        json!(["grid[0:1]", line(22), 5, 40, 0, 0]),
+        json!(["grid[0:N]", line(17), 0, 0, 0, 0]),
+    ];
+    assert_eq!(fields(&report(&[OPENMP])["variables"], &keys), expected);
+}
+
+#[test]
+fn only_the_same_data_copied_again_is_pointed_out() {
+    const REMEDY: &str = "Map it once, in an enclosing `target data`";
+    let keys = ["variable", "location", "count", "bytes", "remedy"];
+    let expected = [
+        json!(["grid[0:N]", line(10), 5, 5 * 32768, REMEDY]),
+        json!(["weights[0:N / 2]", line(10), 5, 5 * 16384, REMEDY]),
+        json!([
+            "grid[0:1]",
+            line(22),
+            5,
+            40,
+            "Update only what the host has changed"
+        ]),
+    ];
+    assert_eq!(
+        fields(&report(&[OPENMP])["repeated_copies"], &keys),
+        expected
+    );
+    for format in [&[][..], &["--csv"], &["--html"]] {
+        let output = run(format, &[OPENMP]).stdout;
+        let says_it = |row: &str| {
+            ["weights", "relax.c:10", REMEDY]
+                .iter()
+                .all(|part| row.contains(part))
+        };
+        assert!(output.lines().any(says_it), "{format:?}");
+    }
+}
+
+#[test]
+fn nameless_data_goes_by_its_address_within_one_process() {
+    let copies = |count| trace(0, 0, vec![upload(None, 0x10); count]);
+    assert_eq!(
+        report(&[copies(2), copies(2)])["repeated_copies"],
+        json!([])
+    );
+    let repeated = &report(&[copies(3)])["repeated_copies"];
+    let found = fields(repeated, &["variable", "location", "bytes"]);
+    assert_eq!(found, [json!(["0x10", null, 24])]);
+}
+
+#[test]
+fn too_many_variables_or_addresses_give_a_note() {
+    let named = (0..=100_000).map(|address| upload(Some("a"), address));
+    let nameless = (0..10_000).map(|address| upload(None, address));
+    let report = report(&[trace(0, 0, named.chain(nameless))]);
+    assert_eq!(report["variables"].as_array().unwrap().len(), 10_000);
+    assert_eq!(report["variables"][0]["copies_to_device"], 100_001);
+    let notes = report["notes"].to_string();
+    assert!(notes.contains("first 10000 mapped") && notes.contains("100000 addresses"));
 }
 
 #[test]

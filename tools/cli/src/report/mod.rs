@@ -1,5 +1,6 @@
 //! Summing up the traces of a run.
 
+mod openmp;
 mod process;
 mod statistics;
 mod tables;
@@ -13,6 +14,7 @@ use serde_json::json;
 
 use crate::say;
 use crate::trace::{self, Event, Kind, Span};
+use openmp::OpenMp;
 use process::{Process, ProcessBuilder};
 use statistics::{ByName, Statistics};
 use timeline::Timeline;
@@ -28,6 +30,7 @@ pub struct Report {
     host_functions: ByName<Statistics>,
     /// By the call's name, then by the start of its detail.
     located_calls: ByName<ByName<Statistics>>,
+    openmp: OpenMp,
     timeline: Timeline,
 }
 
@@ -50,6 +53,7 @@ impl Report {
                 let warning = "the trace is cut off here; reporting the rows before it";
                 progress.suspend(|| say(format_args!("warning: {place}: {warning}")));
             }
+            report.openmp.forget_addresses();
             report.processes.push(process.finish(file, header));
         }
         report.timeline.compact();
@@ -63,7 +67,9 @@ impl Report {
             Kind::Copy | Kind::Fill => self.transfers.update(span.name, add),
             Kind::HostFunction => self.host_functions.update(span.name, add),
             Kind::Call => {
-                if let Some(location) = source_location(span.detail) {
+                let location = source_location(span.detail);
+                self.openmp.add(span, location.as_deref());
+                if let Some(location) = location {
                     let add = |places: &mut ByName<_>| places.update(&location, add);
                     self.located_calls.update(span.name, add);
                 }

@@ -23,6 +23,9 @@ impl Report {
             durations("Host functions", "host_functions", &self.host_functions),
             self.devices(),
             self.processes(),
+            self.openmp.lines(),
+            self.openmp.variables(),
+            self.openmp.repeated_copies(),
             self.calls(),
             self.located_calls(),
         ];
@@ -129,9 +132,13 @@ impl Report {
             notes.push("LLVM's traces have the calls of one thread, and no device times.".into());
         }
         let places = self.located_calls.0.values();
-        if places.len() > 0 && headers().any(|header| header.settings.granularity != Some(0)) {
-            notes.push("Calls by source line lack any that were below the granularity.".into());
+        let uses_rows = places.len() > 0 || self.openmp.has_rows();
+        if uses_rows && headers().any(|header| header.settings.granularity != Some(0)) {
+            notes.push(
+                "Figures by source line or variable lack any calls below the granularity.".into(),
+            );
         }
+        notes.extend(self.openmp.notes());
         let groups = places.chain([&self.kernels, &self.transfers, &self.host_functions]);
         let mut statistics = groups.flat_map(|group| group.0.values());
         if !statistics.all(Statistics::is_median_exact) {
@@ -156,7 +163,7 @@ fn longest_first(groups: &ByName<Statistics>) -> impl Iterator<Item = (&String, 
     groups.into_iter()
 }
 
-fn sum_row(names: &[&str], sum: Sum) -> Vec<Cell> {
+pub(super) fn sum_row(names: &[&str], sum: Sum) -> Vec<Cell> {
     let mut row: Vec<_> = names.iter().copied().map(Cell::text).collect();
     row.push(Cell::Count(sum.count));
     row.extend([sum.nanoseconds, sum.mean()].map(Cell::Nanoseconds));

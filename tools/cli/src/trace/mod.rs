@@ -15,7 +15,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use row::Microseconds;
-pub use row::{Event, Kind, Span};
+pub use row::{Event, Kind, MappedData, Span};
 use scanner::{Scanner, Stop};
 
 const NEWEST_VERSION: u64 = 1;

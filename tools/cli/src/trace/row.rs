@@ -33,6 +33,18 @@ pub struct Span<'a> {
     /// Empty for a call.
     pub device: &'a str,
     pub detail: &'a str,
+    pub data: Option<&'a MappedData>,
+}
+
+/// One item of an OpenMP construct.
+#[derive(Deserialize)]
+#[serde(expecting = "an object that describes mapped data")]
+pub struct MappedData {
+    /// `None` in a program built without `-g`.
+    pub variable: Option<String>,
+    pub address: String,
+    /// In bytes.
+    pub copied: u64,
 }
 
 pub enum Event<'a> {
@@ -92,6 +104,7 @@ struct Arguments<'a> {
     device: Cow<'a, str>,
     #[serde(borrow)]
     detail: Cow<'a, str>,
+    data: Option<MappedData>,
     ns: Option<u64>,
     bytes: Option<u64>,
     count: Option<u64>,
@@ -158,6 +171,7 @@ impl Row<'_> {
             },
             device: need(device, "args.device")?,
             detail: &self.args.detail,
+            data: self.args.data.as_ref(),
         }))
     }
 }

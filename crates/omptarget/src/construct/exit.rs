@@ -41,9 +41,11 @@ impl Construct<'_> {
                 {
                     return Err(absent(item, device, None));
                 }
-                item.is_counted = found
-                    .as_ref()
-                    .is_some_and(|mapping| item.counts_in(mapping));
+                // Clang puts `delete` on the members alone, so there it speaks for their parent.
+                item.is_counted = found.as_ref().is_some_and(|mapping| {
+                    item.counts_in(mapping)
+                        || (item.has(MapType::DELETE) && !mapping.is_permanent())
+                });
                 item.mapping = found;
                 if item.has(MapType::PTR_AND_OBJ) && item.mapping.is_some() {
                     let pointer = item.pointer();

@@ -164,6 +164,10 @@ pub unsafe fn read(maps: &MapArrays, count: usize, items: &mut Items) -> Result 
             )
         };
         item.argument = Some(index as u32);
+        if item.has(MapType::LITERAL | MapType::PTR_AND_OBJ) && item.range.start == item.base {
+            // For a captured `this`, clang passes the closure's field in place of its value.
+            item.range = item.object()..item.object();
+        }
         if let Some(mapper) = mapper.filter(|_| item.is_mapped && !item.has(MapType::NON_CONTIG)) {
             let mut components = Components::new();
             let (handle, size) = ((&raw mut components).cast(), item.range.len() as i64);

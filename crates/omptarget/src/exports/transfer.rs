@@ -154,27 +154,19 @@ impl RectangularCopy {
         })?;
         let (row, outer) = self.volume.split_last().expect("it has a dimension");
         let mut position = vec![0; self.volume.len()];
-        let copied = loop {
-            let (target, source) = (
-                self.to.at(&position, self.element),
-                self.from.at(&position, self.element),
-            );
-            let copied = runtime::copy(
+        let copied = (0..outer.iter().product()).try_for_each(|mut number: usize| {
+            for (step, length) in position.iter_mut().zip(outer).rev() {
+                (*step, number) = (number % length, number / length);
+            }
+            runtime::copy(
                 Some(&queue),
-                address(target),
+                address(self.to.at(&position, self.element)),
                 to,
-                address(source),
+                address(self.from.at(&position, self.element)),
                 from,
                 row.saturating_mul(self.element),
-            );
-            match (0..outer.len()).rfind(|&axis| position[axis] + 1 < outer[axis]) {
-                Some(axis) if copied.is_ok() => {
-                    position[axis] += 1;
-                    position[axis + 1..].fill(0);
-                }
-                _ => break copied,
-            }
-        };
+            )
+        });
         Ok(copied.and(queue.sync())?)
     }
 

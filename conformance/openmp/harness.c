@@ -114,23 +114,16 @@ void on_threads(int count, void (*body)(int index)) {
   pthread_barrier_destroy(&starting_line);
 }
 
-static void *simulator_function(const char *name) {
+hsa_sim_counters_t simulator_counters(void) {
   void *driver = dlopen("libhsa-runtime64.so.1", RTLD_NOW | RTLD_NOLOAD);
   CHECK(driver);
-  void *function = dlsym(driver, name);
-  CHECK(function);
-  return function;
-}
-
-#define SIMULATOR(function) ((__typeof__(function) *)simulator_function(#function))
-
-hsa_sim_counters_t simulator_counters(void) {
+  __typeof__(hsa_sim_read_counters) *read_counters = dlsym(driver, "hsa_sim_read_counters");
+  CHECK(read_counters);
   hsa_sim_counters_t counters;
-  SIMULATOR(hsa_sim_read_counters)(&counters);
+  read_counters(&counters);
+  dlclose(driver);
   return counters;
 }
-
-void hold_simulated_queues(bool held) { SIMULATOR(hsa_sim_hold_queues)(held); }
 
 const char *beside_program(const char *name) {
   static char path[PATH_MAX];

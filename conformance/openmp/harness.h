@@ -47,7 +47,6 @@ __attribute__((format(printf, 4, 5))) void expect_rows(int count, int threads, c
 // Starts `count` threads together, and joins them.
 void on_threads(int count, void (*body)(int index));
 hsa_sim_counters_t simulator_counters(void);
-void hold_simulated_queues(bool held);
 // The path of a file that was built beside this program. Valid until the next call.
 const char *beside_program(const char *name);
 

@@ -1,6 +1,8 @@
 // Deferred regions, and host threads that use one device at once.
 #include "../device.h"
 
+#include <unistd.h>
+
 enum { THREADS = 4, ROUNDS = 100 };
 
 CASE(nowait, regions_are_done_after_taskwait) {
@@ -62,6 +64,37 @@ static void use_own_device(int thread) {
 }
 
 CASE(threads, start_two_devices_at_once, TWO_DEVICES) { on_threads(THREADS, use_own_device); }
+
+enum { IDLE, SPINNING, RELEASED };
+static int *stage;
+
+static void spin_or_map(int thread) {
+  int x = 5, *flag = stage;
+  if (thread == 0) {
+#pragma omp target map(tofrom : x) is_device_ptr(flag)
+    {
+      __atomic_store_n(flag, SPINNING, __ATOMIC_SEQ_CST);
+      while (__atomic_load_n(flag, __ATOMIC_SEQ_CST) != RELEASED)
+        continue;
+      x++;
+    }
+    EQUAL(x, 6);
+    return;
+  }
+  while (__atomic_load_n(flag, __ATOMIC_SEQ_CST) != SPINNING)
+    continue;
+#pragma omp target data map(tofrom : x)
+  poke(&x, 7);
+  EQUAL(x, 7);
+  __atomic_store_n(flag, RELEASED, __ATOMIC_SEQ_CST);
+}
+
+CASE(threads, map_their_data_while_another_runs_a_kernel) {
+  stage = omp_alloc(sizeof *stage, llvm_omp_target_host_mem_alloc);
+  *stage = IDLE;
+  alarm(10); // a library that waits for the kernel waits for ever
+  on_threads(2, spin_or_map);
+}
 
 enum { LARGE = 1 << 14 };
 static int input[LARGE];

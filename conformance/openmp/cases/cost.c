@@ -1,9 +1,6 @@
 // What reaches the simulated driver.
 #include "../device.h"
 
-#include <sched.h>
-#include <unistd.h>
-
 #if ON_GPU
 enum { ROUNDS = 50 };
 
@@ -69,31 +66,6 @@ CASE(cost, a_profile_reads_timestamps, "LIBOMPTARGET_KERNEL_EXE_TIME=1") {
   int x = 0;
   increment(&x);
   CHECK(simulator_counters().timestamp_reads > 0);
-}
-
-static uint64_t launches_before_hold;
-
-static void launch_or_map(int thread) {
-  int x = 5;
-  if (thread == 0) {
-    increment(&x);
-    EQUAL(x, 6);
-    return;
-  }
-  while (simulator_counters().dispatch_packets == launches_before_hold)
-    sched_yield();
-#pragma omp target data map(tofrom : x)
-  poke(&x, 7);
-  EQUAL(x, 7);
-  hold_simulated_queues(false);
-}
-
-CASE(cost, a_thread_maps_its_data_while_another_waits_for_a_kernel) {
-  CHECK(region_runs_on_device());
-  launches_before_hold = simulator_counters().dispatch_packets;
-  alarm(5); // a library that waits here waits for ever
-  hold_simulated_queues(true);
-  on_threads(2, launch_or_map);
 }
 
 CASE(cost, the_pool_can_be_switched_off, "LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD=0") {

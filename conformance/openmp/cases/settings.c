@@ -61,6 +61,8 @@ CASE(offload, counts_only_gpus_with_an_image, "HSA_SIM_GPUS=gfx906,gfx90a") {
 #endif
 
 #define INFO "omptarget device 0 info: "
+// The two libraries put a line's fields in different orders.
+#define SIZE_AND_NAME "(\\b100\\b.*samples|samples.*\\b100\\b)"
 
 static void map_samples(void) {
   int samples[25] = {0};
@@ -88,7 +90,7 @@ CASE(info, names_mappings_that_are_found, "LIBOMPTARGET_INFO=2") {
 }
 
 CASE(info, shows_the_table, "LIBOMPTARGET_INFO=4") {
-  expect_message(INFO ".*0x[0-9a-f]+.*100.*samples");
+  expect_message(INFO ".*" SIZE_AND_NAME);
   map_samples();
 }
 
@@ -105,8 +107,8 @@ CASE(info, names_launches, "LIBOMPTARGET_INFO=16") {
 }
 
 CASE(info, names_copies, "LIBOMPTARGET_INFO=32") {
-  expect_message(INFO ".*host to device.*100.*samples");
-  expect_message(INFO ".*device to host.*100.*samples");
+  expect_message(INFO ".*host to device.*" SIZE_AND_NAME);
+  expect_message(INFO ".*device to host.*" SIZE_AND_NAME);
   map_samples();
 }
 
@@ -127,7 +129,7 @@ CASE(info, can_be_switched_on_by_the_program) {
 
 CASE(info, the_program_can_dump_the_table) {
   int dumped[3] = {0};
-  expect_message("%lx.*dumped", (uintptr_t)dumped);
+  expect_message("%lx.*dumped|dumped.*%lx", (uintptr_t)dumped, (uintptr_t)dumped);
   // The table goes to standard output, which is where the runner listens to the harness.
   int output = dup(STDOUT_FILENO);
   dup2(STDERR_FILENO, STDOUT_FILENO);

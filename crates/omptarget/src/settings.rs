@@ -12,6 +12,7 @@ pub struct Settings {
     pub reuse_teams: bool,
     pub teams_per_compute_unit: u32,
     pub dynamic_memory: u32,
+    pub largest_pooled_block: Option<u32>,
     pub always_attach: bool,
     pub device_debug: u32,
 }
@@ -27,6 +28,7 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
         reuse_teams: number("LIBOMPTARGET_REUSE_BLOCKS_FOR_HIGH_TRIP_COUNT") != Some(0),
         teams_per_compute_unit: positive("LIBOMPTARGET_AMDGPU_TEAMS_PER_CU").unwrap_or(4),
         dynamic_memory: number("LIBOMPTARGET_SHARED_MEMORY_SIZE").unwrap_or(0),
+        largest_pooled_block: number("LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD"),
         always_attach: positive("LIBOMPTARGET_TREAT_ATTACH_AUTO_AS_ALWAYS").is_some(),
         device_debug: number("LIBOMPTARGET_DEVICE_RTL_DEBUG").unwrap_or(0),
     }

@@ -1,6 +1,7 @@
 //! Keeps a few small freed blocks, since a driver takes microseconds to allocate.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::address_space;
 use crate::Result;
@@ -20,6 +21,7 @@ const MAX_SHARE_OF_DEVICE: u64 = 256;
 pub struct BlockCache {
     backend: Arc<dyn backend::Device>,
     budget: usize,
+    largest: AtomicUsize,
     shelves: Mutex<Shelves>,
 }
 
@@ -42,6 +44,7 @@ impl BlockCache {
         Self {
             backend: Arc::clone(backend),
             budget: share.min(MAX_CACHED_BYTES) as usize,
+            largest: AtomicUsize::new(LARGEST_CLASS),
             shelves: Mutex::default(),
         }
     }
@@ -55,7 +58,7 @@ impl BlockCache {
 
     fn keep(&self, kind: MemoryKind, size: usize, block: Address) -> bool {
         let mut shelves = self.shelves.lock();
-        let has_room = shelves.bytes + size <= self.budget;
+        let has_room = shelves.bytes + size <= self.budget && size <= self.largest.load(Relaxed);
         if has_room {
             shelves.bytes += size;
             shelves.shelf(kind, size).push(block);
@@ -76,6 +79,13 @@ impl BlockCache {
 impl Drop for BlockCache {
     fn drop(&mut self) {
         self.clear();
+    }
+}
+
+impl Device {
+    /// From now on, keeps no freed block that is larger than this.
+    pub fn limit_cached_blocks(&self, largest: usize) {
+        self.cache.largest.store(largest, Relaxed);
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ptr;
+use std::sync::atomic::AtomicBool;
 
 use offload::profile::{KernelName, Kind};
 use offload::runtime::{self, Arguments, LaunchSize};
@@ -27,6 +28,8 @@ pub struct Kernel {
     code: runtime::Kernel,
     environment: KernelEnvironment,
     limits: Limits,
+    /// Whether its latest run on a GPU was short.
+    pub(super) is_quick: AtomicBool,
     label: Option<&'static KernelName>,
 }
 
@@ -57,6 +60,7 @@ impl Kernel {
             code,
             environment: environment.unwrap_or(KernelEnvironment::BARE),
             limits,
+            is_quick: AtomicBool::new(false),
             label: device.label.map(|_| KernelName::of(name)),
         }
     }
@@ -243,8 +247,9 @@ impl Session {
         let block = unsafe {
             std::slice::from_raw_parts(parameters.as_ptr().cast(), size_of_val(&parameters[..]))
         };
-        Ok(lane
-            .busy_queue()
-            .launch(&kernel.code, &size, Arguments::packed(block))?)
+        lane.busy_queue()
+            .launch(&kernel.code, &size, Arguments::packed(block))?;
+        lane.note_launch(kernel);
+        Ok(())
     }
 }

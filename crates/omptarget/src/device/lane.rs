@@ -1,9 +1,14 @@
 //! What one construct at a time needs on a GPU. Lanes are pooled, so that in steady state a
 //! construct asks the driver for nothing.
 
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
 use offload::runtime::{self, MemoryKind, Queue};
 
 use super::Device;
+use super::kernel::Kernel;
 use super::storage::{Storage, address, pointer};
 use crate::registry;
 use crate::report::Result;
@@ -11,6 +16,8 @@ use crate::report::Result;
 /// Results of up to this size in all are fetched with a single wait.
 const STAGING_BYTES: usize = 256 << 10;
 const PRIVATE_BYTES: usize = 64 << 10;
+/// Past this, a second trip to the device is a small share of a region.
+const QUICK: Duration = Duration::from_micros(500);
 const ARENA_ALIGNMENT: usize = 256;
 
 /// A block that is made on first use, handed out in order, and taken back all at once.
@@ -67,6 +74,10 @@ pub struct Lane {
     buffers: Vec<Vec<u8>>,
     arrivals: Vec<Arrival>,
     has_work: bool,
+    /// The kernel that has been launched, and when.
+    running: Option<(Arc<Kernel>, Instant)>,
+    /// Downloads, as target, source and size, that are enqueued once it has finished.
+    held_back: Vec<(usize, usize, usize)>,
     /// The launch environment, and the reduction buffer behind it, with its size.
     environment: Option<(Storage, usize)>,
     /// What the environment is known to hold.
@@ -86,6 +97,8 @@ impl Lane {
             buffers: Vec::new(),
             arrivals: Vec::new(),
             has_work: false,
+            running: None,
+            held_back: Vec::new(),
             environment: None,
             environment_contents: Vec::new(),
         }))
@@ -141,15 +154,32 @@ impl Lane {
                 untouched,
             });
         }
+        // A copy engine waits in place, so behind a long kernel it would hold up every other thread.
+        if self
+            .running
+            .as_ref()
+            .is_some_and(|(kernel, _)| !kernel.is_quick.load(Relaxed))
+        {
+            self.held_back.push((landing, from, size));
+            return Ok(());
+        }
+        self.fetch(landing, from, size)
+    }
+
+    fn fetch(&mut self, to: usize, from: usize, size: usize) -> Result {
         let hardware = self.device.hardware;
         Ok(runtime::copy(
             Some(self.busy_queue()),
-            address(landing),
+            address(to),
             registry::host(),
             address(from),
             hardware,
             size,
         )?)
+    }
+
+    pub fn note_launch(&mut self, kernel: Arc<Kernel>) {
+        self.running = Some((kernel, Instant::now()));
     }
 
     /// Device memory for this construct, if the lane has that much.
@@ -194,6 +224,15 @@ impl Lane {
     /// Waits for the lane's work, and delivers its downloads.
     pub fn finish(&mut self) -> Result {
         self.queue.sync()?;
+        if let Some((kernel, start)) = self.running.take() {
+            kernel.is_quick.store(start.elapsed() < QUICK, Relaxed);
+        }
+        if !self.held_back.is_empty() {
+            for (to, from, size) in std::mem::take(&mut self.held_back) {
+                self.fetch(to, from, size)?;
+            }
+            self.queue.sync()?;
+        }
         self.has_work = false;
         for Arrival {
             from,

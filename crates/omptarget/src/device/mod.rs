@@ -22,6 +22,7 @@ pub use session::Session;
 pub use storage::{Storage, address};
 
 use crate::mapping::Table;
+use crate::settings::SETTINGS;
 
 pub struct Device {
     pub number: usize,
@@ -49,6 +50,9 @@ impl Device {
         } else {
             properties.uid.clone()
         };
+        if let Some(largest) = SETTINGS.largest_pooled_block {
+            hardware.limit_cached_blocks(largest as usize);
+        }
         Self {
             number,
             hardware,

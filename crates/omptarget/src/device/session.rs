@@ -98,7 +98,7 @@ impl Session {
         Ok(())
     }
 
-    /// Device memory like `size` bytes at `begin` of the object at `base`, for this session only.
+    /// Device memory like `size` bytes at `begin` of the object at `base`, until the construct ends.
     pub fn private(&mut self, base: usize, begin: usize, size: usize) -> Result<usize> {
         if !self.device.is_host()
             && base == begin

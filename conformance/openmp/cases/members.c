@@ -57,6 +57,36 @@ CASE(members, are_deleted_together) {
   CHECK(!is_present(&s.first) && !is_present(&s.after));
 }
 
+CASE(members, mapped_apart_are_found_from_the_first) {
+  struct {
+    int first[8], second[8];
+  } s = {0};
+#pragma omp target enter data map(to : s.first)
+#pragma omp target enter data map(to : s.second)
+#pragma omp target
+  s.first[1] = 3;
+#pragma omp target exit data map(from : s.first)
+#pragma omp target exit data map(release : s.second)
+  EQUAL(s.first[1], 3);
+}
+
+CASE(members, that_point_to_deleted_data_can_be_set_again) {
+  int data[4] = {0};
+  struct {
+    int *pointer;
+  } s = {data};
+  uintptr_t seen = 1;
+#pragma omp target enter data map(to : s)
+#pragma omp target enter data map(to : s.pointer[0 : 4])
+#pragma omp target exit data map(delete : data)
+  s.pointer = NULL;
+#pragma omp target update to(s)
+#pragma omp target map(from : seen)
+  seen = (uintptr_t)s.pointer;
+#pragma omp target exit data map(delete : s)
+  EQUAL(seen, 0);
+}
+
 CASE(members, can_be_held) {
   struct record s = {.first = 1};
 #pragma omp target data map(ompx_hold, tofrom : s.first, s.after)

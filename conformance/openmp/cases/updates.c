@@ -50,6 +50,14 @@ CASE(strided, from_an_offset) {
   EQUAL(moved(a, 20), BIT(3) | BIT(5) | BIT(7) | BIT(9));
 }
 
+CASE(strided, of_a_variable_length) {
+  int a[20];
+  volatile int length = 4;
+  prepare(a, 20);
+#pragma omp target update to(a[0 : length : 2])
+  EQUAL(moved(a, 20), BIT(0) | BIT(2) | BIT(4) | BIT(6));
+}
+
 CASE(strided, back_to_the_host) {
   int a[20];
   prepare(a, 20);

@@ -206,6 +206,9 @@ pub fn register(descriptor: &'static Descriptor) {
 }
 
 pub fn unregister(descriptor: &Descriptor) {
+    // For the executable this is the process's end. Later destructors and other threads may still
+    // run its regions, and the dynamic loader runs the destructors of its host images.
+    let is_exit = is_in_executable(std::ptr::from_ref(descriptor).cast());
     let mut registry = REGISTRY.lock();
     let Some(index) = registry
         .programs
@@ -214,10 +217,29 @@ pub fn unregister(descriptor: &Descriptor) {
     else {
         return;
     };
-    let program = registry.programs.remove(index);
+    let program = if is_exit {
+        registry.programs[index]
+    } else {
+        registry.programs.remove(index)
+    };
     GENERATION.fetch_add(1, Release);
     drop(registry);
-    devices().for_each(|device| device.unload(program));
+    let leaving = devices().filter(|device| !(is_exit && device.is_host()));
+    leaving.for_each(|device| device.unload(program));
+}
+
+fn is_in_executable(address: *const std::ffi::c_void) -> bool {
+    let object_of = |address| {
+        // SAFETY: `dladdr` only looks the address up, and writes `info`.
+        unsafe {
+            let mut info: libc::Dl_info = std::mem::zeroed();
+            libc::dladdr(address, &mut info);
+            info.dli_fbase
+        }
+    };
+    // SAFETY: it has no preconditions.
+    let headers = unsafe { libc::getauxval(libc::AT_PHDR) };
+    object_of(address) == object_of(std::ptr::without_provenance(headers as usize))
 }
 
 /// The device with this number, loaded and ready, or `None` for the host.

@@ -117,9 +117,11 @@ impl Construct<'_> {
         let (index, place) = (self.items.len(), pointer.range.clone());
         self.items.push(pointer);
         self.enter_item(index, must_wait)?;
-        match &self.items[index].mapping {
-            Some(mapping) => mapping.attach(&mut self.session, &place, value),
-            None => Ok(()),
+        match (&self.items[index].mapping, &self.items[pointee].mapping) {
+            (Some(mapping), Some(target)) => {
+                mapping.attach(&mut self.session, &place, value, target)
+            }
+            _ => Ok(()),
         }
     }
 
@@ -265,7 +267,7 @@ impl Construct<'_> {
             return Ok(());
         };
         let item = &mut self.items[index];
-        item.mapping = Some(pointee);
+        item.mapping = Some(Arc::clone(&pointee));
         if !item.has(MapType::ATTACH) || item.has(MapType::PRIVATE) {
             return Ok(());
         }
@@ -276,7 +278,7 @@ impl Construct<'_> {
         let always = item.has(MapType::ALWAYS) || SETTINGS.always_attach;
         match self.peek(&(place.start..place.start + POINTER_BYTES), must_wait)? {
             Some((pointer, is_new)) if always || is_new || pointee_is_new => {
-                pointer.attach(&mut self.session, &place, value)
+                pointer.attach(&mut self.session, &place, value, &pointee)
             }
             _ => Ok(()),
         }

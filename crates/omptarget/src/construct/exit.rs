@@ -64,13 +64,23 @@ impl Construct<'_> {
     /// Ends with the construct's wait.
     #[inline]
     pub(super) fn exit(&mut self) -> Result {
+        // Results that are enqueued behind a long kernel would tie up a copy engine, and their data
+        // would count as gone all that time. A second trip to the device costs little beside it.
+        let has_waited = self.session.may_take_long();
+        if has_waited {
+            self.synchronize()?;
+        }
         let first = self.release(if self.session.has_work() {
             Release::OnlyLast
         } else {
             Release::All
         });
         self.copy_results(&first, |item| item.has(MapType::ALWAYS))?;
-        self.synchronize()?;
+        if has_waited {
+            self.session.finish()?;
+        } else {
+            self.synchronize()?;
+        }
         self.remove_leaving(&first);
         if first.has_kept {
             // Usually others still hold the data, and this needs no second wait.

@@ -127,7 +127,7 @@ impl Construct<'_> {
             return Ok(());
         };
         match &closure.mapping {
-            Some(mapping) => mapping.attach(&mut self.session, &place, value),
+            Some(mapping) => mapping.attach(&mut self.session, &place, value, captured),
             None if closure.has(MapType::PRIVATE) => {
                 let on_device = parameter.wrapping_add(place.start.wrapping_sub(closure.base));
                 self.session

@@ -83,6 +83,17 @@ impl Section {
     }
 }
 
+/// An entry's size counts its dimensions, except that for one axis whose length is a variable,
+/// clang 22 passes bytes.
+fn dimension_count(size: usize, [axis, next]: &[Dimension; 2]) -> usize {
+    let is_element = next.offset == 0 && next.count == 1;
+    if is_element && axis.count.checked_mul(next.stride) == Some(size) {
+        2
+    } else {
+        size
+    }
+}
+
 impl Construct<'_> {
     #[inline]
     pub(super) fn update(&mut self) -> Result {
@@ -110,11 +121,15 @@ impl Construct<'_> {
 
     fn update_strided(&mut self, index: usize) -> Result {
         let item = &self.items[index];
-        let count = item.range.len();
-        // SAFETY: such an entry points to as many dimensions as its size says.
-        let dimensions = (1..=MAX_DIMENSIONS).contains(&count).then(|| unsafe {
-            std::slice::from_raw_parts(std::ptr::with_exposed_provenance(item.range.start), count)
-        });
+        if item.range.is_empty() {
+            return Ok(());
+        }
+        let first = std::ptr::with_exposed_provenance::<Dimension>(item.range.start);
+        // SAFETY: a section has at least one axis, and its element.
+        let count = dimension_count(item.range.len(), unsafe { &*first.cast() });
+        // SAFETY: such an entry points to that many dimensions.
+        let dimensions =
+            (count <= MAX_DIMENSIONS).then(|| unsafe { std::slice::from_raw_parts(first, count) });
         let prefer_clang_23 =
             HAS_SEEN_CLANG_23.load(Relaxed) || env!("CARGO_CRATE_NAME").ends_with("23");
         let section = dimensions

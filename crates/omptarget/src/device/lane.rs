@@ -76,8 +76,6 @@ pub struct Lane {
     has_work: bool,
     /// The kernel that has been launched, and when.
     running: Option<(Arc<Kernel>, Instant)>,
-    /// Downloads, as target, source and size, that are enqueued once it has finished.
-    held_back: Vec<(usize, usize, usize)>,
     /// The launch environment, and the reduction buffer behind it, with its size.
     environment: Option<(Storage, usize)>,
     /// What the environment is known to hold.
@@ -98,7 +96,6 @@ impl Lane {
             arrivals: Vec::new(),
             has_work: false,
             running: None,
-            held_back: Vec::new(),
             environment: None,
             environment_contents: Vec::new(),
         }))
@@ -154,28 +151,22 @@ impl Lane {
                 untouched,
             });
         }
-        // A copy engine waits in place, so behind a long kernel it would hold up every other thread.
-        if self
-            .running
-            .as_ref()
-            .is_some_and(|(kernel, _)| !kernel.is_quick.load(Relaxed))
-        {
-            self.held_back.push((landing, from, size));
-            return Ok(());
-        }
-        self.fetch(landing, from, size)
-    }
-
-    fn fetch(&mut self, to: usize, from: usize, size: usize) -> Result {
         let hardware = self.device.hardware;
         Ok(runtime::copy(
             Some(self.busy_queue()),
-            address(to),
+            address(landing),
             registry::host(),
             address(from),
             hardware,
             size,
         )?)
+    }
+
+    /// Whether it has launched a kernel that was not quick the last time.
+    pub fn may_take_long(&self) -> bool {
+        self.running
+            .as_ref()
+            .is_some_and(|(kernel, _)| !kernel.is_quick.load(Relaxed))
     }
 
     pub fn note_launch(&mut self, kernel: Arc<Kernel>) {
@@ -226,12 +217,6 @@ impl Lane {
         self.queue.sync()?;
         if let Some((kernel, start)) = self.running.take() {
             kernel.is_quick.store(start.elapsed() < QUICK, Relaxed);
-        }
-        if !self.held_back.is_empty() {
-            for (to, from, size) in std::mem::take(&mut self.held_back) {
-                self.fetch(to, from, size)?;
-            }
-            self.queue.sync()?;
         }
         self.has_work = false;
         for Arrival {

@@ -9,7 +9,7 @@ use offload::runtime::{self, MemoryKind};
 
 use super::environment::{self, KernelEnvironment};
 use super::kernel::Kernel;
-use super::storage::{Storage, address, pointer};
+use super::storage::{Storage, address};
 use super::{Device, Session};
 use crate::abi::{Entry, EntryKind};
 use crate::mapping::Mapping;
@@ -248,27 +248,9 @@ impl Device {
             }
         }
         drop(programs);
-        if self.is_host() && is_in_executable(std::ptr::from_ref(program.descriptor).addr()) {
-            // The process is ending, and other threads may be inside the image. The dynamic loader
-            // runs its destructors.
-            return std::mem::forget(loaded);
-        }
         loaded
             .variables
             .iter()
             .for_each(|variable| self.table.remove(variable));
     }
-}
-
-fn is_in_executable(address: usize) -> bool {
-    let object_of = |address| {
-        // SAFETY: `dladdr` only looks the address up, and writes `info`.
-        unsafe {
-            let mut info: libc::Dl_info = std::mem::zeroed();
-            libc::dladdr(pointer(address), &mut info);
-            info.dli_fbase
-        }
-    };
-    // SAFETY: it has no preconditions.
-    object_of(address) == object_of(unsafe { libc::getauxval(libc::AT_PHDR) } as usize)
 }

@@ -126,6 +126,11 @@ impl Session {
     }
 
     #[inline]
+    pub fn may_take_long(&self) -> bool {
+        self.lane.as_ref().is_some_and(|lane| lane.may_take_long())
+    }
+
+    #[inline]
     pub fn has_work(&self) -> bool {
         self.lane.as_ref().is_some_and(|lane| lane.has_work())
     }

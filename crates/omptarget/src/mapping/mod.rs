@@ -4,7 +4,7 @@ mod table;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use offload::runtime::Event;
 use rustix_futex_sync::Mutex;
@@ -47,8 +47,8 @@ pub struct State {
     pub held_references: usize,
     /// The copies that fill it, until they are known to have finished.
     pub filled: Option<Arc<Event>>,
-    /// The device values of its attached pointers, by their host addresses.
-    attached: BTreeMap<usize, usize>,
+    /// The device value and the target of each attached pointer, by its host address.
+    attached: BTreeMap<usize, (usize, Weak<Mapping>)>,
 }
 
 pub struct Mapping {
@@ -128,17 +128,25 @@ impl Mapping {
         range.start.max(self.host.start)..range.end.min(self.host.end)
     }
 
-    /// The attached pointers that lie, even partly, in a range.
+    /// The attached pointers that lie, even partly, in a range. Those whose target has gone end
+    /// here if they are about to be overwritten.
     #[inline]
-    fn attached_in(&self, range: &Range<usize>) -> Vec<(usize, usize)> {
-        let attached = &self.state.lock().attached;
+    fn attached_in(&self, range: &Range<usize>, overwrites: bool) -> Vec<(usize, usize)> {
+        let attached = &mut self.state.lock().attached;
         if attached.is_empty() {
             return Vec::new();
         }
         let around = range.start.saturating_sub(POINTER_BYTES - 1)..range.end;
+        if overwrites {
+            let is_dangling =
+                |_: &usize, (_, target): &mut (usize, Weak<Self>)| target.strong_count() == 0;
+            attached
+                .extract_if(around.clone(), is_dangling)
+                .for_each(drop);
+        }
         attached
             .range(around)
-            .map(|(&address, &value)| (address, value))
+            .map(|(&address, &(value, _))| (address, value))
             .collect()
     }
 
@@ -149,7 +157,7 @@ impl Mapping {
         if range.is_empty() {
             return Ok(());
         }
-        let (to, attached) = (self.translate(range.start), self.attached_in(&range));
+        let (to, attached) = (self.translate(range.start), self.attached_in(&range, true));
         info!(
             Copies,
             session.device.number,
@@ -187,7 +195,7 @@ impl Mapping {
             Described(self.name.as_deref(), &range)
         );
         let untouched = self
-            .attached_in(&range)
+            .attached_in(&range, false)
             .into_iter()
             .map(|(address, _)| address);
         session.download(range.start, from, range.len(), untouched.collect())
@@ -195,9 +203,19 @@ impl Mapping {
 
     /// Sets the device's copy of the pointer that starts `place`. Any bytes behind it, as in a
     /// Fortran descriptor, are copied from the host.
-    pub fn attach(&self, session: &mut Session, place: &Range<usize>, value: usize) -> Result {
-        let previous = self.state.lock().attached.insert(place.start, value);
-        if previous == Some(value) && place.len() == POINTER_BYTES {
+    pub fn attach(
+        &self,
+        session: &mut Session,
+        place: &Range<usize>,
+        value: usize,
+        target: &Arc<Self>,
+    ) -> Result {
+        let previous = self
+            .state
+            .lock()
+            .attached
+            .insert(place.start, (value, Arc::downgrade(target)));
+        if previous.is_some_and(|(old, _)| old == value) && place.len() == POINTER_BYTES {
             return Ok(());
         }
         self.copy_in(session, place)

@@ -52,10 +52,18 @@ fn shards_of(range: Range<usize>) -> impl Iterator<Item = usize> {
     })
 }
 
+/// The lowest mapping that overlaps the range.
 #[inline]
 fn overlapping<'a>(listing: &'a Listing, range: &Range<usize>) -> Option<&'a Arc<Mapping>> {
-    let (_, mapping) = listing.range(..range.end).next_back()?;
-    (mapping.host.end > range.start).then_some(mapping)
+    let (_, last) = listing.range(..range.end).next_back()?;
+    if last.host.start <= range.start {
+        return (last.host.end > range.start).then_some(last);
+    }
+    let before = listing.range(..=range.start).next_back();
+    let before = before.filter(|(_, before)| before.host.end > range.start);
+    before
+        .or_else(|| listing.range(range.start..).next())
+        .map(|(_, mapping)| mapping)
 }
 
 impl Table {

@@ -210,12 +210,14 @@ impl Mapping {
         value: usize,
         target: &Arc<Self>,
     ) -> Result {
-        let previous = self
-            .state
-            .lock()
+        let mut state = self.state.lock();
+        let previous = state
             .attached
             .insert(place.start, (value, Arc::downgrade(target)));
-        if previous.is_some_and(|(old, _)| old == value) && place.len() == POINTER_BYTES {
+        // While it arrives, its maker's copy may land on top of what another thread has attached.
+        let is_set = state.phase == Phase::Present && previous.is_some_and(|(old, _)| old == value);
+        drop(state);
+        if is_set && place.len() == POINTER_BYTES {
             return Ok(());
         }
         self.copy_in(session, place)

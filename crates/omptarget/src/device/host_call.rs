@@ -79,7 +79,7 @@ mod tests {
     #[test]
     fn parameters_arrive_in_order_on_an_aligned_stack() {
         for count in [8, 9] {
-            let mut seen = [9; 8];
+            let mut seen = [9usize; 8];
             let values = [(&raw mut seen).expose_provenance(), 1, 2, 3, 4, 5, 6, 7, 8];
             // SAFETY: it takes eight, and there are nine.
             unsafe { call(record as *const () as usize, values.as_ptr(), count) };

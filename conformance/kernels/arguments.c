@@ -22,7 +22,10 @@ OL_KERNEL(by_value, (page, in), (uint32_t *, out)) {
   out[ol_global_id(0)] = in.words[ol_global_id(0)];
 }
 
+// NVIDIA GPUs take at most 32,764 bytes of arguments.
+#ifndef __NVPTX__
 OL_KERNEL(first_and_last, (book, in), (uint32_t *, out)) {
   out[0] = in.words[0];
   out[1] = in.words[BOOK_WORDS - 1];
 }
+#endif

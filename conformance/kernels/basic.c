@@ -48,10 +48,13 @@ OL_KERNEL(sum_in_dynamic_memory, (uint32_t *, sums), (uint32_t, words)) {
   sums[ol_global_id(0)] = sum;
 }
 
-// A tick is 10 ns on the host and the simulator, and no shorter on any AMD GPU.
+// A tick is 10 ns on the host and the simulator, and no shorter on any GPU.
 #ifdef __AMDGPU__
 static uint64_t ticks(void) { return __builtin_readsteadycounter(); }
 static void rest(void) { __builtin_amdgcn_s_sleep(64); }
+#elif defined(__NVPTX__)
+static uint64_t ticks(void) { return __builtin_readsteadycounter() / 10; }
+static void rest(void) { __asm__ volatile("nanosleep.u32 2000;"); }
 #else
 #include <time.h>
 static uint64_t ticks(void) {

@@ -40,3 +40,27 @@ typedef struct gate {
   uint32_t entered;
   uint32_t open;
 } gate;
+
+// What the atomic operations leave behind, for each type.
+enum {
+  TICKETS,
+  TICKET_SUM,
+  LEAST,
+  GREATEST,
+  BITS_SET,
+  BITS_LEFT,
+  SWAPPED_IN,
+  SWAPPED_OUT,
+  COMPARED,
+  TALLY_CELLS,
+  TALLY_OFFSET = 20
+};
+
+typedef struct tallies {
+  int32_t i32[TALLY_CELLS];
+  uint32_t u32[TALLY_CELLS];
+  int64_t i64[TALLY_CELLS];
+  uint64_t u64[TALLY_CELLS];
+  float f32[2];
+  double f64[2];
+} tallies;

@@ -9,11 +9,12 @@ use crate::process::CommandExt;
 use crate::project::files;
 
 /// Everything but the generated headers.
-const SOURCES: [&str; 5] = [
+const SOURCES: [&str; 6] = [
     "conformance/**/*.[ch]pp",
     "conformance/**/*.[ch]",
     "examples/**/*.[ch]",
     "include/offload/kernel.h",
+    "include/offload/kernel/*.h",
     "tools/bench/*.[ch]",
 ];
 

@@ -112,13 +112,20 @@ impl Prefix {
             )?;
         }
 
-        for header in files("include/*/*")? {
+        for header in files("include/**/*.h*")? {
             copy(&header, &prefix.0.join(&header))?;
         }
-        copy(
-            "include/offload/kernel.h".as_ref(),
-            &v22.headers.join("kernel.h"),
-        )?;
+        for header in [
+            vec!["include/offload/kernel.h".into()],
+            files("include/offload/kernel/*")?,
+        ]
+        .concat()
+        {
+            copy(
+                &header,
+                &v22.headers.join(header.strip_prefix("include/offload")?),
+            )?;
+        }
         Ok(prefix)
     }
 

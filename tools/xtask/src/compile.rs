@@ -24,8 +24,9 @@ pub struct Compiler {
 pub struct Step {
     command: Command,
     output: PathBuf,
-    /// The objects of a link. The compiler lists the inputs of any other step in a file.
-    objects: Option<Vec<PathBuf>>,
+    /// What a link or a tool reads. The compiler lists the inputs of any other step in a file.
+    inputs: Option<Vec<PathBuf>>,
+    earlier: Vec<Step>,
 }
 
 impl Compiler {
@@ -43,6 +44,20 @@ impl Compiler {
     /// For a GPU in this machine: ROCm 5 loads no code object newer than version 5.
     pub fn real_amdgpu(processor: &str) -> Self {
         Self::amdgpu(processor).flags(["-mcode-object-version=5"])
+    }
+
+    /// Makes PTX text for a processor such as `sm_90`. `Nvptx` makes the other kinds of image.
+    pub fn nvptx(processor: &str) -> Self {
+        // PTX 7.8 reaches sm_90 and loads on drivers from CUDA 11.8; three digits take a newer one.
+        let is_newer = processor.matches(char::is_numeric).count() > 2;
+        let ptx = if is_newer { "+ptx88" } else { "+ptx78" };
+        Self::new("clang-22")
+            .flags([
+                "--target=nvptx64-nvidia-cuda",
+                &format!("-march={processor}"),
+            ])
+            .flags([format!("--cuda-feature={ptx}")])
+            .flags(["-nogpulib", "-ffreestanding", "-O2", "-S"])
     }
 
     pub fn new(program: impl Into<OsString>) -> Self {
@@ -76,7 +91,8 @@ impl Compiler {
         Step {
             command,
             output,
-            objects: None,
+            inputs: None,
+            earlier: Vec::new(),
         }
     }
 
@@ -105,11 +121,11 @@ impl Compiler {
     ) -> Result<PathBuf> {
         let mut command = self.command(&output);
         command.args(&objects).args(libraries);
-        let objects = Some(objects);
         Step {
             command,
             output,
-            objects,
+            inputs: Some(objects),
+            earlier: Vec::new(),
         }
         .build()
     }
@@ -127,7 +143,22 @@ pub fn build(steps: Vec<Step>) -> Result<Vec<PathBuf>> {
 }
 
 impl Step {
+    /// The step whose `command` makes `output` from the outputs of `earlier`.
+    pub fn after(earlier: Vec<Self>, command: Command, output: PathBuf) -> Self {
+        Self {
+            command,
+            output,
+            inputs: Some(earlier.iter().map(|step| step.output.clone()).collect()),
+            earlier,
+        }
+    }
+
+    pub fn output(&self) -> &Path {
+        &self.output
+    }
+
     pub fn build(mut self) -> Result<PathBuf> {
+        build(std::mem::take(&mut self.earlier))?;
         if self.is_current() != Some(true) {
             let stamp = note(&self.output, "command");
             create_dir(stamp.parent().unwrap_or(&stamp))?;
@@ -143,7 +174,7 @@ impl Step {
         let modified = |path: &Path| path.metadata().and_then(|file| file.modified()).ok();
         let built = modified(&self.output)?;
         let built_by = fs::read_to_string(note(&self.output, "command")).ok()?;
-        let inputs = self.objects.clone().or_else(|| self.listed_inputs())?;
+        let inputs = self.inputs.clone().or_else(|| self.listed_inputs())?;
         let is_older = |input: &PathBuf| modified(input).is_some_and(|time| time <= built);
         Some(built_by == self.command.shell_line() && inputs.iter().all(is_older))
     }
@@ -157,7 +188,7 @@ impl Step {
 }
 
 /// Where we keep something about how `output` was built, out of sight of those who list outputs.
-fn note(output: &Path, kind: &str) -> PathBuf {
+pub fn note(output: &Path, kind: &str) -> PathBuf {
     let name = output.file_name().unwrap_or_default().display();
     output.with_file_name(format!(".build/{name}.{kind}"))
 }

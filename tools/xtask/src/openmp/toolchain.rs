@@ -1,13 +1,11 @@
 //! The parts of an OpenMP toolchain that Debian lacks, fetched once at pinned checksums.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::process::CommandExt;
-use crate::project::{Project, create_dir};
+use crate::fetch;
+use crate::project::Project;
 
 /// This wheel holds LLVM 22's device runtime. Nothing in it is installed or run on the host.
 const WHEEL: &str =
@@ -23,54 +21,10 @@ const CLANG_23: [&str; 3] = [
 
 /// The bitcode that every AMD GPU image is linked with.
 pub fn device_runtime(project: &Project) -> Result<PathBuf> {
-    let dir = fetched(project, "device-runtime", WHEEL, |dir| {
-        let download = tempfile::tempdir()?;
-        let requirements = download.path().join("requirements.txt");
-        fs::write(&requirements, WHEEL)?;
-        Command::new("pip3")
-            .args(["download", "--no-deps", "--only-binary=:all:"])
-            .args(["--python-version=3.11", "--platform=manylinux_2_28_x86_64"])
-            .args(["--require-hashes", "--requirement", "requirements.txt"])
-            .current_dir(&download)
-            .read()?;
-        create_dir(dir)?;
-        Command::new("unzip")
-            .args(["-j", "*.whl", &format!("*/{DEVICE_RUNTIME}"), "-d"])
-            .arg(dir)
-            .current_dir(&download)
-            .read()
-    })?;
-    Ok(dir.join(DEVICE_RUNTIME))
+    let pattern = format!("*/{DEVICE_RUNTIME}");
+    Ok(fetch::from_wheel(project, "device-runtime", WHEEL, &pattern)?.join(DEVICE_RUNTIME))
 }
 
 pub fn clang_23(project: &Project) -> Result<PathBuf> {
-    let dir = fetched(project, "clang-23", &CLANG_23.join("\n"), |dir| {
-        Command::new("micromamba")
-            .args(["create", "--yes", "--override-channels"])
-            .args(["--channel", "conda-forge", "--prefix"])
-            .arg(dir)
-            .args(CLANG_23)
-            .read()
-    })?;
-    Ok(dir.join("bin/clang-23"))
-}
-
-/// The directory that `fetch` creates, which is kept for as long as `pin` stays the same.
-fn fetched(
-    project: &Project,
-    name: &str,
-    pin: &str,
-    fetch: impl FnOnce(&Path) -> Result<String>,
-) -> Result<PathBuf> {
-    let dir = project.output_dir("downloads")?.join(name);
-    let stamp = dir.join("pin");
-    if !fs::read_to_string(&stamp).is_ok_and(|fetched| fetched == pin) {
-        eprintln!("Fetching {name} into {}", dir.display());
-        if dir.exists() {
-            fs::remove_dir_all(&dir)?;
-        }
-        fetch(&dir)?;
-        fs::write(stamp, pin)?;
-    }
-    Ok(dir)
+    Ok(fetch::from_conda_forge(project, "clang-23", &CLANG_23)?.join("bin/clang-23"))
 }

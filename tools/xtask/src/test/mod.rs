@@ -23,7 +23,7 @@ use crate::packages::{
     self, CLANG, GXX, HSA_HEADERS, LLD, LLVM_HEADERS, LLVM_OFFLOAD, LLVM_TOOLS, Package, VALGRIND,
 };
 use crate::project::Project;
-use crate::{bench, fuzz};
+use crate::{bench, fuzz, nvidia};
 use outcome::{Outcome, Tally};
 
 #[derive(clap::Args)]
@@ -51,6 +51,7 @@ const STAGES: &[Stage] = &[
         about: "The Rust tests",
         needs: &[
             SIMULATED_GPU,
+            nvidia::HEADER_NEEDS,
             &[GXX, LLVM_HEADERS, LLVM_OFFLOAD, LLVM_TOOLS],
         ],
         run: rust::workspace,
@@ -58,7 +59,11 @@ const STAGES: &[Stage] = &[
     Stage {
         name: "simulator",
         about: "The simulator's own tests",
-        needs: &[SIMULATED_GPU, &[LLVM_TOOLS]],
+        needs: &[
+            SIMULATED_GPU,
+            nvidia::HEADER_NEEDS,
+            &[LLVM_TOOLS, LLVM_OFFLOAD],
+        ],
         run: simulator::all,
     },
     Stage {

@@ -27,3 +27,7 @@ void hsa_sim_read_counters(hsa_sim_counters_t *counters);
 
 // While held, no queue starts or completes a packet. Copy engines keep running.
 void hsa_sim_hold_queues(bool held);
+
+// While on, queues are held except during a thread's wait on a signal, which then never times out.
+// So work is unfinished before each wait and finished after it, however threads are scheduled.
+void hsa_sim_run_only_in_waits(bool on);

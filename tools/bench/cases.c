@@ -1,9 +1,10 @@
 // The operations that are measured. tools/xtask/src/bench/cases.rs describes each.
 #include "bench.h"
 
+#include <semaphore.h>
 #include <string.h>
 
-static void launch_on(const lane_t *lane, ol_queue_handle_t queue) {
+void launch_on(const lane_t *lane, ol_queue_handle_t queue) {
   static const ol_kernel_launch_size_args_t size = {1, {1, 1, 1}, {64, 1, 1}, 0};
   struct {
     void *out, *in;
@@ -19,7 +20,7 @@ static void launch_on(const lane_t *lane, ol_queue_handle_t queue) {
 #endif
 }
 
-static ol_event_handle_t create_event(const lane_t *lane) {
+ol_event_handle_t create_event(const lane_t *lane) {
   ol_event_handle_t event;
 #if OL_ABI == 22
   CHECK(olCreateEvent(lane->queue, &event));
@@ -72,6 +73,47 @@ static void host_function(const lane_t *lane) {
   CHECK(olLaunchHostFunction(lane->queue, do_nothing, NULL));
 }
 
+// On one processor or many, each batch finds the worker blocked in the first of its functions, and
+// the sync comes after the last.
+static sem_t has_started, may_go_on, has_ended;
+
+static void start_batch(void *data) {
+  (void)data;
+  sem_post(&has_started);
+  sem_wait(&may_go_on);
+}
+
+static void end_batch(void *data) {
+  (void)data;
+  sem_post(&has_ended);
+}
+
+static void host_function_busy(const lane_t *lane) {
+  static long done;
+  if (done == 0)
+    sem_init(&has_started, 0, 0), sem_init(&may_go_on, 0, 0), sem_init(&has_ended, 0, 0);
+  long index = done++ % BATCH;
+  bool is_first = index == 0, is_last = index == BATCH - 1;
+  ol_host_function_cb_t function = is_first ? start_batch : is_last ? end_batch : do_nothing;
+  CHECK(olLaunchHostFunction(lane->queue, function, NULL));
+  if (is_first)
+    sem_wait(&has_started);
+  if (is_last)
+    sem_post(&may_go_on), sem_wait(&has_ended);
+}
+
+static void copy_large(const lane_t *lane, void *to, const void *from) {
+  ol_device_handle_t to_device = to == lane->large ? lane->gpu : lane->host;
+  ol_device_handle_t from_device = from == lane->large ? lane->gpu : lane->host;
+  CHECK(olMemcpy(lane->queue, to, to_device, from, from_device, LARGE_BYTES));
+}
+
+static void upload_pageable(const lane_t *lane) { copy_large(lane, lane->large, lane->pageable); }
+static void upload_pinned(const lane_t *lane) { copy_large(lane, lane->large, lane->pinned); }
+static void download_pageable(const lane_t *lane) { copy_large(lane, lane->pageable, lane->large); }
+static void download_pinned(const lane_t *lane) { copy_large(lane, lane->pinned, lane->large); }
+static void plain_memcpy(const lane_t *lane) { memcpy(lane->pinned, lane->pageable, LARGE_BYTES); }
+
 #if OL_ABI == 23
 static ol_event_handle_t create_profiling_event(const lane_t *lane) {
   ol_event_handle_t event;
@@ -98,20 +140,27 @@ static void timed_launch(const lane_t *lane) {
 
 static const case_t cases[] = {
     {"launch-busy", launch, BUSY, false},
-    {"launch-sync", launch_and_sync, BATCHED, false},
+    {"launch-sync", launch_and_sync, AWAITED, false},
     {"launch-event", launch_and_event, BUSY, false},
     {"event-idle", idle_event, BATCHED, false},
     {"cross-queue", cross_queue_wait, BUSY, true},
     {"copy-64", small_copy, BATCHED, false},
     {"alloc-free", allocate_and_free, BATCHED, false},
+    {"alloc-free-busy", allocate_and_free, BUSY, false},
     {"host-function", host_function, BATCHED, false},
+    {"host-function-busy", host_function_busy, BATCHED, false},
+    {"upload-pageable", upload_pageable, LARGE, false},
+    {"upload-pinned", upload_pinned, LARGE, false},
+    {"download-pageable", download_pageable, LARGE, false},
+    {"download-pinned", download_pinned, LARGE, false},
+    {"memcpy", plain_memcpy, LARGE, false},
     {"one-thread", launch, ONE_THREAD, false},
     {"two-threads", launch, TWO_THREADS, false},
     {"launch-rested", launch, RESTED, false},
     {"unsynced", launch, UNSYNCED, false},
 #if OL_ABI == 23
     {"launch-profiling-event", launch_and_profiling_event, BUSY, false},
-    {"timed-launch", timed_launch, BATCHED, false},
+    {"timed-launch", timed_launch, AWAITED, false},
 #endif
 };
 

@@ -1,76 +1,18 @@
-// Repeats one operation over the simulated HSA runtime and prints what each repetition cost.
+// Repeats one operation over a simulated driver and prints what each repetition cost.
 // `cargo xtask bench` runs it, on LLVM's library and on ours.
 #include "bench.h"
-#include "hsa_sim.h"
+#include "crowd.h"
+#include "simulator.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
+#include <sys/resource.h>
 #include <unistd.h>
 #include <valgrind/callgrind.h>
 
-enum { BATCH = 100, WARM_UP_OPERATIONS = 2000, REST_MICROSECONDS = 1000, TIME_LIMIT_SECONDS = 300 };
-
-static typeof(hsa_sim_hold_queues) *hold_queues;
-static typeof(hsa_sim_read_counters) *read_counters;
-
-static _Noreturn void fail(const char *what, const char *why) {
-  fprintf(stderr, "%s: %s\n", what, why);
-  _exit(1); // Exit handlers could wait for queues that are held.
-}
-
-void check(ol_result_t result, const char *call) {
-  if (result != OL_SUCCESS)
-    fail(call, result->Details);
-}
-
-static bool note_device(ol_device_handle_t device, void *data) {
-  lane_t *lane = data;
-  ol_device_type_t type;
-  CHECK(olGetDeviceInfo(device, OL_DEVICE_INFO_TYPE, sizeof type, &type));
-  if (type == OL_DEVICE_TYPE_HOST)
-    lane->host = device;
-  else if (!lane->gpu)
-    lane->gpu = device;
-  return !lane->gpu || !lane->host;
-}
-
-static lane_t start_library(void) {
-#if OL_ABI == 22
-  CHECK(olInit());
-#else
-  CHECK(olInit(NULL));
-#endif
-  lane_t lane = {0};
-  CHECK(olIterateDevices(note_device, &lane));
-  if (!lane.gpu)
-    fail("olIterateDevices", "there is no GPU");
-  return lane;
-}
-
-static void find_simulator(void) {
-  void *driver = dlopen("libhsa-runtime64.so.1", RTLD_NOW);
-  if (!driver || !(hold_queues = dlsym(driver, "hsa_sim_hold_queues")) ||
-      !(read_counters = dlsym(driver, "hsa_sim_read_counters")))
-    fail("the benchmark needs the simulated HSA runtime", dlerror());
-}
-
-static ol_symbol_handle_t load_kernel(ol_device_handle_t gpu, const char *path) {
-  static char image[1 << 16];
-  FILE *file = fopen(path, "rb");
-  size_t size = file ? fread(image, 1, sizeof image, file) : 0;
-  if (!file || !feof(file))
-    fail(path, "cannot be read, or is over 64 KiB");
-  fclose(file);
-  ol_program_handle_t program;
-  ol_symbol_handle_t kernel;
-  CHECK(olCreateProgram(gpu, image, size, &program));
-  CHECK(olGetSymbol(program, "scale", OL_SYMBOL_KIND_KERNEL, &kernel));
-  return kernel;
-}
+enum { WARM_UP_BATCHES = 20, REST_MICROSECONDS = 1000, TIME_LIMIT_SECONDS = 300 };
 
 typedef struct {
   const case_t *what;
@@ -78,27 +20,11 @@ typedef struct {
   long operations;
 } job_t;
 
-static job_t create_job(const case_t *what, lane_t lane) {
-  CHECK(olCreateQueue(lane.gpu, &lane.queue));
-  if (what->uses_second_queue)
-    CHECK(olCreateQueue(lane.gpu, &lane.second_queue));
-  CHECK(olMemAlloc(lane.gpu, OL_ALLOC_TYPE_DEVICE, 4096, &lane.buffer));
-  return (job_t){what, lane, 0};
-}
-
-static void sync_lane(const lane_t *lane) {
-  CHECK(olSyncQueue(lane->queue));
-  if (lane->second_queue)
-    CHECK(olSyncQueue(lane->second_queue));
-}
-
 static double rest_nanoseconds;
 
 // This thread's processor time, without what it took to rest.
 static double thread_nanoseconds(void) {
-  struct timespec used;
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-  return used.tv_sec * 1e9 + used.tv_nsec - rest_nanoseconds;
+  return read_clock(CLOCK_THREAD_CPUTIME_ID) - rest_nanoseconds;
 }
 
 static void release_and_rest(void) {
@@ -109,13 +35,17 @@ static void release_and_rest(void) {
   rest_nanoseconds += taken;
 }
 
+static int batch_size(const case_t *what) { return what->pace == LARGE ? 1 : BATCH; }
+
 static void *run_job(void *data) {
   const job_t *job = data;
   pace_t pace = job->what->pace;
-  for (long done = 0; done < job->operations; done += BATCH) {
+  int batch = batch_size(job->what);
+  for (long done = 0; done < job->operations; done += batch) {
     if (pace == BUSY || pace == RESTED)
       hold_queues(true);
-    for (int i = 0; i < BATCH; i++)
+    start_crowd(&job->lane);
+    for (int i = 0; i < batch; i++)
       job->what->operation(&job->lane);
     if (pace == BUSY)
       hold_queues(false);
@@ -123,6 +53,7 @@ static void *run_job(void *data) {
       release_and_rest();
     if (pace != UNSYNCED)
       sync_lane(&job->lane);
+    sync_crowd();
   }
   return NULL;
 }
@@ -158,23 +89,25 @@ typedef struct {
 } totals_t;
 
 static totals_t read_totals(void) {
-  hsa_sim_counters_t counters;
-  struct timespec now;
-  read_counters(&counters);
+  double packets = read_submissions();
   double bytes = resident_bytes();
   double used = thread_nanoseconds();
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (totals_t){now.tv_sec * 1e9 + now.tv_nsec, counters.packets, bytes, used};
+  return (totals_t){read_clock(CLOCK_MONOTONIC), packets, bytes, used};
 }
 
 static void measure(const case_t *what, lane_t lane, long operations) {
   int count = what->pace == TWO_THREADS ? 2 : 1;
   job_t jobs[count];
-  for (int i = 0; i < count; i++)
-    jobs[i] = create_job(what, lane);
+  for (int i = 0; i < count; i++) {
+    jobs[i] = (job_t){what, lane, 0};
+    equip_lane(&jobs[i].lane, what);
+  }
+  gather_crowd(&jobs->lane);
+  if (what->pace == AWAITED && RUNNING_ON_VALGRIND)
+    run_only_in_waits();
   // Memory that a warm-up took would be missing from the figure that this pace is for.
   if (what->pace != UNSYNCED)
-    run_jobs(jobs, count, WARM_UP_OPERATIONS);
+    run_jobs(jobs, count, what->pace == LARGE ? 1 : WARM_UP_BATCHES * BATCH);
 
   totals_t before = read_totals();
   CALLGRIND_START_INSTRUMENTATION;
@@ -189,6 +122,42 @@ static void measure(const case_t *what, lane_t lane, long operations) {
   fflush(stdout);
 }
 
+static long count_sleeps(void) {
+  struct rusage usage;
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_nvcsw;
+}
+
+// Prints the processor time and the wake-ups of all other threads, during one second without work.
+static void measure_idling(lane_t lane) {
+  static const char *const earlier_work[] = {"launch-sync", "copy-64", "host-function"};
+  for (size_t i = 0; i < sizeof earlier_work / sizeof *earlier_work; i++) {
+    const case_t *what = find_case(earlier_work[i]);
+    equip_lane(&lane, what);
+    run_job(&(job_t){what, lane, BATCH});
+  }
+  usleep(100 * REST_MICROSECONDS);
+  double before = read_clock(CLOCK_PROCESS_CPUTIME_ID) - thread_nanoseconds();
+  long sleeps = count_sleeps() + 1;
+  sleep(1);
+  double used = -thread_nanoseconds();
+  used += read_clock(CLOCK_PROCESS_CPUTIME_ID) - before;
+  printf("%f %ld\n", used > 0 ? used : 0, count_sleeps() - sleeps);
+  fflush(stdout);
+}
+
+static _Noreturn void fail_with_usage(void) {
+  fail("usage", "bench startup, bench idle IMAGE, or bench CASE OPERATIONS IMAGE [CROWD SIZE], "
+                "where OPERATIONS is a multiple of 100 except for large copies");
+}
+
+static lane_t start_on_simulator(const char *image) {
+  lane_t lane = start_library();
+  find_simulator();
+  lane.kernel = load_kernel(lane.gpu, image);
+  return lane;
+}
+
 int main(int argc, char **argv) {
   alarm(TIME_LIMIT_SECONDS);
   if (argc == 2 && strcmp(argv[1], "startup") == 0) {
@@ -196,16 +165,21 @@ int main(int argc, char **argv) {
     CHECK(olShutDown());
     return 0;
   }
-  long operations = argc == 4 ? atol(argv[2]) : 0;
-  if (operations <= 0 || operations % BATCH != 0)
-    fail("usage", "bench startup, or bench CASE OPERATIONS IMAGE with a multiple of 100");
+  if (argc == 3 && strcmp(argv[1], "idle") == 0) {
+    measure_idling(start_on_simulator(argv[2]));
+    return 0;
+  }
+  if (argc != 4 && argc != 6)
+    fail_with_usage();
   const case_t *what = find_case(argv[1]);
   if (!what)
     fail(argv[1], "there is no such case");
+  long operations = atol(argv[2]);
+  if (operations <= 0 || operations % batch_size(what) != 0)
+    fail_with_usage();
+  if (argc == 6)
+    choose_crowd(argv[4], atol(argv[5]));
 
-  lane_t lane = start_library();
-  find_simulator();
-  lane.kernel = load_kernel(lane.gpu, argv[3]);
-  measure(what, lane, operations);
+  measure(what, start_on_simulator(argv[3]), operations);
   _exit(0); // Tearing down is not measured here, and is slow after a million unsynced launches.
 }

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
+#include <valgrind/callgrind.h>
 
 enum { MAX_THREADS = 2, BATCH = 100, TIME_LIMIT_SECONDS = 60 };
 static const double WARM_UP_NANOSECONDS = 10e6;
@@ -15,6 +16,7 @@ static const double WARM_UP_NANOSECONDS = 10e6;
 static const case_t *what;
 static int threads;
 static double timed_nanoseconds;
+static long live_mappings = LIVE_MAPPINGS, counted_operations;
 static pthread_barrier_t barrier;
 
 _Noreturn void fail(const char *what, const char *why) {
@@ -41,8 +43,14 @@ static double repeat_for(lane_t *lane, double nanoseconds) {
   return (lane->done - before) / elapsed;
 }
 
+// For callgrind, which needs a fixed count.
+static void repeat(lane_t *lane, long operations) {
+  for (long i = 0; i < operations; i++, lane->done++)
+    what->operation(lane);
+}
+
 static void measure(double *rate) {
-  lane_t lane = {.share = LIVE_MAPPINGS / threads};
+  lane_t lane = {.share = live_mappings / threads};
   size_t size = 2 * lane.share * sizeof(block_t);
   if (!(lane.blocks = aligned_alloc(_Alignof(block_t), size)))
     fail("aligned_alloc", "out of memory");
@@ -51,8 +59,15 @@ static void measure(double *rate) {
     what->prepare(&lane);
 
   pthread_barrier_wait(&barrier);
-  repeat_for(&lane, WARM_UP_NANOSECONDS);
-  *rate = repeat_for(&lane, timed_nanoseconds);
+  if (counted_operations) {
+    repeat(&lane, BATCH);
+    CALLGRIND_START_INSTRUMENTATION;
+    repeat(&lane, counted_operations);
+    CALLGRIND_STOP_INSTRUMENTATION;
+  } else {
+    repeat_for(&lane, WARM_UP_NANOSECONDS);
+    *rate = repeat_for(&lane, timed_nanoseconds);
+  }
   pthread_barrier_wait(&barrier);
 
   if (what->verify)
@@ -71,8 +86,12 @@ int main(int argc, char **argv) {
   bool is_startup = argc == 3 && strcmp(argv[1], "startup") == 0;
   threads = argc >= 3 ? atoi(argv[2]) : 0;
   timed_nanoseconds = argc == 4 ? atof(argv[3]) * 1e6 : 0;
-  if (threads < 1 || threads > MAX_THREADS || !(is_startup || timed_nanoseconds > 0))
-    fail("usage", "openmp startup THREADS, or openmp CASE THREADS MILLISECONDS; 1 or 2 threads");
+  if (argc == 5 && strcmp(argv[2], "count") == 0)
+    threads = 1, counted_operations = atol(argv[3]), live_mappings = atol(argv[4]);
+  bool has_length = is_startup || timed_nanoseconds > 0 || counted_operations > 0;
+  if (threads < 1 || threads > MAX_THREADS || !has_length || live_mappings < BATCH)
+    fail("usage", "openmp startup THREADS, openmp CASE THREADS MILLISECONDS, or "
+                  "openmp CASE count OPERATIONS MAPPINGS; 1 or 2 threads, 100 mappings or more");
   if (!is_startup && !(what = find_openmp_case(argv[1])))
     fail(argv[1], "there is no such case");
 
@@ -86,7 +105,7 @@ int main(int argc, char **argv) {
   run_thread(&rates[0]);
   if (threads == 2)
     pthread_join(second, NULL);
-  if (what)
+  if (timed_nanoseconds > 0)
     printf("%f\n", threads / (rates[0] + rates[1]));
   return 0;
 }

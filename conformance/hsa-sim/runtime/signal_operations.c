@@ -77,10 +77,8 @@ static bool wait_returns_early(void) {
 }
 
 // Even an active wait sleeps, because the threads that stand for the GPU need the processor.
-hsa_signal_value_t hsa_signal_wait_relaxed(hsa_signal_t handle, hsa_signal_condition_t comparison,
-                                           hsa_signal_value_t operand, uint64_t timeout,
-                                           hsa_wait_state_t wait_state) {
-  signal_condition condition = {comparison, operand, -1};
+static hsa_signal_value_t await(hsa_signal_t handle, signal_condition condition, uint64_t timeout,
+                                hsa_wait_state_t wait_state) {
   uint64_t since = 0, deadline = NEVER;
   for (sim_signal *signal; (signal = signal_from(handle, "a wait"));) {
     uint32_t ticket = bell_ticket(&signal->host_waiters);
@@ -99,5 +97,24 @@ hsa_signal_value_t hsa_signal_wait_relaxed(hsa_signal_t handle, hsa_signal_condi
                polls ? smaller(deadline, next_poll(since, now)) : deadline);
   }
   return 0;
+}
+
+static _Atomic bool runs_only_in_waits;
+
+void hsa_sim_run_only_in_waits(bool is_on) {
+  runs_only_in_waits = is_on;
+  hsa_sim_hold_queues(is_on);
+}
+
+hsa_signal_value_t hsa_signal_wait_relaxed(hsa_signal_t handle, hsa_signal_condition_t comparison,
+                                           hsa_signal_value_t operand, uint64_t timeout,
+                                           hsa_wait_state_t wait_state) {
+  signal_condition condition = {comparison, operand, -1};
+  if (!runs_only_in_waits || timeout == 0)
+    return await(handle, condition, timeout, wait_state);
+  hsa_sim_hold_queues(false);
+  hsa_signal_value_t value = await(handle, condition, UINT64_MAX, wait_state);
+  hsa_sim_hold_queues(true);
+  return value;
 }
 SAME_AS(hsa_signal_wait_relaxed, hsa_signal_wait_scacquire);

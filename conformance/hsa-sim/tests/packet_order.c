@@ -154,6 +154,18 @@ static void check_held_queue(uint64_t final_word) {
 
 CASE(held_queues_count_packets_but_do_not_start_them) { check_held_queue(7); }
 
+CASE(queues_can_be_made_to_run_only_in_waits, .settings = {"HSA_SIM_EXECUTE=0"}) {
+  start();
+  hsa_sim_run_only_in_waits(true);
+  for (int i = 0; i < 2; i++) {
+    hsa_signal_t done = launch(probe("store", words, 7));
+    settle();
+    CHECK(!is_done(done));
+    CHECK(hsa_signal_wait_scacquire(done, HSA_SIGNAL_CONDITION_EQ, 0, 1, HSA_WAIT_STATE_ACTIVE) ==
+          0);
+  }
+}
+
 CASE(benchmark_mode_completes_without_executing, .settings = {"HSA_SIM_EXECUTE=0"}) {
   check_held_queue(0);
 }

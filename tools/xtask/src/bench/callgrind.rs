@@ -1,9 +1,13 @@
 //! Reading the instructions that belong to an Offload library out of a callgrind profile.
 
-use anyhow::{Context, Result};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::project::read_text;
 
 /// The options under which callgrind writes what [`library_instructions`] reads.
-pub const OPTIONS: [&str; 6] = [
+const OPTIONS: [&str; 6] = [
     "--tool=callgrind",
     "--quiet",
     "--fair-sched=yes",
@@ -24,9 +28,10 @@ enum Owner {
 impl Owner {
     fn of(object: &str) -> Self {
         let name = object.rsplit('/').next().unwrap_or(object);
-        if name.starts_with("liboffload") || name.starts_with("libLLVM") {
+        let is_any = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+        if is_any(&["liboffload", "libLLVM", "libomptarget"]) {
             Self::Library
-        } else if name.starts_with("libhsa-runtime64") || name == super::program::NAME {
+        } else if is_any(&["libhsa-runtime64", "libcuda", super::program::NAME]) {
             Self::Harness
         } else {
             Self::Caller
@@ -34,8 +39,21 @@ impl Owner {
     }
 }
 
+/// Counts the library's instructions in the process that `run` starts under the given wrapper.
+pub fn count<T>(profile: &Path, run: impl FnOnce(&[&str]) -> Result<T>) -> Result<(f64, T)> {
+    let output = format!("--callgrind-out-file={}", profile.display());
+    let result = run(&[&["valgrind", &output][..], &OPTIONS].concat())?;
+    let total = library_instructions(&read_text(profile)?)?;
+    ensure!(
+        total > 0,
+        "{} has nothing from the library",
+        profile.display()
+    );
+    Ok((total as f64, result))
+}
+
 /// The library's own instructions on all threads, plus those of its calls into system libraries.
-pub fn library_instructions(profile: &str) -> Result<u64> {
+fn library_instructions(profile: &str) -> Result<u64> {
     let mut total = 0;
     let mut object = Owner::Caller;
     // A call that names no object stays within the current one.

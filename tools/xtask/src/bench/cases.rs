@@ -38,6 +38,7 @@ pub const CASES: &[Case] = &[
     case("copy-64", Abi::V22, "Copy 64 pageable bytes to the device"),
     case("alloc-free", Abi::V22, "Allocate and free 256 bytes"),
     case("host-function", Abi::V22, "Host function"),
+    case("host-function-busy", Abi::V22, "Host function behind one that is blocked"),
     case("launch-busy", Abi::V23, "ABI 23: launch with four arguments, busy"),
     case("launch-sync", Abi::V23, "ABI 23: launch and sync"),
     case("launch-profiling-event", Abi::V23, "ABI 23: launch, create and destroy a profiling event, busy"),

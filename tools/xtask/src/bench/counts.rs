@@ -21,8 +21,9 @@ const ALLOWED_GROWTH: f64 = 1.10;
 /// A case is recorded only if this many runs agree within `REPEATS_WITHIN`.
 const RUNS: usize = 4;
 const REPEATS_WITHIN: f64 = 1.02;
-/// Each of these waits for another thread, so its runs can agree by luck and differ on the next day.
-const WAITING: [&str; 3] = ["launch-sync", "timed-launch", "host-function"];
+/// How often this one's worker goes to sleep is up to the scheduler, so its runs can agree by luck
+/// and differ on the next day. `host-function-busy` stands in for it.
+const UNREPEATABLE: &str = "host-function";
 
 pub fn record(project: &Project) -> Result<()> {
     packages::require(super::NEEDS)?;
@@ -39,7 +40,7 @@ pub fn record(project: &Project) -> Result<()> {
             instructions,
             packets,
         } = least;
-        if !WAITING.contains(&case.operation)
+        if case.operation != UNREPEATABLE
             && runs
                 .iter()
                 .all(|&run| is_within(run, least, REPEATS_WITHIN))

@@ -2,7 +2,9 @@
 
 mod callgrind;
 mod cases;
+mod copies;
 pub mod counts;
+mod growth;
 mod openmp;
 mod profiler;
 mod program;
@@ -61,6 +63,45 @@ const PROCESS_CASES: &[ProcessCase] = &[
     },
 ];
 
+/// A table of its own, chosen by one name.
+struct Table {
+    name: &'static str,
+    print: fn(&Subjects) -> Result<()>,
+}
+
+const TABLES: &[Table] = &[
+    Table {
+        name: "large-copies",
+        print: copies::print,
+    },
+    Table {
+        name: "growth",
+        print: growth::print,
+    },
+    Table {
+        name: "idling",
+        print: print_idling,
+    },
+    Table {
+        name: "profiler",
+        print: |subjects| profiler::print(subjects.project, subjects.ours()),
+    },
+];
+
+/// What a table can measure.
+struct Subjects<'a> {
+    project: &'a Project,
+    library: Library,
+    /// The ABI 22 program on LLVM's library, then on ours.
+    both: [Program; 2],
+}
+
+impl Subjects<'_> {
+    fn ours(&self) -> &Program {
+        &self.both[1]
+    }
+}
+
 pub fn run(project: &Project, filter: &str) -> Result<()> {
     let cases: Vec<_> = CASES
         .iter()
@@ -78,10 +119,13 @@ pub fn run(project: &Project, filter: &str) -> Result<()> {
         .iter()
         .map(Case::name)
         .chain(PROCESS_CASES.iter().map(|case| case.name.into()))
-        .chain([profiler::NAME.into()])
+        .chain(TABLES.iter().map(|table| table.name.into()))
         .chain(openmp::CASES.iter().map(openmp::Case::name));
-    let wants_profiler = profiler::NAME.contains(filter);
-    let wants_api = cases.len() + process_cases.len() > 0 || wants_profiler;
+    let tables: Vec<_> = TABLES
+        .iter()
+        .filter(|table| table.name.contains(filter))
+        .collect();
+    let wants_api = cases.len() + process_cases.len() + tables.len() > 0;
     ensure!(
         wants_api || !openmp_cases.is_empty(),
         "no case matches `{filter}`; the cases are {}",
@@ -90,7 +134,7 @@ pub fn run(project: &Project, filter: &str) -> Result<()> {
 
     let prefix = Prefix::stage(project)?;
     if wants_api {
-        print_api(project, &prefix, &cases, &process_cases, wants_profiler)?;
+        print_api(project, &prefix, &cases, &process_cases, &tables)?;
     }
     if !openmp_cases.is_empty() {
         openmp::print(project, &prefix.library(Abi::V22), &openmp_cases)?;
@@ -103,7 +147,7 @@ fn print_api(
     prefix: &Prefix,
     cases: &[&Case],
     process_cases: &[&ProcessCase],
-    wants_profiler: bool,
+    tables: &[&Table],
 ) -> Result<()> {
     packages::require(&[NEEDS, &[LLVM_OFFLOAD]].concat())?;
     let gpu = Gpu::simulated(project)?;
@@ -147,9 +191,24 @@ fn print_api(
             case.name, case.about, case.unit
         );
     }
-    if wants_profiler {
-        profiler::print(project, &both[1])?;
-    }
+    let library = prefix.library(Abi::V22);
+    let subjects = Subjects {
+        project,
+        library,
+        both,
+    };
+    tables.iter().try_for_each(|table| (table.print)(&subjects))
+}
+
+fn print_idling(subjects: &Subjects) -> Result<()> {
+    let [llvm, ours] = &subjects.both;
+    let (llvm, ours) = (llvm.idle()?, ours.idle()?);
+    println!("\n| A second without work, the driver's threads included | Figure |\n|---|--:|");
+    println!(
+        "| Processor time, µs | {} |",
+        listed(&[llvm[0] / 1e3, ours[0] / 1e3], 0)
+    );
+    println!("| Wake-ups | {} |", listed(&[llvm[1], ours[1]], 0));
     Ok(())
 }
 

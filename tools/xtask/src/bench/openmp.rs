@@ -5,17 +5,19 @@ use std::process::Command;
 use std::slice;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
-use super::{compared, listed, sorted_rounds};
+use super::program::read_figures;
+use super::{callgrind, compared, listed, sorted_rounds};
 use crate::compile::Compiler;
 use crate::install::Library;
-use crate::packages::{self, CLANG, LLVM_OFFLOAD, OFFLOAD_LINKER, OPENMP};
-use crate::process::CommandExt;
+use crate::packages::{self, CLANG, LLVM_OFFLOAD, OFFLOAD_LINKER, OPENMP, VALGRIND};
+use crate::process::{CommandExt, wrapped};
 use crate::project::{Project, files};
 
 const ROUNDS: usize = 21;
 const TIMED_MILLISECONDS: &str = "20";
+const COUNTED_OPERATIONS: u32 = 2_000;
 
 pub struct Case {
     operation: &'static str,
@@ -55,9 +57,8 @@ pub const CASES: &[Case] = &[
 ];
 
 pub fn print(project: &Project, ours: &Library, cases: &[&Case]) -> Result<()> {
-    packages::require(&[CLANG, LLVM_OFFLOAD, OFFLOAD_LINKER, OPENMP])?;
     let llvm = &Library::llvm();
-    let program = build(project, llvm)?;
+    let program = build(project)?;
     for library in [llvm, ours] {
         require_loads(&program, library)?;
     }
@@ -69,7 +70,7 @@ pub fn print(project: &Project, ours: &Library, cases: &[&Case]) -> Result<()> {
     let runs = [(llvm, "1"), (ours, "1"), (llvm, "2"), (ours, "2")];
     for case in cases {
         let rounds = sorted_rounds(&runs, ROUNDS, |(library, threads)| {
-            (case.measure)(command(&program, library).args([case.operation, threads]))
+            (case.measure)(command(&[], &program, library).args([case.operation, threads]))
         })?;
         let medians: Vec<_> = rounds.iter().map(|times| times[ROUNDS / 2]).collect();
         let (one, two) = medians.split_at(2);
@@ -87,19 +88,39 @@ pub fn print(project: &Project, ours: &Library, cases: &[&Case]) -> Result<()> {
     Ok(())
 }
 
-fn build(project: &Project, library: &Library) -> Result<PathBuf> {
+/// Our instructions for one operation, with this many mappings alive in a case that has any.
+pub fn instructions(
+    project: &Project,
+    ours: &Library,
+    operation: &str,
+    mappings: u32,
+) -> Result<f64> {
+    let program = build(project)?;
+    let profile = program.with_file_name(format!("openmp-{operation}.callgrind"));
+    let (total, _) = callgrind::count(&profile, |wrapper| {
+        let counts = [COUNTED_OPERATIONS, mappings].map(|count| count.to_string());
+        command(wrapper, &program, ours)
+            .args([operation, "count"])
+            .args(counts)
+            .read()
+    })?;
+    Ok(total / f64::from(COUNTED_OPERATIONS))
+}
+
+fn build(project: &Project) -> Result<PathBuf> {
+    packages::require(&[CLANG, LLVM_OFFLOAD, OFFLOAD_LINKER, OPENMP, VALGRIND])?;
     Compiler::new("clang-22")
         .flags(["-O2", "-fopenmp", "-fopenmp-targets=x86_64-pc-linux-gnu"])
         .flags(["-nogpulib"])
         .link(
             &files("tools/bench/openmp_*.c")?,
-            project.output_dir("bench")?.join("openmp"),
-            &[&format!("-L{}", library.link_dir.display())],
+            project.output_dir("bench")?.join("bench-openmp"),
+            &[&format!("-L{}", Library::llvm().link_dir.display())],
         )
 }
 
-fn command(program: &Path, library: &Library) -> Command {
-    let mut command = Command::new(program);
+fn command(wrapper: &[&str], program: &Path, library: &Library) -> Command {
+    let mut command = wrapped(wrapper, program);
     command
         .load_from(slice::from_ref(&library.dir))
         .env("OMP_TARGET_OFFLOAD", "mandatory");
@@ -108,7 +129,7 @@ fn command(program: &Path, library: &Library) -> Command {
 
 /// The libraries share a soname, so a miss would compare one of them with itself.
 fn require_loads(program: &Path, library: &Library) -> Result<()> {
-    let mut command = command(program, library);
+    let mut command = command(&[], program, library);
     let loaded = command.env("LD_TRACE_LOADED_OBJECTS", "1").read()?;
     let wanted = library.openmp_file().display().to_string();
     ensure!(
@@ -119,9 +140,7 @@ fn require_loads(program: &Path, library: &Library) -> Result<()> {
 }
 
 fn nanoseconds_per_operation(command: &mut Command) -> Result<f64> {
-    let line = command.arg(TIMED_MILLISECONDS).read()?;
-    let figure = line.trim().parse();
-    figure.with_context(|| format!("the benchmark printed `{line}`"))
+    read_figures(command.arg(TIMED_MILLISECONDS)).map(|[figure]| figure)
 }
 
 fn microseconds_to_exit(command: &mut Command) -> Result<f64> {

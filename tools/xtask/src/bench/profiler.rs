@@ -6,8 +6,6 @@ use super::program::Program;
 use super::{ROUNDS, TIMED_OPERATIONS, listed, medians};
 use crate::project::Project;
 
-pub const NAME: &str = "profiler";
-
 /// The call and the kernel. The arrow between them is drawn by the profiler's thread.
 const ROWS_PER_LAUNCH: f64 = 2.0;
 const LONG_RUN: u32 = 2_000_000;

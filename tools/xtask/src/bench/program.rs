@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 
 use super::callgrind;
 use crate::gpu::Gpu;
 use crate::install::Library;
 use crate::process::{CommandExt, wrapped};
-use crate::project::{Project, read_text};
+use crate::project::Project;
 
 pub const NAME: &str = "bench";
 const COUNTED_OPERATIONS: u32 = 5_000;
@@ -39,12 +39,17 @@ pub struct Program {
     search_path: Vec<PathBuf>,
     /// Where a trace of every call goes.
     trace: Option<PathBuf>,
+    /// Whether the simulator runs kernels and moves the bytes of copies.
+    executes: bool,
+    /// The kind and number of other objects that are alive meanwhile.
+    crowd: Option<(&'static str, u32)>,
 }
 
 impl Program {
     pub fn build(project: &Project, library: &Library, gpu: &Gpu) -> Result<Self> {
         let dir = project.output_dir(&format!("bench/{}", library.name))?;
-        let sources = ["tools/bench/main.c".into(), "tools/bench/cases.c".into()];
+        let sources = ["main", "cases", "crowd", "lane", "simulator"]
+            .map(|name| format!("tools/bench/{name}.c").into());
         let compiler = library.compiler().include("conformance/hsa-sim");
         let kernel = gpu.compiler().include(&library.headers).step(
             "tools/bench/kernel.c".as_ref(),
@@ -60,6 +65,8 @@ impl Program {
             image: kernel.build()?,
             search_path: gpu.search_path(library),
             trace: None,
+            executes: false,
+            crowd: None,
         })
     }
 
@@ -79,6 +86,22 @@ impl Program {
         }
     }
 
+    /// The same, with the simulator doing the work that it is given.
+    pub fn executing(&self) -> Self {
+        Self {
+            executes: true,
+            ..self.clone()
+        }
+    }
+
+    /// The same, among `size` other live `events`, `allocations` or `queues`.
+    pub fn among(&self, kind: &'static str, size: u32) -> Self {
+        Self {
+            crowd: Some((kind, size)),
+            ..self.clone()
+        }
+    }
+
     pub fn sample(&self, operation: &str, repetitions: u32) -> Result<Sample> {
         self.sample_under(&[], operation, repetitions)
     }
@@ -86,22 +109,18 @@ impl Program {
     /// Counts under callgrind, leaving the profile beside the program as `OPERATION.callgrind`.
     pub fn counts(&self, operation: &str) -> Result<Counts> {
         let profile = self.file.with_file_name(format!("{operation}.callgrind"));
-        let output = format!("--callgrind-out-file={}", profile.display());
-        let wrapper = [&["valgrind", &output][..], &callgrind::OPTIONS].concat();
-        let packets = self
-            .sample_under(&wrapper, operation, COUNTED_OPERATIONS)?
-            .packets;
-        let total = callgrind::library_instructions(&read_text(&profile)?)?;
-        ensure!(
-            total > 0,
-            "{} has nothing from the library",
-            profile.display()
-        );
-        let instructions = total as f64 / f64::from(COUNTED_OPERATIONS);
+        let (total, sample) = callgrind::count(&profile, |wrapper| {
+            self.sample_under(wrapper, operation, COUNTED_OPERATIONS)
+        })?;
         Ok(Counts {
-            instructions,
-            packets,
+            instructions: total / f64::from(COUNTED_OPERATIONS),
+            packets: sample.packets,
         })
+    }
+
+    /// The nanoseconds of processor time, and the wake-ups, of a second without work.
+    pub fn idle(&self) -> Result<[f64; 2]> {
+        read_figures(self.command(&[]).arg("idle").arg(&self.image))
     }
 
     /// The life of a process that only finds the first GPU.
@@ -113,18 +132,14 @@ impl Program {
 
     fn sample_under(&self, wrapper: &[&str], operation: &str, repetitions: u32) -> Result<Sample> {
         let mut command = self.command(wrapper);
-        let line = command
+        command
             .arg(operation)
             .arg(repetitions.to_string())
-            .arg(&self.image)
-            .read()?;
-        let figures: Result<Vec<f64>, _> = line.split_whitespace().map(str::parse).collect();
-        let unreadable = || format!("the benchmark printed `{line}`");
-        let [nanoseconds, packets, bytes, thread_nanoseconds] =
-            figures.with_context(unreadable)?[..]
-        else {
-            bail!(unreadable());
-        };
+            .arg(&self.image);
+        if let Some((kind, size)) = self.crowd {
+            command.arg(kind).arg(size.to_string());
+        }
+        let [nanoseconds, packets, bytes, thread_nanoseconds] = read_figures(&mut command)?;
         Ok(Sample {
             nanoseconds,
             packets,
@@ -137,7 +152,7 @@ impl Program {
         let mut command = wrapped(wrapper, &self.file);
         command
             .load_from(&self.search_path)
-            .env("HSA_SIM_EXECUTE", "0");
+            .env("HSA_SIM_EXECUTE", if self.executes { "1" } else { "0" });
         if let Some(trace) = &self.trace {
             command
                 .env("LIBOMPTARGET_PROFILE", trace)
@@ -145,4 +160,13 @@ impl Program {
         }
         command
     }
+}
+
+pub fn read_figures<const COUNT: usize>(command: &mut Command) -> Result<[f64; COUNT]> {
+    let line = command.read()?;
+    let figures = line.split_whitespace().map(|word| word.parse().ok());
+    let figures = figures.collect::<Option<Vec<f64>>>();
+    figures
+        .and_then(|figures| figures.try_into().ok())
+        .with_context(|| format!("the benchmark printed `{line}`"))
 }

@@ -1,0 +1,14 @@
+// What the benchmark asks of the simulated driver that the library has loaded.
+#pragma once
+
+#include <stdbool.h>
+
+// Fails if the driver is a real one.
+void find_simulator(void);
+
+// While held, the GPU finishes nothing.
+void hold_queues(bool are_held);
+// From now on, work finishes while a thread waits for it in the driver, and at no other time.
+void run_only_in_waits(void);
+// Packets so far.
+double read_submissions(void);

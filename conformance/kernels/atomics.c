@@ -40,3 +40,15 @@ OL_KERNEL(last_group_adds, (volatile uint32_t *, parts), (uint32_t *, done), (ui
   for (uint32_t i = 0; i < ol_num_groups(0); i++)
     *sum += parts[i];
 }
+
+// One group works on a copy of `shared`.
+OL_KERNEL(contend_in_group_memory, (tallies *, shared)) {
+  OL_GROUP_MEMORY tallies copy;
+  if (ol_thread_id(0) == 0)
+    __builtin_memcpy((void *)&copy, shared, sizeof copy);
+  ol_barrier();
+  CONTEND_FOR_ALL(copy);
+  ol_barrier();
+  if (ol_thread_id(0) == 0)
+    __builtin_memcpy(shared, (void *)&copy, sizeof copy);
+}

@@ -157,7 +157,7 @@ TEST(launch, provides_dynamic_group_memory) {
 
 TEST(launch, provides_a_stack_for_recursion) { check_recursion(); }
 
-TEST(launch, provides_barriers_and_static_group_memory, .needs = GPU) { check_cooperation(); }
+TEST(launch, provides_barriers_and_static_group_memory) { check_cooperation(); }
 
 static void check_variant(const char *variant) {
   if (strcmp(subject->name, "gfx90a"))

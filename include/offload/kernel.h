@@ -12,8 +12,6 @@
 // ol_group_id(d), ol_num_groups(d)       this group in the grid
 // ol_global_id(d), ol_global_size(d)     this thread in the grid
 // ol_dynamic_memory()                    the group's DynSharedMemory bytes, aligned to 16
-//
-// The host runs the threads of a group one after another, so these two exist only on GPUs:
 // OL_GROUP_MEMORY                        gives each group one copy of the variable defined after it
 // ol_barrier()                           waits for the group's threads and shares their writes
 //
@@ -37,10 +35,6 @@
 #endif
 
 #include "kernel/atomics.h"
-
-static inline uint32_t ol_global_id(int dimension) {
-  return ol_group_id(dimension) * ol_group_size(dimension) + ol_thread_id(dimension);
-}
 
 static inline uint32_t ol_global_size(int dimension) {
   return ol_num_groups(dimension) * ol_group_size(dimension);

@@ -208,7 +208,7 @@ impl AlignedBytes {
         self.lines.as_mut_ptr().cast()
     }
 
-    fn as_slice(&self) -> &[u8] {
+    pub fn as_slice(&self) -> &[u8] {
         // SAFETY: the lines are at least `size` initialised bytes.
         unsafe { slice::from_raw_parts(self.lines.as_ptr().cast(), self.size) }
     }

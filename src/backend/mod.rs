@@ -6,7 +6,7 @@
 mod amdgpu;
 mod arguments;
 mod backoff;
-mod host;
+pub(crate) mod host;
 mod kernel;
 mod memory;
 mod stream;

@@ -88,7 +88,7 @@ impl Kernel {
 
     /// A host function's code, for a caller that knows its real parameters.
     pub fn host_address(&self) -> Option<*const std::ffi::c_void> {
-        match self.code.entry {
+        match &self.code.entry {
             Entry::Host(entry) => entry.plain_address(),
             _ => None,
         }
@@ -111,8 +111,7 @@ impl Kernel {
                 // SAFETY: the arguments were checked, and `self` keeps the program loaded.
                 Activity::around(activity, || unsafe {
                     entry.run(&self.code, size, arguments)
-                });
-                Ok(())
+                })
             }
             (None, _) => unreachable!("the host loads only host kernels"),
         }
@@ -223,7 +222,7 @@ impl Kernel {
     ) -> Step {
         let (code, arguments) = (Arc::clone(&self.code), arguments.save(&self.code));
         let program = Arc::clone(&self.program);
-        let Entry::Host(entry) = code.entry else {
+        let Entry::Host(entry) = &code.entry else {
             return Step::device(
                 DeviceWork::Launch {
                     code,
@@ -234,16 +233,16 @@ impl Kernel {
                 activity,
             );
         };
-        let activity = activity.copied();
+        let (entry, activity) = (entry.clone(), activity.copied());
         Step::host(move || {
             // SAFETY: the arguments were checked, and `program` keeps the code loaded.
             let run = || unsafe { entry.run(&code, &size, arguments.get()) };
             exit::run_user_code(|| {
-                Activity::around(activity.as_ref(), run);
+                let result = Activity::around(activity.as_ref(), run);
                 // This may run the program's destructors.
                 drop(program);
-            });
-            Ok(())
+                result
+            })
         })
     }
 }

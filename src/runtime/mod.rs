@@ -57,6 +57,7 @@ impl Drop for Runtime {
     fn drop(&mut self) {
         queue::active::finish_all();
         process::workers::stop();
+        crate::backend::host::helpers::stop();
         memory::free_all();
         profile::stop();
     }

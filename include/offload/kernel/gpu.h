@@ -15,6 +15,10 @@ static inline uint32_t ol_group_id(int dimension) { return __gpu_block_id(dimens
 static inline uint32_t ol_num_groups(int dimension) { return __gpu_num_blocks(dimension); }
 static inline void ol_barrier(void) { __gpu_sync_threads(); }
 
+static inline uint32_t ol_global_id(int dimension) {
+  return ol_group_id(dimension) * ol_group_size(dimension) + ol_thread_id(dimension);
+}
+
 // An array without a size starts where the kernel's static group memory ends.
 OL_C_NAME_ __gpu_local char ol_dynamic_memory_[] __attribute__((aligned(16)));
 static inline void *ol_dynamic_memory(void) { return (void *)ol_dynamic_memory_; }

@@ -1,5 +1,7 @@
 //! The CPU as a device. Its memory is ordinary memory and its images are shared objects.
 
+mod grid;
+pub mod helpers;
 mod kernel;
 mod module;
 mod properties;
@@ -50,7 +52,10 @@ impl Device for Host {
     }
 
     fn load(self: Arc<Self>, image: &[u8]) -> Result<Box<dyn Module>> {
-        Ok(Box::new(module::SharedObject::load(image)?))
+        Ok(Box::new(module::SharedObject::load(
+            image,
+            self.properties.compute_units,
+        )?))
     }
 
     fn best_group_size(&self, kernel: &Kernel, _: usize) -> Result<usize> {

@@ -6,11 +6,13 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::{FromRawFd, IntoRawFd};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
 use super::MAX_GROUP_SIZE;
-use super::kernel::{DESCRIPTOR_PREFIX, DESCRIPTOR_VERSION, Descriptor, Entry};
+use super::grid::{GridKernel, GroupFunction};
+use super::kernel::{DESCRIPTOR_PREFIX, DESCRIPTOR_VERSION, Descriptor, Entry, LongDescriptor};
 use crate::Result;
 use crate::backend::{self, Address, Kernel, Module};
 use crate::error::{ensure, error};
@@ -60,10 +62,11 @@ pub struct SharedObject {
     _file: MemoryFile,
     /// `dlsym` also finds what the image's dependencies define, and knows no sizes.
     exports: HashMap<String, Export>,
+    cores: u32,
 }
 
 impl SharedObject {
-    pub fn load(image: &[u8]) -> Result<Self> {
+    pub fn load(image: &[u8], cores: u32) -> Result<Self> {
         let exports = Elf::parse(image, Machine::HOST)?.exports()?;
         let file = MemoryFile::new(image)
             .map_err(|cause| error!(HostIo, "cannot store the image for loading: {cause}"))?;
@@ -75,6 +78,7 @@ impl SharedObject {
             library,
             _file: file,
             exports,
+            cores,
         })
     }
 
@@ -88,7 +92,12 @@ impl SharedObject {
             .map_err(|cause| error!(NotFound, "{cause}"))
     }
 
-    fn described_kernel(&self, name: &str, symbol: &str) -> Result<(Entry, Signature)> {
+    fn described_kernel(
+        &self,
+        name: &str,
+        symbol: &str,
+        size: usize,
+    ) -> Result<(Entry, Signature)> {
         // SAFETY: `kernel.h` defines symbols with this prefix, and the caller saw its size.
         let descriptor = unsafe { &*self.symbol::<*const Descriptor>(symbol)? };
         ensure!(
@@ -102,7 +111,16 @@ impl SharedObject {
             // SAFETY: the descriptor lists this many parameters.
             .map(|index| unsafe { descriptor.parameters.add(index).read() });
         let signature = Signature::new(name, parameters.collect())?;
-        Ok((Entry::Grid(descriptor.run_group), signature))
+        let function = if size >= size_of::<LongDescriptor>() {
+            // SAFETY: the symbol is large enough to be the longer kind.
+            GroupFunction::Try(unsafe {
+                (*self.symbol::<*const LongDescriptor>(symbol)?).try_group
+            })
+        } else {
+            GroupFunction::Run(descriptor.run_group)
+        };
+        let grid = GridKernel::new(function, self.cores);
+        Ok((Entry::Grid(Arc::new(grid)), signature))
     }
 }
 
@@ -111,7 +129,7 @@ impl Module for SharedObject {
         let descriptor = format!("{DESCRIPTOR_PREFIX}{name}");
         let (entry, signature) = match (self.exports.get(&descriptor), self.exports.get(name)) {
             (Some(&Export::Variable { size }), _) if size >= size_of::<Descriptor>() => {
-                let (entry, signature) = self.described_kernel(name, &descriptor)?;
+                let (entry, signature) = self.described_kernel(name, &descriptor, size)?;
                 (entry, Some(signature))
             }
             // SAFETY: the API requires a host kernel to have this type.

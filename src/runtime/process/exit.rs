@@ -132,7 +132,7 @@ pub fn as_worker(work: impl FnOnce()) {
 }
 
 /// Runs code on a worker that exit must not wait for.
-pub fn run_user_code(code: impl FnOnce()) {
+pub fn run_user_code<T>(code: impl FnOnce() -> T) -> T {
     struct Reenter;
     impl Drop for Reenter {
         fn drop(&mut self) {
@@ -141,7 +141,7 @@ pub fn run_user_code(code: impl FnOnce()) {
     }
     leave();
     let _even_after_a_panic = Reenter;
-    code();
+    code()
 }
 
 /// A point where a worker stops if the process is exiting. Other threads pass.

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once};
 
 use super::{exit, workers};
+use crate::backend::host::helpers;
 use crate::profile;
 use crate::runtime::Device;
 use crate::runtime::memory::address_space;
@@ -22,6 +23,7 @@ struct Locks {
     _registrations: Vec<Box<dyn Any>>,
     _devices: Vec<Arc<Device>>,
     workers: MutexGuard<'static, workers::Pool>,
+    helpers: MutexGuard<'static, helpers::Pool>,
     timelines: Vec<Frozen<'static>>,
     _active: MutexGuard<'static, active::Active>,
 }
@@ -60,6 +62,7 @@ extern "C" fn before() {
     HELD.set(Box::into_raw(Box::new(Locks {
         timelines: timelines.collect(),
         workers: workers::freeze(),
+        helpers: helpers::freeze(),
         _address_space: address_space::lock(),
         profile: profile::freeze(),
         _active: active,
@@ -83,6 +86,7 @@ extern "C" fn in_child() {
     exit::forget_threads();
     if let Some(mut locks) = take_locks() {
         locks.workers.forget_threads();
+        locks.helpers.forget_threads();
         locks.profile.start_afresh();
         locks.timelines.iter_mut().for_each(Frozen::abandon_backlog);
     }

@@ -14,7 +14,7 @@ OL_KERNEL(reduce, (const uint32_t *, values), (uint32_t *, total)) {
       partial[self] += partial[self + half];
   }
   if (self == 0)
-    __atomic_fetch_add(total, partial[0], __ATOMIC_RELAXED);
+    ol_atomic_add(total, partial[0]);
 }
 
 // Wrong if static and dynamic group memory overlap.
@@ -27,7 +27,9 @@ OL_KERNEL(mirror, (uint32_t *, out)) {
   out[self] = partial[opposite] + dynamic[opposite];
 }
 
+#ifdef __AMDGPU__
 __attribute__((amdgpu_flat_work_group_size(1, 64))) OL_KERNEL(small_groups_only,
                                                               (uint32_t *, out)) {
   out[ol_thread_id(0)] = ol_group_size(0);
 }
+#endif

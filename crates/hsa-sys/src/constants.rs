@@ -1,17 +1,9 @@
 //! Enumerators. C passes each as a 32-bit integer.
 
-macro_rules! constants {
-    ($($name:ident = $value:expr,)*) => {
-        $(pub const $name: u32 = $value;)*
-        /// Every constant's name and value.
-        pub const CONSTANTS: &[(&str, u32)] = &[$((stringify!($name), $value)),*];
-    };
-}
-
 /// Later than ROCr 5.2, whose headers the rest is checked against.
 pub const HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY: u32 = 0xA016;
 
-constants! {
+binding::constants! {
     HSA_STATUS_SUCCESS = 0,
     HSA_STATUS_ERROR = 0x1000,
     HSA_STATUS_ERROR_OUT_OF_RESOURCES = 0x1008,

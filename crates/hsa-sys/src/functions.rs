@@ -2,47 +2,14 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
-use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
-
-use crate::declared::Function;
 use crate::types::*;
 
 /// The name to open. The unversioned one exists only where development files are installed.
 pub const SONAME: &str = "libhsa-runtime64.so.1";
 
-macro_rules! functions {
-    ($($name:ident($($parameter:ty),*) -> $result:ty;)*) => {
-        /// The functions of the HSA runtime.
-        pub struct Api {
-            $(pub $name: unsafe extern "C" fn($($parameter),*) -> $result,)*
-        }
+binding::functions! {
+    in SONAME;
 
-        impl Api {
-            /// Opens the runtime. It stays loaded, since its threads outlive `hsa_shut_down`.
-            pub fn open() -> Result<Self, libloading::Error> {
-                // SAFETY: a library with this soname is an HSA runtime, whose initialisers are
-                // harmless and whose functions have the types below (see tests/headers.rs).
-                unsafe {
-                    let library = Library::open(Some(SONAME), RTLD_NOW | RTLD_LOCAL)?;
-                    let api = Self {
-                        $($name: *library.get(concat!(stringify!($name), "\0").as_bytes())?,)*
-                    };
-                    library.into_raw();
-                    Ok(api)
-                }
-            }
-        }
-
-        /// Every function's signature.
-        pub const FUNCTIONS: &[Function] = &[$(Function {
-            name: stringify!($name),
-            parameters: &[$(stringify!($parameter)),*],
-            result: stringify!($result),
-        }),*];
-    };
-}
-
-functions! {
     hsa_init() -> hsa_status_t;
     hsa_shut_down() -> hsa_status_t;
     hsa_status_string(hsa_status_t, *mut *const c_char) -> hsa_status_t;

@@ -1,27 +1,8 @@
 //! Handles, packets and callbacks. Pointer fields are integers, so every struct is plain data.
 
 use std::ffi::c_void;
-use std::mem::offset_of;
 
-use crate::declared::Struct;
-
-macro_rules! structs {
-    ($($name:ident { $($field:ident: $type:ty),* $(,)? })*) => {
-        $(
-            #[repr(C)]
-            #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-            pub struct $name { $(pub $field: $type),* }
-        )*
-        /// Every struct's layout.
-        pub const STRUCTS: &[Struct] = &[$(Struct {
-            name: stringify!($name),
-            size: size_of::<$name>(),
-            fields: &[$((stringify!($field), offset_of!($name, $field), size_of::<$type>())),*],
-        }),*];
-    };
-}
-
-structs! {
+binding::structs! {
     hsa_agent_t { handle: u64 }
     hsa_isa_t { handle: u64 }
     hsa_signal_t { handle: u64 }

@@ -15,6 +15,6 @@ impl Backoff {
 
     pub fn pause(&mut self) {
         std::thread::sleep(self.0);
-        self.0 = (self.0 + self.0 / 8).min(LONGEST_PAUSE);
+        self.0 = (self.0 + self.0 / 16).min(LONGEST_PAUSE);
     }
 }

@@ -1,6 +1,6 @@
 //! Kernels, and the shape of a launch.
 
-use super::{amdgpu, host};
+use super::{amdgpu, cuda, host};
 use crate::image::Signature;
 
 /// How many threads a launch starts, and what they share.
@@ -42,5 +42,6 @@ pub struct Kernel {
 /// What its backend needs in order to start a kernel.
 pub enum Entry {
     Amdgpu(amdgpu::Entry),
+    Cuda(cuda::Entry),
     Host(host::Entry),
 }

@@ -6,9 +6,13 @@
 mod amdgpu;
 mod arguments;
 mod backoff;
+mod cuda;
+mod fork;
+mod habits;
 pub(crate) mod host;
 mod kernel;
 mod memory;
+mod staging;
 mod stream;
 
 use std::sync::Arc;
@@ -44,11 +48,16 @@ pub struct Backend {
 }
 
 /// Every backend, in the order in which devices are listed.
-pub static BACKENDS: [Backend; 2] = [
+pub static BACKENDS: [Backend; 3] = [
     Backend {
         kind: BackendKind::Amdgpu,
         name: "AMDGPU",
         start: amdgpu::start,
+    },
+    Backend {
+        kind: BackendKind::Cuda,
+        name: "CUDA",
+        start: cuda::start,
     },
     Backend {
         kind: BackendKind::Host,
@@ -79,7 +88,7 @@ pub struct Properties {
     pub max_group_dimensions: [u32; 3],
     /// The most threads in a launch.
     pub max_grid_size: u32,
-    /// The most threads along each dimension of a launch.
+    /// The most threads along each dimension of a launch, or on NVIDIA GPUs the most groups.
     pub max_grid_dimensions: [u32; 3],
     /// Compute units, or CPU cores.
     pub compute_units: u32,
@@ -111,16 +120,21 @@ pub trait Device: Send + Sync {
     fn allocate(&self, kind: MemoryKind, size: usize) -> Result<Address>;
 
     /// # Safety
-    /// `block` came from [`Device::allocate`], and nothing uses it any more.
-    unsafe fn free(&self, block: Address);
+    /// `block` came from [`Device::allocate`] with this kind and size, and nothing uses it any more.
+    unsafe fn free(&self, block: Address, kind: MemoryKind, size: usize);
 
-    fn check_image(&self, image: &[u8]) -> Result<()>;
+    fn check_image(self: Arc<Self>, image: &[u8]) -> Result<()>;
 
     /// Loads an image and runs its constructors.
     fn load(self: Arc<Self>, image: &[u8]) -> Result<Box<dyn Module>>;
 
     /// The group size that keeps the most threads of `kernel` running at once.
     fn best_group_size(&self, kernel: &Kernel, dynamic_memory: usize) -> Result<usize>;
+
+    /// How many groups of a cooperative launch can run at once: none where there is no such thing.
+    fn resident_groups(&self, _: &Kernel, _threads: u32, _dynamic_memory: usize) -> Result<u32> {
+        Ok(0)
+    }
 
     /// `None` for the host, whose work the runtime does itself.
     fn into_gpu(self: Arc<Self>) -> Option<Arc<dyn Gpu>>;
@@ -130,6 +144,11 @@ pub trait Device: Send + Sync {
 pub trait Gpu: Send + Sync {
     /// Fails if the device is lost, or belongs to the parent of a fork.
     fn check(&self) -> Result<()>;
+
+    /// Like [`Gpu::check`], at a moment when the caller holds no lock and the GPU may be idle.
+    fn check_after_waiting(&self) -> Result<()> {
+        self.check()
+    }
 
     /// Cheap: a stream takes device resources only when it is given work.
     fn stream(self: Arc<Self>) -> Box<dyn Stream>;
@@ -146,11 +165,16 @@ pub trait Gpu: Send + Sync {
     /// Whether the GPU could write to such host memory, under any address.
     fn may_write(&self, address: Address) -> bool;
 
+    /// Whether it is managed memory that can move, whoever allocated it.
+    fn is_managed(&self, _: Address) -> bool {
+        false
+    }
+
     /// Pins host memory and returns the address under which the GPU sees it.
     fn pin(&self, address: Address, size: usize) -> Result<Address>;
 
-    /// Undoes one [`Gpu::pin`] of the same host address.
-    fn unpin(&self, address: Address);
+    /// Undoes one [`Gpu::pin`] of the same host range.
+    fn unpin(&self, address: Address, size: usize);
 
     /// Copies and waits. At most one end is pageable, and the GPU reaches the other.
     fn copy_now(

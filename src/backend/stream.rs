@@ -26,6 +26,20 @@ pub enum Command<'a> {
     },
     /// Copies at least one byte to device memory.
     Upload(Address, &'a [u8]),
+    /// Repeats 1, 2 or 4 bytes, to whose size the address is aligned.
+    Fill {
+        to: Address,
+        pattern: &'a [u8],
+        size: usize,
+    },
+    /// Hints where managed memory will be used.
+    Prefetch {
+        start: Address,
+        size: usize,
+        to_host: bool,
+    },
+    /// Lets the end of the work before it be told from the end of later work.
+    Mark,
     Timestamp(&'a Arc<Timestamp>),
     /// Holds later work back until another stream of the same device has come this far.
     Wait(&'a Arc<dyn Fence>),
@@ -74,8 +88,11 @@ pub trait Stream: Send {
     /// The position of the last unretired launch of one of the module's kernels.
     fn last_launch_from(&self, module: &dyn Module) -> Option<u64>;
 
-    /// The last command at or before `position`, unless it has been retired.
-    fn fence(&self, position: u64) -> Option<Arc<dyn Fence>>;
+    /// What another stream can wait for in order to follow `position`, unless that has been retired.
+    fn fence(&mut self, position: u64) -> Result<Option<Arc<dyn Fence>>>;
+
+    /// Likewise for the host. Later work will not keep [`Stream::retire`] from passing `position`.
+    fn watch(&mut self, position: u64) -> Option<Arc<dyn Fence>>;
 }
 
 /// Blocking calls, for a stream that one thread has to itself.
@@ -92,7 +109,7 @@ impl dyn Stream + '_ {
     }
 
     pub fn finish(&mut self, position: u64) -> Result<()> {
-        if let Some(fence) = self.fence(position) {
+        if let Some(fence) = self.watch(position) {
             fence.spin();
         }
         let mut backoff = Backoff::new();

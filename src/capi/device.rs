@@ -56,6 +56,10 @@ pub fn info(device: Handle<Device>, property: Result<DeviceInfo>) -> Result<Prop
             BackendKind::Amdgpu | BackendKind::Cuda => DeviceType::Gpu,
         }),
         Platform => Property::handle(device.platform),
+        // LLVM gives an NVIDIA GPU its product name for both.
+        Name if device.inner.kind() == BackendKind::Cuda => {
+            Property::text(&properties.product_name)
+        }
         Name => Property::text(&properties.name),
         ProductName => Property::text(&properties.product_name),
         Uid => Property::text(&properties.uid),

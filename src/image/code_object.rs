@@ -13,7 +13,6 @@ const METADATA_NOTE: u32 = 32;
 const MAX_METADATA_NESTING: usize = 32;
 /// The ELF ABI version of code object v5, the first with today's hidden arguments.
 const OLDEST_ABI_VERSION: u8 = 3;
-const RPC_CLIENT: &str = "__llvm_rpc_client";
 
 #[derive(Deserialize)]
 struct Metadata<'a> {
@@ -137,11 +136,9 @@ impl CodeObject {
             elf.abi_version() + 2
         );
         let exports = elf.exports()?;
-        ensure!(
-            !exports.contains_key(RPC_CLIENT),
-            Unsupported,
-            "the image calls the host through device RPC ({RPC_CLIENT}), which is not supported"
-        );
+        if exports.contains_key(super::RPC_CLIENT) {
+            return Err(super::rpc_refusal());
+        }
         let mut target = None;
         let mut kernels = HashMap::new();
         // Linking without LTO leaves one note per object file.

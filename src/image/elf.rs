@@ -1,4 +1,4 @@
-//! Checks that an image is a whole ELF shared object, and lists what it exports.
+//! Checks that an image is a whole ELF shared object or cubin, and lists what it exports.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -7,7 +7,7 @@ use object::elf::{self, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, Rela, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian as Le, SymbolIndex};
 
-use super::MAX_IMAGE_BYTES;
+use super::{MAX_IMAGE_BYTES, NvidiaImage};
 use crate::error::{ensure, error};
 use crate::{Error, Result};
 
@@ -23,6 +23,7 @@ pub struct Machine(u16);
 
 impl Machine {
     pub const AMDGPU: Self = Self(elf::EM_AMDGPU);
+    pub const CUDA: Self = Self(elf::EM_CUDA);
     #[cfg(target_arch = "x86_64")]
     pub const HOST: Self = Self(elf::EM_X86_64);
     #[cfg(target_arch = "aarch64")]
@@ -90,6 +91,10 @@ fn check_format(bytes: &[u8]) -> Result<()> {
                 "the image is an offload bundle; extract the device's code object from it"
             ))
         }
+        _ if NvidiaImage::resembles(bytes) => Err(error!(
+            InvalidBinary,
+            "the image is PTX or a fatbin, which only NVIDIA GPUs can load"
+        )),
         _ => Err(error!(InvalidBinary, "the image is not an ELF file")),
     }
 }
@@ -106,10 +111,14 @@ impl<'a> Elf<'a> {
             InvalidBinary,
             "the image is for {built_for}, but the device is {machine}"
         );
+        let (linked, remedy) = match machine {
+            Machine::CUDA => (elf::ET_EXEC, "a linked cubin; link it with nvlink"),
+            _ => (elf::ET_DYN, "a shared object; link it with -shared"),
+        };
         ensure!(
-            header.e_type(Le) == elf::ET_DYN,
+            header.e_type(Le) == linked,
             InvalidBinary,
-            "the image is not a shared object; link it with -shared"
+            "the image is not {remedy}"
         );
         let sections = header.sections(Le, bytes).map_err(broken)?;
         let elf = Self {
@@ -117,7 +126,14 @@ impl<'a> Elf<'a> {
             header,
             sections,
         };
-        elf.check_relocations(elf.check_segments()?)?;
+        let image_end = elf.check_segments()?;
+        // A cubin without code or data has no segment, and the driver goes by its sections.
+        let is_empty = match machine {
+            Machine::CUDA => elf.sections.is_empty(),
+            _ => image_end == 0,
+        };
+        ensure!(!is_empty, InvalidBinary, "the image has nothing to load");
+        elf.check_relocations(image_end)?;
         Ok(elf)
     }
 
@@ -149,11 +165,6 @@ impl<'a> Elf<'a> {
                 image_end = image_end.max(end);
             }
         }
-        ensure!(
-            image_end > 0,
-            InvalidBinary,
-            "the image has nothing to load"
-        );
         Ok(image_end)
     }
 
@@ -162,6 +173,15 @@ impl<'a> Elf<'a> {
         let symbol_count = symbols.map_err(broken)?.len().max(1);
         let mut section_bytes = 0;
         for section in self.sections.iter() {
+            if self.header.e_machine(Le) == elf::EM_CUDA {
+                // Its sections may share bytes, and those for group memory have none in the file.
+                let has_bytes = !(elf::SHT_LOPROC..=elf::SHT_HIPROC).contains(&section.sh_type(Le))
+                    || section.sh_flags(Le) & u64::from(elf::SHF_ALLOC) == 0;
+                if has_bytes {
+                    section.data(Le, self.bytes).map_err(broken)?;
+                }
+                continue;
+            }
             section_bytes += section.data(Le, self.bytes).map_err(broken)?.len();
             ensure!(
                 section_bytes <= self.bytes.len(),
@@ -184,6 +204,10 @@ impl<'a> Elf<'a> {
 
     pub fn abi_version(&self) -> u8 {
         self.header.e_ident.abi_version
+    }
+
+    pub fn flags(&self) -> u32 {
+        self.header.e_flags(Le)
     }
 
     /// The functions and variables that the image defines for others.

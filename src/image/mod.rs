@@ -3,10 +3,12 @@
 
 mod code_object;
 mod elf;
+mod nvidia;
 mod target;
 
 pub use code_object::{CodeObject, KernelInfo};
 pub use elf::{Elf, Export, Machine};
+pub use nvidia::{NvidiaImage, Processor};
 pub use target::Target;
 
 /// The largest image that is accepted: 4 GiB.
@@ -14,6 +16,16 @@ pub const MAX_IMAGE_BYTES: usize = 1 << 32;
 
 /// The most argument bytes that one kernel may take: 64 KiB.
 pub const MAX_ARGUMENT_BYTES: usize = 1 << 16;
+
+/// A variable of images that call the host.
+pub(crate) const RPC_CLIENT: &str = "__llvm_rpc_client";
+
+pub(crate) fn rpc_refusal() -> crate::Error {
+    crate::error::error!(
+        Unsupported,
+        "the image calls the host through device RPC ({RPC_CLIENT}), which is not supported"
+    )
+}
 
 /// Where one kernel parameter lies in the kernel's argument block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

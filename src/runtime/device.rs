@@ -58,7 +58,7 @@ impl Device {
 
     /// Succeeds if the image is whole and built for this device, and else says why not.
     pub fn check_image(&self, image: &[u8]) -> Result<()> {
-        self.backend.check_image(image)
+        Arc::clone(&self.backend).check_image(image)
     }
 
     /// Whether kernels can use memory that the runtime did not allocate at this address.

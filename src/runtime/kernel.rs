@@ -8,7 +8,7 @@ use super::queue::{DeviceWork, Step};
 use super::{Arguments, Device, LaunchSize, Queue};
 use crate::Result;
 use crate::backend::{self, Command, Entry};
-use crate::error::{ensure, error};
+use crate::error::ensure;
 use crate::profile::{Activity, KernelName, Kind};
 
 /// A kernel of a program.
@@ -28,6 +28,7 @@ struct Limits {
     group: [u32; 3],
     /// A group of this many threads fits whatever its shape.
     any_shape: u64,
+    /// Threads, or groups where the device counts those.
     grid: [u64; 3],
     dynamic_memory: u64,
 }
@@ -133,17 +134,24 @@ impl Kernel {
     }
 
     /// The most groups that a cooperative launch of this size may have.
-    pub fn max_cooperative_groups(&self, _: &LaunchSize) -> Result<u32> {
-        Err(self.cannot_cooperate())
-    }
-
-    #[cold]
-    fn cannot_cooperate(&self) -> crate::Error {
-        let device = &self.device().properties().name;
-        error!(
+    pub fn max_cooperative_groups(&self, size: &LaunchSize) -> Result<u32> {
+        let device = self.device();
+        ensure!(
+            device.properties().cooperative_launch,
             Unsupported,
-            "{device} does not support cooperative launches"
-        )
+            "{} does not support cooperative launches",
+            device.properties().name
+        );
+        let one_group = LaunchSize {
+            groups: [1; 3],
+            cooperative: false,
+            ..*size
+        };
+        self.check_size_slowly(&one_group)?;
+        let threads = group_threads(size) as u32;
+        device
+            .backend
+            .resident_groups(&self.code, threads, size.dynamic_memory)
     }
 
     fn check_memory(&self, dynamic_memory: usize) -> Result<()> {
@@ -195,20 +203,29 @@ impl Kernel {
             "kernel {name:?} allows {} threads in a group, but was given {threads}",
             limits.threads
         );
+        let limits_groups = self.device().kind().habits().limits_groups;
         let axis_fits = |axis: usize| {
+            let unit = if limits_groups { 1 } else { group_size[axis] };
             group_size[axis] <= limits.group[axis]
-                && u64::from(groups[axis]) * u64::from(group_size[axis]) <= limits.grid[axis]
+                && u64::from(groups[axis]) * u64::from(unit) <= limits.grid[axis]
         };
         ensure!(
             (0..3).all(axis_fits),
             InvalidArgument,
             "kernel {name:?} was given {groups:?} groups of {group_size:?} threads, but the device \
-             allows {:?} threads in a group and {:?} in all",
+             allows {:?} threads in a group and {:?} {}",
             limits.group,
-            limits.grid
+            limits.grid,
+            if limits_groups { "groups" } else { "in all" }
         );
         if size.cooperative {
-            return Err(self.cannot_cooperate());
+            let (given, limit) = (product(*groups), self.max_cooperative_groups(size)?);
+            ensure!(
+                given <= limit.into(),
+                InvalidArgument,
+                "a cooperative launch of kernel {name:?} was given {given} groups, but only {limit} \
+                 of that size can run at once"
+            );
         }
         self.check_memory(size.dynamic_memory)
     }
@@ -248,17 +265,21 @@ impl Kernel {
 }
 
 #[inline]
-fn group_threads(size: &LaunchSize) -> u64 {
-    let [x, y, z] = size.group_size.map(u64::from);
+fn product(dimensions: [u32; 3]) -> u64 {
+    let [x, y, z] = dimensions.map(u64::from);
     (x * y).saturating_mul(z)
 }
 
+#[inline]
+fn group_threads(size: &LaunchSize) -> u64 {
+    product(size.group_size)
+}
+
 fn kind(name: &'static KernelName, size: &LaunchSize) -> Kind {
-    let [x, y, z] = size.groups.map(u64::from);
     let threads = group_threads(size).try_into().unwrap_or(u32::MAX);
     Kind::Kernel {
         name,
-        teams: (x * y).saturating_mul(z),
+        teams: product(size.groups),
         threads,
     }
 }

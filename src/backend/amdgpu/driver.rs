@@ -3,29 +3,16 @@
 use std::ffi::{CStr, c_void};
 use std::ops::Deref;
 use std::ptr;
-use std::sync::Once;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use hsa_sys::*;
 
+use crate::backend::{BackendKind, fork};
 use crate::error::error;
 use crate::{Error, ErrorKind, Result};
 
-/// Set in the child of a fork. The runtime's threads and device mappings stay with the parent, so
-/// the child must not call it at all, not even to release things.
-static INHERITED: AtomicBool = AtomicBool::new(false);
-
 #[inline]
 pub fn is_inherited() -> bool {
-    INHERITED.load(Ordering::Relaxed)
-}
-
-#[cold]
-pub fn inherited_error() -> Error {
-    error!(
-        Unsupported,
-        "AMD GPUs cannot be used in the child of a fork; use exec, or fork before using them"
-    )
+    fork::is_inherited(BackendKind::Amdgpu)
 }
 
 /// Calls a function of the runtime and turns its status into a `Result`.
@@ -53,11 +40,7 @@ impl Deref for Driver {
 
 impl Driver {
     pub fn start() -> Result<Self> {
-        if is_inherited() {
-            return Err(inherited_error());
-        }
-        // Before anything else, since another thread may fork while the runtime starts.
-        watch_forks();
+        fork::before_starting(BackendKind::Amdgpu)?;
         let api = Api::open().map_err(|cause| error!(NotFound, "{cause}"))?;
         // SAFETY: it takes no arguments, and counts references.
         match unsafe { (api.hsa_init)() } {
@@ -130,17 +113,6 @@ impl Drop for Driver {
             unsafe { (self.hsa_shut_down)() };
         }
     }
-}
-
-fn watch_forks() {
-    extern "C" fn in_child() {
-        INHERITED.store(true, Ordering::Relaxed);
-    }
-    static WATCHING: Once = Once::new();
-    // SAFETY: the handler only stores to an atomic.
-    WATCHING.call_once(|| unsafe {
-        libc::pthread_atfork(None, None, Some(in_child));
-    });
 }
 
 /// A value that the runtime's `get_info` functions can write.

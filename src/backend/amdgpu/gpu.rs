@@ -7,19 +7,20 @@ use std::sync::Arc;
 use hsa_sys::*;
 
 use super::agents::{self, Topology};
-use super::arena::ChunkPool;
 use super::clock::Clock;
-use super::driver::{Driver, hsa, inherited_error, is_inherited};
+use super::driver::{Driver, hsa, is_inherited};
 use super::health::{Fault, Health};
 use super::lane::Lanes;
+use super::memory::ArgumentMemory;
 use super::module::Executable;
 use super::occupancy::ComputeUnit;
 use super::signal::SignalPool;
 use super::stream::AmdStream;
 use super::transfer;
+use crate::backend::staging::StagingPools;
 use crate::backend::{
-    Address, Device, Endpoint, Entry, Gpu, Kernel, MAX_UPLOAD_BYTES, MemoryKind, Module,
-    Properties, Stream,
+    Address, BackendKind, Device, Endpoint, Entry, Gpu, Kernel, MemoryKind, Module, Properties,
+    Stream, fork,
 };
 use crate::error::{ensure, error};
 use crate::image::{CodeObject, Target};
@@ -27,18 +28,13 @@ use crate::profile::Activity;
 use crate::sync::Mutex;
 use crate::{Error, Result};
 
-const SMALL_CHUNK_BYTES: usize = 32 << 10;
-const MAX_SMALL_CHUNKS: usize = 128;
-const MAX_LARGE_CHUNKS: usize = 8;
-
 pub struct AmdGpu {
     // Dropped first, so that no packet names what follows.
     pub lanes: Lanes,
     /// What unfinished work held when the GPU was lost. A copy engine may still look at it.
     abandoned: Mutex<Vec<Box<dyn Send>>>,
     pub signals: SignalPool,
-    pub small_chunks: ChunkPool,
-    pub large_chunks: ChunkPool,
+    pub staging: StagingPools,
     /// By kernel object, so that a launch need not carry its name.
     pub kernel_names: Mutex<HashMap<u64, String>>,
     pub clock: Clock,
@@ -59,8 +55,10 @@ impl AmdGpu {
             lanes: Lanes::new(driver, agent, &health),
             abandoned: Mutex::default(),
             signals: SignalPool::new(driver),
-            small_chunks: ChunkPool::new(driver, topology, SMALL_CHUNK_BYTES, MAX_SMALL_CHUNKS),
-            large_chunks: ChunkPool::new(driver, topology, MAX_UPLOAD_BYTES, MAX_LARGE_CHUNKS),
+            staging: StagingPools::new(Arc::new(ArgumentMemory(
+                Arc::clone(driver),
+                Arc::clone(topology),
+            ))),
             kernel_names: Mutex::default(),
             clock: Clock::new(driver, agent),
             properties: agents::properties(driver, &topology.gpus[ordinal], ordinal)?,
@@ -140,12 +138,12 @@ impl Device for AmdGpu {
         self.driver.allocate(pool, size)
     }
 
-    unsafe fn free(&self, block: Address) {
+    unsafe fn free(&self, block: Address, _: MemoryKind, _: usize) {
         // SAFETY: the caller's promise.
         unsafe { self.driver.free(block) };
     }
 
-    fn check_image(&self, image: &[u8]) -> Result<()> {
+    fn check_image(self: Arc<Self>, image: &[u8]) -> Result<()> {
         self.parse(image).map(drop)
     }
 
@@ -181,7 +179,7 @@ impl Gpu for AmdGpu {
     #[inline]
     fn check(&self) -> Result<()> {
         if is_inherited() {
-            return Err(inherited_error());
+            return Err(fork::inherited_error(BackendKind::Amdgpu));
         }
         self.health
             .fault()
@@ -229,7 +227,7 @@ impl Gpu for AmdGpu {
         Ok(Address::owned(pinned.expose_provenance()))
     }
 
-    fn unpin(&self, address: Address) {
+    fn unpin(&self, address: Address, _: usize) {
         if !is_inherited() {
             // SAFETY: the driver only looks the address up.
             unsafe { (self.driver.hsa_amd_memory_unlock)(address.as_ptr()) };
@@ -247,7 +245,6 @@ impl Gpu for AmdGpu {
     }
 
     fn release_caches(&self) {
-        self.small_chunks.clear();
-        self.large_chunks.clear();
+        self.staging.clear();
     }
 }

@@ -1,13 +1,13 @@
 //! AMD GPUs, through the HSA runtime.
 
 mod agents;
-mod arena;
 mod clock;
 mod dispatch;
 mod driver;
 mod gpu;
 mod health;
 mod lane;
+mod memory;
 mod module;
 mod occupancy;
 mod pending;

@@ -5,18 +5,16 @@ use std::sync::Arc;
 
 use hsa_sys::hsa_signal_t;
 
-use super::arena::Arena;
 use super::clock::Alignment;
 use super::gpu::AmdGpu;
 use super::signal::{Signal, SpareSignals};
 use crate::Result;
-use crate::backend::{Address, Timestamp};
+use crate::backend::Timestamp;
+use crate::backend::staging::Staging;
 use crate::profile::Activity;
 
 /// The most unfinished commands. Past it the producer waits.
 const MAX_PENDING: usize = 4096;
-/// Larger requests are cut from large chunks, which an idle stream does not keep.
-const MAX_SMALL_BYTES: usize = 16 << 10;
 
 /// What the next command has to follow. The handle stays valid while its command is pending.
 #[derive(Clone, Copy, Default)]
@@ -55,31 +53,12 @@ pub struct Pending {
     /// To be recorded with their commands' times.
     activities: VecDeque<Activity>,
     signals: SpareSignals,
-    small: Arena,
-    large: Arena,
+    pub staging: Staging,
     latest_time: u64,
     alignment: Alignment,
 }
 
 impl Pending {
-    /// Pinned memory for the command at `position`, or `None` if the stream has all it may have.
-    #[inline(always)]
-    pub fn take_memory(
-        &mut self,
-        gpu: &AmdGpu,
-        position: u64,
-        size: usize,
-        alignment: usize,
-    ) -> Result<Option<Address>> {
-        if size <= MAX_SMALL_BYTES {
-            self.small
-                .take(&gpu.small_chunks, position, size, alignment)
-        } else {
-            self.large
-                .take(&gpu.large_chunks, position, size, alignment)
-        }
-    }
-
     /// Whether the latest command has finished, and so all before it.
     #[inline(always)]
     pub fn is_all_done(&self, gpu: &AmdGpu) -> bool {
@@ -249,8 +228,7 @@ impl Pending {
         for entry in self.entries.drain(..finished.saturating_sub(1)) {
             self.signals.recycle(entry.done, &gpu.signals);
         }
-        self.small.retire(&gpu.small_chunks, oldest);
-        self.large.retire(&gpu.large_chunks, oldest);
+        self.staging.retire(&gpu.staging, oldest);
         Some(oldest)
     }
 
@@ -261,14 +239,13 @@ impl Pending {
         while let Some(entry) = self.entries.pop_front() {
             self.signals.recycle(entry.done, &gpu.signals);
         }
-        self.small.reset(&gpu.small_chunks);
-        self.large.release(&gpu.large_chunks);
+        self.staging.reset(&gpu.staging);
         self.tail = Tail::Idle;
     }
 
     /// Returns the spare resources of an idle stream to its GPU.
     pub fn release(&mut self, gpu: &AmdGpu) {
-        self.small.release(&gpu.small_chunks);
+        self.staging.release(&gpu.staging);
         self.signals.give_back(0, &gpu.signals);
     }
 }

@@ -80,9 +80,10 @@ impl AmdStream {
             return Ok(Submission::Full);
         };
         let (bytes, alignment) = (entry.argument_bytes, entry.argument_alignment);
-        let Some(block) = self
-            .pending
-            .take_memory(&self.gpu, position, bytes, alignment)?
+        let Some(block) =
+            self.pending
+                .staging
+                .take(&self.gpu.staging, position, bytes, alignment)?
         else {
             return Ok(Submission::Full);
         };
@@ -159,7 +160,8 @@ impl AmdStream {
         let size = bytes.len();
         let Some(staged) =
             self.pending
-                .take_memory(&self.gpu, position, size, STAGING_ALIGNMENT)?
+                .staging
+                .take(&self.gpu.staging, position, size, STAGING_ALIGNMENT)?
         else {
             return Ok(Submission::Full);
         };
@@ -192,6 +194,9 @@ impl AmdStream {
     fn submit_other(&mut self, position: u64, command: &Command<'_>) -> Result<Submission> {
         match *command {
             Command::Launch(..) => unreachable!("`submit` handles it"),
+            Command::Mark | Command::Fill { .. } | Command::Prefetch { .. } => {
+                unreachable!("its habits rule these out")
+            }
             Command::Copy { to, from, size } => self.copy(position, to, from, size),
             Command::Upload(to, bytes) => self.upload(position, to, bytes),
             Command::Timestamp(time) => {
@@ -298,7 +303,11 @@ impl Stream for AmdStream {
             .last_launch(|object| module.has_kernel_at(object))
     }
 
-    fn fence(&self, position: u64) -> Option<Arc<dyn Fence>> {
+    fn fence(&mut self, position: u64) -> Result<Option<Arc<dyn Fence>>> {
+        Ok(self.watch(position))
+    }
+
+    fn watch(&mut self, position: u64) -> Option<Arc<dyn Fence>> {
         Some(self.pending.signal_at(position)?.clone())
     }
 }

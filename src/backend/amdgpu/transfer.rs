@@ -3,10 +3,10 @@
 
 use std::sync::Arc;
 
-use super::arena::Chunk;
 use super::gpu::AmdGpu;
 use super::stream::AmdStream;
 use crate::Result;
+use crate::backend::staging::Chunk;
 use crate::backend::{Command, Endpoint, Gpu, MAX_UPLOAD_BYTES, Place, Stream, run_now};
 use crate::profile::Activity;
 
@@ -68,11 +68,11 @@ impl Copy<'_> {
     }
 
     fn download(&self, gpu: &AmdGpu, mut stream: AmdStream) -> Result<()> {
-        let is_small = self.size <= gpu.small_chunks.chunk_size;
+        let is_small = self.size <= gpu.staging.small.chunk_size;
         let pool = if is_small {
-            &gpu.small_chunks
+            &gpu.staging.small
         } else {
-            &gpu.large_chunks
+            &gpu.staging.large
         };
         let count = self.size.div_ceil(pool.chunk_size).min(2);
         let chunks = (0..count)

@@ -42,12 +42,12 @@ impl Device for Host {
         Ok(Address::owned(block.expose_provenance()))
     }
 
-    unsafe fn free(&self, block: Address) {
+    unsafe fn free(&self, block: Address, _: MemoryKind, _: usize) {
         // SAFETY: the caller passes an unused block from `allocate`.
         unsafe { libc::free(block.as_ptr()) };
     }
 
-    fn check_image(&self, image: &[u8]) -> Result<()> {
+    fn check_image(self: Arc<Self>, image: &[u8]) -> Result<()> {
         Elf::parse(image, Machine::HOST)?.exports().map(drop)
     }
 

@@ -68,10 +68,15 @@ impl BlockCache {
 
     pub fn clear(&self) {
         let shelves = std::mem::take(&mut *self.shelves.lock());
-        for block in shelves.blocks.into_iter().flatten().flatten() {
-            address_space::forget(block);
-            // SAFETY: a cached block came from this backend, and is unused.
-            unsafe { self.backend.free(block) };
+        let kinds = [MemoryKind::Host, MemoryKind::Device, MemoryKind::Managed];
+        for kind in kinds {
+            for (class, shelf) in shelves.blocks[kind as usize].iter().enumerate() {
+                for &block in shelf {
+                    address_space::forget(block);
+                    // SAFETY: a cached block came from this backend, and is unused.
+                    unsafe { self.backend.free(block, kind, SMALLEST_CLASS << class) };
+                }
+            }
         }
     }
 }
@@ -127,7 +132,7 @@ impl Drop for Block {
         if !is_kept {
             address_space::forget(self.address);
             // SAFETY: the block came from this backend, and its owner saw that nothing uses it.
-            unsafe { device.backend.free(self.address) };
+            unsafe { device.backend.free(self.address, self.kind, self.size) };
         }
     }
 }

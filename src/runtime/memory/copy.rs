@@ -131,8 +131,13 @@ impl<'a> Transfer<'a> {
     #[inline]
     fn enqueue(self, queue: &Queue) -> Result<()> {
         let size = self.size;
-        if self.to.gpu.is_none() && self.from.gpu.is_none() && queue.is_idle()? {
-            return self.run();
+        if self.to.stays_on_host() && self.from.stays_on_host() {
+            if queue.is_idle()? {
+                return self.run();
+            }
+            if queue.device().kind().habits().blocks_on_downloads {
+                return self.enqueue_on_host(queue);
+            }
         }
         match self.seen_from(queue.device()) {
             Some((to, from)) if to.place != Place::Pageable && from.place != Place::Pageable => {
@@ -215,7 +220,10 @@ impl<'a> Transfer<'a> {
         // A host kernel can write any memory, so there the only way to read a source in time is to
         // wait for it.
         let blocks = (consumes_source && device.gpu.is_none())
-            || (is_large && (consumes_source || self.to.is_pageable(device)));
+            || (is_large && (consumes_source || self.to.is_pageable(device)))
+            || (device.kind().habits().blocks_on_downloads
+                && !self.from.stays_on_host()
+                && self.to.is_pageable(device));
         if blocks && !queue.timeline.needs_user_code() {
             queue.sync()?;
             return self.run();

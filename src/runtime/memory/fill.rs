@@ -1,7 +1,7 @@
 //! Fills memory with a pattern of any size.
 //!
 //! A GPU gets a few repeats uploaded, and doubles them with copies. That keeps queue order without
-//! the host, and needs no kernel of ours.
+//! the host, and needs no kernel of ours. A driver that can repeat a short pattern does so itself.
 
 use std::borrow::Cow;
 use std::io;
@@ -10,7 +10,7 @@ use std::sync::Arc;
 use super::address_space;
 use super::location::{Location, check_range};
 use crate::Result;
-use crate::backend::{Command, Endpoint, MAX_UPLOAD_BYTES};
+use crate::backend::{Command, Endpoint, MAX_UPLOAD_BYTES, Place};
 use crate::error::ensure;
 use crate::profile::{self, Activity, Kind};
 use crate::runtime::queue::{DeviceWork, Step};
@@ -39,23 +39,22 @@ pub fn fill(queue: Option<&Queue>, to: Address, pattern: &[u8], size: usize) -> 
         return queue.map_or(Ok(()), |queue| queue.timeline.check());
     }
     let to = locate(to, size, queue.map(Queue::device))?;
-    let seed = pattern.repeat((size.min(SEED_BYTES) / pattern.len()).max(1));
     let kind = || Kind::Fill { bytes: size as u64 };
     let Some(queue) = queue else {
         let activity = profile::is_tracing()
             .then(|| to.device()?.activity(kind))
             .flatten();
-        return fill_now(&to, &seed, size, activity.as_ref());
+        return fill_now(&to, pattern, size, activity.as_ref());
     };
     let activity = queue.activity(kind);
     match to
         .seen_from(queue.device(), size)
-        .filter(|_| to.gpu.is_some())
+        .filter(|end| end.place == Place::Device)
     {
-        Some(to) => enqueue_on_gpu(queue, to, &seed, size, activity.as_ref()),
+        Some(to) => enqueue_on_gpu(queue, to, pattern, size, activity.as_ref()),
         None => {
-            let to = to.into_owned();
-            queue.run_on_host(move || fill_now(&to, &seed, size, activity.as_ref()))
+            let (to, pattern) = (to.into_owned(), pattern.to_vec());
+            queue.run_on_host(move || fill_now(&to, &pattern, size, activity.as_ref()))
         }
     }
 }
@@ -125,13 +124,31 @@ fn spread(mut filled: usize, size: usize, longest: usize) -> impl Iterator<Item 
     })
 }
 
+fn seed(pattern: &[u8], size: usize) -> Vec<u8> {
+    pattern.repeat((size.min(SEED_BYTES) / pattern.len()).max(1))
+}
+
 fn enqueue_on_gpu(
     queue: &Queue,
     to: Endpoint,
-    seed: &[u8],
+    pattern: &[u8],
     size: usize,
     activity: Option<&Activity>,
 ) -> Result<()> {
+    if queue.device().kind().habits().fills
+        && matches!(pattern.len(), 1 | 2 | 4)
+        && to.address.get().is_multiple_of(pattern.len())
+    {
+        let to = to.address;
+        let step = || {
+            let pattern = pattern.to_vec();
+            Step::device(DeviceWork::Fill { to, pattern, size }, activity)
+        };
+        return queue
+            .timeline
+            .enqueue(&Command::Fill { to, pattern, size }.timed(activity), step);
+    }
+    let seed = seed(pattern, size);
     let part = |offset: usize, length: usize| activity?.part(offset == 0, offset + length == size);
     for (index, piece) in seed.chunks(MAX_UPLOAD_BYTES).enumerate() {
         let offset = index * MAX_UPLOAD_BYTES;
@@ -148,7 +165,7 @@ fn enqueue_on_gpu(
 
 fn fill_now(
     to: &Location<'_>,
-    seed: &[u8],
+    pattern: &[u8],
     size: usize,
     activity: Option<&Activity>,
 ) -> Result<()> {
@@ -158,10 +175,10 @@ fn fill_now(
         .and_then(|device| Some((device, to.seen_from(device, size)?)));
     if let Some((device, to)) = on_gpu {
         let queue = Queue::new(device)?;
-        let enqueued = enqueue_on_gpu(&queue, to, seed, size, activity);
+        let enqueued = enqueue_on_gpu(&queue, to, pattern, size, activity);
         return enqueued.and(queue.sync());
     }
-    let start = to.address.as_ptr().cast::<u8>();
+    let (start, seed) = (to.address.as_ptr().cast::<u8>(), seed(pattern, size));
     // SAFETY: the address vouches for `size` bytes of host memory, and no copy passes their end.
     Activity::around(activity, || unsafe {
         start.copy_from_nonoverlapping(seed.as_ptr(), seed.len());

@@ -21,6 +21,8 @@ pub struct Location<'a> {
     pub allocated_by: Option<BackendKind>,
     /// What users would call it: the host device has device memory too.
     pub is_device_memory: bool,
+    /// Managed memory that would move to the host if the host touched it.
+    pub can_move: bool,
     /// Keeps a variable's program loaded while work on it waits.
     _program: Option<Arc<Loaded>>,
 }
@@ -127,6 +129,8 @@ impl<'a> Location<'a> {
             gpu,
             _program: None,
             is_device_memory: region.kind == MemoryKind::Device,
+            can_move: region.kind == MemoryKind::Managed
+                && region.backend.habits().moves_managed_memory,
             allocated_by: region.is_allocation.then_some(region.backend),
         })
     }
@@ -139,6 +143,7 @@ impl<'a> Location<'a> {
             is_device_memory: gpu.is_some(),
             gpu,
             allocated_by: None,
+            can_move: false,
         }
     }
 
@@ -149,8 +154,15 @@ impl<'a> Location<'a> {
             address: self.address,
             gpu: self.gpu.map(|gpu| Cow::Owned(gpu.into_owned())),
             allocated_by: self.allocated_by,
+            can_move: self.can_move,
             is_device_memory: self.is_device_memory,
         }
+    }
+
+    /// Whether it is best copied and filled by the CPU.
+    #[inline]
+    pub fn stays_on_host(&self) -> bool {
+        self.gpu.is_none() && !self.can_move
     }
 
     /// Host memory that `device` has to be handed in pieces, or that is not the runtime's at all.
@@ -171,6 +183,7 @@ impl<'a> Location<'a> {
                     Arc::ptr_eq(owner, device) || (is_shared && gpu.reaches(owner.ordinal));
                 reaches.then_some(here(Place::Device))
             }
+            None if is_shared && self.can_move => Some(here(Place::Device)),
             None if is_shared => Some(here(Place::Pinned)),
             None => Some(
                 match device.registrations.pinned_address(self.address, size) {

@@ -54,7 +54,7 @@ impl Drop for Registered {
             address_space::forget(self.pinned);
         }
         if let Some(gpu) = &self.gpu {
-            gpu.unpin(self.start);
+            gpu.unpin(self.start, self.size);
         }
     }
 }
@@ -186,7 +186,11 @@ impl Device {
                 .count
                 .store(ranges.len(), Ordering::Relaxed);
             drop(ranges);
-            active::work_since(since).keep_alive(range);
+            let users = active::work_since(since);
+            if self.kind().habits().pins_go_stale {
+                users.finish_unless_behind_user_code();
+            }
+            users.keep_alive(range);
         }
         Ok(())
     }

@@ -149,12 +149,15 @@ impl Work {
             let mut state = timeline.state.lock();
             if timeline.finished.get() < position {
                 state.retained.push_back((position, Arc::clone(&resource)));
+                if let Some(stream) = &mut state.stream {
+                    stream.watch(position);
+                }
             }
         }
     }
 
     /// Waits for as much of it as can finish without user code. Failed work counts as finished.
-    fn finish_unless_behind_user_code(&self) {
+    pub fn finish_unless_behind_user_code(&self) {
         for (timeline, position) in &self.0 {
             let limit = if timeline.needs_user_code() {
                 timeline.published.get()

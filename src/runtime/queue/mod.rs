@@ -45,7 +45,8 @@ impl Queue {
     /// Waits for all the work enqueued so far.
     pub fn sync(&self) -> Result<()> {
         self.timeline.wait(self.timeline.end())?;
-        self.device().check()
+        let gpu = self.device().gpu.as_ref();
+        gpu.map_or(Ok(()), |gpu| gpu.check_after_waiting())
     }
 
     /// Whether all the work enqueued so far has finished.
@@ -85,9 +86,20 @@ impl Queue {
         })))
     }
 
-    /// Marks the work enqueued so far, at no cost to the device.
+    /// Marks the work enqueued so far, and takes no time stamp.
     #[inline]
     pub fn event(&self) -> Event {
+        let event = self.end();
+        if self.device().kind().habits().needs_marks && !self.timeline.is_idle() {
+            // Without its mark the event is still right, and may only complete later than it could.
+            let step = || Step::device(DeviceWork::Mark, None);
+            self.timeline.enqueue(&Command::Mark, step).ok();
+        }
+        event
+    }
+
+    #[inline]
+    fn end(&self) -> Event {
         Event {
             timeline: Arc::clone(&self.timeline),
             position: self.timeline.end(),
@@ -111,14 +123,34 @@ impl Queue {
         }
         Ok(Event {
             time: Some(time),
-            ..self.event()
+            ..self.end()
         })
     }
 
     /// Hints that managed memory will be used on the host, or else on this queue's device.
-    pub fn prefetch(&self, _: Address, _size: usize, _to_host: bool) -> Result<()> {
-        // On both backends managed memory is host memory that never moves.
-        self.timeline.check()
+    pub fn prefetch(&self, start: Address, size: usize, to_host: bool) -> Result<()> {
+        let gpu = self.device().gpu.as_ref();
+        if size == 0 || !gpu.is_some_and(|gpu| gpu.is_managed(start)) {
+            return self.timeline.check();
+        }
+        let step = || {
+            Step::device(
+                DeviceWork::Prefetch {
+                    start,
+                    size,
+                    to_host,
+                },
+                None,
+            )
+        };
+        self.timeline.enqueue(
+            &Command::Prefetch {
+                start,
+                size,
+                to_host,
+            },
+            step,
+        )
     }
 
     /// The queue's next row in the trace. `None` unless the profiler wants it timed.

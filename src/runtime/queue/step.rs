@@ -65,6 +65,17 @@ pub enum DeviceWork {
         size: usize,
     },
     Upload(Address, Vec<u8>),
+    Fill {
+        to: Address,
+        pattern: Vec<u8>,
+        size: usize,
+    },
+    Prefetch {
+        start: Address,
+        size: usize,
+        to_host: bool,
+    },
+    Mark,
     Timestamp(Arc<Timestamp>),
 }
 
@@ -79,6 +90,21 @@ impl DeviceWork {
             } => Command::Launch(code, size, arguments.get()),
             Self::Copy { to, from, size } => Command::Copy { to, from, size },
             Self::Upload(to, ref bytes) => Command::Upload(to, bytes),
+            Self::Fill {
+                to,
+                ref pattern,
+                size,
+            } => Command::Fill { to, pattern, size },
+            Self::Prefetch {
+                start,
+                size,
+                to_host,
+            } => Command::Prefetch {
+                start,
+                size,
+                to_host,
+            },
+            Self::Mark => Command::Mark,
             Self::Timestamp(ref time) => Command::Timestamp(time),
         }
     }

@@ -64,8 +64,8 @@ impl Timeline {
         }
         let mut state = self.state.lock();
         self.refresh(&mut state);
-        let stream = state.stream.as_ref().filter(|_| !self.is_settled(position));
-        let fence = stream.and_then(|stream| stream.fence(position));
+        let stream = state.stream.as_mut().filter(|_| !self.is_settled(position));
+        let fence = stream.and_then(|stream| stream.watch(position));
         self.unlock(state);
         match fence {
             Some(fence) => fence.spin(),
@@ -127,11 +127,11 @@ impl Timeline {
             // A GPU that waited on another's signal would hang if that one were lost.
             Dependency::OnHost
         } else {
-            let fence = state
-                .stream
-                .as_ref()
-                .and_then(|stream| stream.fence(position));
-            fence.map_or(Dependency::Met, Dependency::Fence)
+            match state.stream.as_mut().map(|stream| stream.fence(position)) {
+                Some(Ok(Some(fence))) => Dependency::Fence(fence),
+                Some(Ok(None)) | None => Dependency::Met,
+                Some(Err(_)) => Dependency::OnHost,
+            }
         }
     }
 

@@ -1,0 +1,199 @@
+//! One GPU's primary context, which the CUDA runtime in the same process shares.
+
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
+
+use cuda_sys::*;
+
+use super::driver::{Driver, cuda, is_inherited, output};
+use super::marker::Spares;
+use super::memory::Releases;
+use crate::backend::{BackendKind, fork};
+use crate::error::error;
+use crate::{Error, Result};
+
+pub struct Context {
+    pub driver: Arc<Driver>,
+    pub device: CUdevice,
+    pub ordinal: i32,
+    pub spares: Spares,
+    pub releases: Releases,
+    /// Retained on first use, since that takes time and device memory.
+    handle: OnceLock<CUcontext>,
+    /// The first error after which the driver refuses all work.
+    fault: OnceLock<CUresult>,
+}
+
+impl Deref for Context {
+    type Target = Api;
+
+    #[inline]
+    fn deref(&self) -> &Api {
+        &self.driver
+    }
+}
+
+fn is_fatal(status: CUresult) -> bool {
+    matches!(
+        status,
+        CUDA_ERROR_DEINITIALIZED
+            | CUDA_ERROR_ECC_UNCORRECTABLE
+            | CUDA_ERROR_CONTAINED
+            | CUDA_ERROR_ILLEGAL_ADDRESS
+            | CUDA_ERROR_LAUNCH_TIMEOUT
+            | CUDA_ERROR_CONTEXT_IS_DESTROYED
+            | CUDA_ERROR_ASSERT
+            | CUDA_ERROR_HARDWARE_STACK_ERROR
+            | CUDA_ERROR_ILLEGAL_INSTRUCTION
+            | CUDA_ERROR_MISALIGNED_ADDRESS
+            | CUDA_ERROR_INVALID_ADDRESS_SPACE
+            | CUDA_ERROR_INVALID_PC
+            | CUDA_ERROR_LAUNCH_FAILED
+            | CUDA_ERROR_TENSOR_MEMORY_LEAK
+            | CUDA_ERROR_EXTERNAL_DEVICE
+    )
+}
+
+impl Context {
+    pub fn new(driver: &Arc<Driver>, ordinal: i32) -> Result<Self> {
+        Ok(Self {
+            driver: Arc::clone(driver),
+            // SAFETY: the output is writable.
+            device: output(|device| unsafe { cuda!(driver, cuDeviceGet(device, ordinal)) })?,
+            ordinal,
+            spares: Spares::default(),
+            releases: Releases::default(),
+            handle: OnceLock::new(),
+            fault: OnceLock::new(),
+        })
+    }
+
+    /// Fails if the GPU is lost, or belongs to the parent of a fork.
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        if is_inherited() {
+            return Err(fork::inherited_error(BackendKind::Cuda));
+        }
+        self.fault
+            .get()
+            .map_or(Ok(()), |&fault| Err(self.lose(fault)))
+    }
+
+    /// Marks the GPU as lost, and says why it is.
+    #[cold]
+    pub fn lose(&self, status: CUresult) -> Error {
+        let fault = *self.fault.get_or_init(|| status);
+        let cause = match fault {
+            CUDA_ERROR_DEINITIALIZED => "its driver has shut down, as the process is exiting",
+            CUDA_ERROR_ILLEGAL_ADDRESS => "it had a memory fault",
+            CUDA_ERROR_CONTEXT_IS_DESTROYED => "the program has reset its context",
+            CUDA_ERROR_LAUNCH_FAILED | CUDA_ERROR_ILLEGAL_INSTRUCTION | CUDA_ERROR_ASSERT => {
+                "a kernel trapped"
+            }
+            _ => "its work failed",
+        };
+        let (ordinal, details) = (self.ordinal, self.driver.describe(fault));
+        error!(Unknown, "NVIDIA GPU {ordinal} is lost: {cause}: {details}")
+    }
+
+    #[inline]
+    pub fn outcome(&self, function: &str, status: CUresult) -> Result<()> {
+        match status {
+            CUDA_SUCCESS => Ok(()),
+            _ => Err(self.failure(function, status)),
+        }
+    }
+
+    #[cold]
+    fn failure(&self, function: &str, status: CUresult) -> Error {
+        if is_fatal(status) {
+            self.lose(status)
+        } else {
+            self.driver.failure(function, status)
+        }
+    }
+
+    /// Whether a query says that work has finished. Work that cannot be asked about never will.
+    #[inline]
+    pub fn is_ready(&self, status: CUresult) -> Result<bool> {
+        match status {
+            CUDA_SUCCESS => Ok(true),
+            CUDA_ERROR_NOT_READY => Ok(false),
+            _ => Err(self.lose(status)),
+        }
+    }
+
+    #[inline]
+    pub fn handle(&self) -> Result<CUcontext> {
+        self.handle.get().copied().map_or_else(|| self.retain(), Ok)
+    }
+
+    pub fn is_retained(&self) -> bool {
+        self.handle.get().is_some()
+    }
+
+    #[cold]
+    fn retain(&self) -> Result<CUcontext> {
+        // SAFETY: the output is writable, and a thread that came second gives its reference back.
+        unsafe {
+            let handle = output(|out| cuda!(self, cuDevicePrimaryCtxRetain(out, self.device)))?;
+            if self.handle.set(handle).is_err() {
+                (self.cuDevicePrimaryCtxRelease_v2)(self.device);
+            }
+            Ok(handle)
+        }
+    }
+
+    /// Makes it the calling thread's current context, for as long as the result lives.
+    #[inline]
+    pub fn enter(&self) -> Result<Current<'_>> {
+        self.check()?;
+        self.make_current()
+    }
+
+    /// For giving things back, which is tried on a lost GPU too.
+    pub fn enter_to_release(&self) -> Option<Current<'_>> {
+        let is_usable = self.is_retained() && !is_inherited();
+        is_usable.then(|| self.make_current().ok())?
+    }
+
+    #[inline]
+    fn make_current(&self) -> Result<Current<'_>> {
+        let handle = self.handle()?;
+        // SAFETY: the output is writable, and the context is retained.
+        unsafe {
+            let is_pushed = output(|current| cuda!(self, cuCtxGetCurrent(current)))? != handle;
+            if is_pushed {
+                cuda!(self, cuCtxPushCurrent_v2(handle))?;
+            }
+            Ok(Current(is_pushed.then_some(self), PhantomData))
+        }
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        let Some(current) = self.enter_to_release() else {
+            return;
+        };
+        self.release_now();
+        self.spares.destroy(self);
+        drop(current);
+        // SAFETY: it balances `retain`, and all that was made in the context is gone.
+        unsafe { (self.cuDevicePrimaryCtxRelease_v2)(self.device) };
+    }
+}
+
+/// Puts the thread's own context back. It stays on that thread.
+pub struct Current<'a>(Option<&'a Context>, PhantomData<*const ()>);
+
+impl Drop for Current<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(context) = self.0 {
+            // SAFETY: this thread pushed it, and the output is writable.
+            unsafe { (context.cuCtxPopCurrent_v2)(&mut CUcontext::default()) };
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Allocates, and gives memory and modules back at a good moment.
+//!
+//! The driver may wait for all of a context's work before it frees or unloads anything. A free must
+//! not wait, so while one of our streams is busy, what is released is set aside.
+
+use std::mem;
+use std::ptr;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+
+use cuda_sys::*;
+
+use super::context::Context;
+use super::driver::{cuda, is_inherited, output};
+use crate::Result;
+use crate::backend::staging::PinnedMemory;
+use crate::backend::{Address, MemoryKind};
+use crate::sync::Mutex;
+
+/// An allocation or a load waits for the GPU if more things than this have been set aside.
+const MAX_SET_ASIDE: usize = 1024;
+const MAX_BYTES_SET_ASIDE: usize = 1 << 30;
+
+pub enum Unused {
+    Block(Address, MemoryKind, usize),
+    Module(CUmodule),
+}
+
+#[derive(Default)]
+pub struct Releases {
+    pub busy_streams: AtomicUsize,
+    set_aside: Mutex<Vec<Unused>>,
+    /// Lets a wait skip the lock.
+    has_any: AtomicBool,
+}
+
+impl Address {
+    #[inline]
+    pub(super) fn on_device(self) -> CUdeviceptr {
+        self.get() as CUdeviceptr
+    }
+}
+
+impl Context {
+    pub fn allocate(&self, kind: MemoryKind, size: usize) -> Result<Address> {
+        let _current = self.enter()?;
+        if let Some(block) = self.reuse(kind, size) {
+            return Ok(block);
+        }
+        // SAFETY: each output is writable.
+        let address = unsafe {
+            match kind {
+                MemoryKind::Device => output(|out| cuda!(self, cuMemAlloc_v2(out, size)))?,
+                MemoryKind::Managed => {
+                    output(|out| cuda!(self, cuMemAllocManaged(out, size, CU_MEM_ATTACH_GLOBAL)))?
+                }
+                MemoryKind::Host => {
+                    let flags = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;
+                    let mut block = ptr::null_mut();
+                    cuda!(self, cuMemHostAlloc(&mut block, size, flags))?;
+                    block.expose_provenance() as CUdeviceptr
+                }
+            }
+        };
+        Ok(Address::owned(address as usize))
+    }
+
+    /// A pipeline that never lets the GPU rest goes on with the blocks that it freed.
+    fn reuse(&self, kind: MemoryKind, size: usize) -> Option<Address> {
+        let mut set_aside = self.releases.set_aside.lock();
+        let fits =
+            |unused: &Unused| matches!(*unused, Unused::Block(_, k, s) if (k, s) == (kind, size));
+        let index = set_aside.iter().rposition(fits)?;
+        match set_aside.swap_remove(index) {
+            Unused::Block(block, ..) => Some(block),
+            Unused::Module(_) => None,
+        }
+    }
+
+    /// # Safety
+    /// It came from this context, and nothing uses it any more.
+    pub unsafe fn release(&self, unused: Unused) {
+        if !is_inherited() {
+            self.releases.set_aside.lock().push(unused);
+            self.releases.has_any.store(true, Relaxed);
+            self.release_if_idle();
+        }
+    }
+
+    #[inline]
+    pub fn release_if_idle(&self) {
+        let releases = &self.releases;
+        if releases.has_any.load(Relaxed) && releases.busy_streams.load(Relaxed) == 0 {
+            self.release_now();
+        }
+    }
+
+    /// Keeps what is set aside within its limits.
+    pub fn release_if_crowded(&self) {
+        let size = |unused: &Unused| match unused {
+            Unused::Block(.., size) => *size,
+            Unused::Module(_) => 0,
+        };
+        let set_aside = self.releases.set_aside.lock();
+        let is_crowded = set_aside.len() > MAX_SET_ASIDE
+            || set_aside.iter().map(size).sum::<usize>() > MAX_BYTES_SET_ASIDE;
+        drop(set_aside);
+        if is_crowded {
+            self.release_now();
+        }
+    }
+
+    /// May wait for the GPU. False if there was nothing to release.
+    #[cold]
+    pub fn release_now(&self) -> bool {
+        let Some(_current) = self.enter_to_release() else {
+            return false;
+        };
+        self.releases.has_any.store(false, Relaxed);
+        let set_aside = mem::take(&mut *self.releases.set_aside.lock());
+        for unused in &set_aside {
+            // SAFETY: the promise of `release`. A failure leaves nothing that could be done.
+            unsafe {
+                match *unused {
+                    Unused::Block(block, MemoryKind::Host, _) => {
+                        (self.cuMemFreeHost)(block.as_ptr())
+                    }
+                    Unused::Block(block, ..) => (self.cuMemFree_v2)(block.on_device()),
+                    Unused::Module(module) => (self.cuModuleUnload)(module),
+                }
+            };
+        }
+        !set_aside.is_empty()
+    }
+
+    /// What the driver knows of an address, if anything.
+    pub fn pointer_info(&self, address: Address) -> Option<PointerInfo> {
+        let _current = self.enter().ok()?;
+        let mut attributes = [
+            CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+            CU_POINTER_ATTRIBUTE_IS_MANAGED,
+            CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+        ];
+        let mut values = [0u32; 3];
+        let mut outputs = values.each_mut().map(|value| ptr::from_mut(value).cast());
+        let (attributes, outputs) = (attributes.as_mut_ptr(), outputs.as_mut_ptr());
+        // SAFETY: the address is only looked up, and each attribute takes at most 32 bits.
+        unsafe {
+            cuda!(
+                self,
+                cuPointerGetAttributes(3, attributes, outputs, address.on_device())
+            )
+        }
+        .ok()?;
+        let [kind, is_managed, ordinal] = values;
+        (kind != 0).then(|| PointerInfo {
+            gpu: (kind == CU_MEMORYTYPE_DEVICE && is_managed == 0).then_some(ordinal as i32),
+            is_managed: is_managed != 0,
+        })
+    }
+}
+
+pub struct PointerInfo {
+    /// `None` if the host can dereference it.
+    pub gpu: Option<i32>,
+    pub is_managed: bool,
+}
+
+impl PinnedMemory for Context {
+    fn allocate(&self, size: usize) -> Result<Address> {
+        self.allocate(MemoryKind::Host, size)
+    }
+
+    unsafe fn free(&self, block: Address, size: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { self.release(Unused::Block(block, MemoryKind::Host, size)) };
+    }
+}

@@ -1,0 +1,210 @@
+//! Pinned host memory for kernel arguments and staging, cut from pooled chunks.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::{Address, MAX_UPLOAD_BYTES};
+use crate::Result;
+use crate::sync::Mutex;
+
+/// Larger requests are cut from large chunks, which an idle stream does not keep.
+pub const MAX_SMALL_BYTES: usize = 16 << 10;
+const SMALL_CHUNK_BYTES: usize = 32 << 10;
+const MAX_SMALL_CHUNKS: usize = 128;
+const MAX_LARGE_CHUNKS: usize = 8;
+
+/// Where a driver's chunks come from.
+pub trait PinnedMemory: Send + Sync {
+    fn allocate(&self, size: usize) -> Result<Address>;
+
+    /// # Safety
+    /// The block came from [`PinnedMemory::allocate`], and nothing uses it any more.
+    unsafe fn free(&self, block: Address, size: usize);
+}
+
+/// One device's unused chunks.
+pub struct StagingPools {
+    pub small: ChunkPool,
+    pub large: ChunkPool,
+}
+
+impl StagingPools {
+    pub fn new(memory: Arc<dyn PinnedMemory>) -> Self {
+        Self {
+            small: ChunkPool::new(Arc::clone(&memory), SMALL_CHUNK_BYTES, MAX_SMALL_CHUNKS),
+            large: ChunkPool::new(memory, MAX_UPLOAD_BYTES, MAX_LARGE_CHUNKS),
+        }
+    }
+
+    pub fn clear(&self) {
+        self.small.unused.lock().clear();
+        self.large.unused.lock().clear();
+    }
+}
+
+/// One stream's memory.
+#[derive(Default)]
+pub struct Staging {
+    small: Arena,
+    large: Arena,
+}
+
+impl Staging {
+    /// Memory for the command at `position`, or `None` if the stream has all it may have. `size`
+    /// is at most [`MAX_UPLOAD_BYTES`], and `alignment` is a power of two no larger than a page.
+    #[inline(always)]
+    pub fn take(
+        &mut self,
+        pools: &StagingPools,
+        position: u64,
+        size: usize,
+        alignment: usize,
+    ) -> Result<Option<Address>> {
+        if size <= MAX_SMALL_BYTES {
+            self.small.take(&pools.small, position, size, alignment)
+        } else {
+            self.large.take(&pools.large, position, size, alignment)
+        }
+    }
+
+    /// Everything before `position` has finished.
+    #[inline]
+    pub fn retire(&mut self, pools: &StagingPools, position: u64) {
+        self.small.retire(&pools.small, position);
+        self.large.retire(&pools.large, position);
+    }
+
+    /// Everything has finished. One small chunk is kept.
+    #[inline]
+    pub fn reset(&mut self, pools: &StagingPools) {
+        self.small.reset(&pools.small);
+        self.large.release(&pools.large);
+    }
+
+    /// Everything has finished. No chunk is kept.
+    pub fn release(&mut self, pools: &StagingPools) {
+        self.small.release(&pools.small);
+        self.large.release(&pools.large);
+    }
+}
+
+pub struct Chunk {
+    memory: Arc<dyn PinnedMemory>,
+    size: usize,
+    pub address: Address,
+}
+
+impl Drop for Chunk {
+    fn drop(&mut self) {
+        // SAFETY: a chunk's holder keeps it until the work that uses it has finished.
+        unsafe { self.memory.free(self.address, self.size) };
+    }
+}
+
+/// A device's unused chunks of one size.
+pub struct ChunkPool {
+    memory: Arc<dyn PinnedMemory>,
+    pub chunk_size: usize,
+    /// The most chunks that the pool keeps, and that one stream may have in use.
+    limit: usize,
+    unused: Mutex<Vec<Chunk>>,
+}
+
+impl ChunkPool {
+    fn new(memory: Arc<dyn PinnedMemory>, size: usize, limit: usize) -> Self {
+        Self {
+            memory,
+            chunk_size: size,
+            limit,
+            unused: Mutex::default(),
+        }
+    }
+
+    pub fn take(&self) -> Result<Chunk> {
+        if let Some(chunk) = self.unused.lock().pop() {
+            return Ok(chunk);
+        }
+        Ok(Chunk {
+            address: self.memory.allocate(self.chunk_size)?,
+            size: self.chunk_size,
+            memory: Arc::clone(&self.memory),
+        })
+    }
+
+    pub fn give_back(&self, chunk: Chunk) {
+        let mut unused = self.unused.lock();
+        if unused.len() < self.limit {
+            unused.push(chunk);
+        }
+    }
+}
+
+/// Hands out one stream's memory in order, and takes it back in the same order.
+#[derive(Default)]
+struct Arena {
+    /// Chunks that are used up, each with a position after all that use it.
+    full: VecDeque<(u64, Chunk)>,
+    current: Option<Chunk>,
+    next: usize,
+    end: usize,
+}
+
+impl Arena {
+    #[inline]
+    fn take(
+        &mut self,
+        pool: &ChunkPool,
+        position: u64,
+        size: usize,
+        alignment: usize,
+    ) -> Result<Option<Address>> {
+        let mut start = (self.next + alignment - 1) & !(alignment - 1);
+        if start + size > self.end {
+            if !self.start_chunk(pool, position)? {
+                return Ok(None);
+            }
+            start = self.next;
+        }
+        self.next = start + size;
+        Ok(Some(Address::owned(start)))
+    }
+
+    #[cold]
+    fn start_chunk(&mut self, pool: &ChunkPool, position: u64) -> Result<bool> {
+        if self.full.len() + 1 >= pool.limit {
+            return Ok(false);
+        }
+        let used_up = self.current.replace(pool.take()?);
+        self.full.extend(used_up.map(|chunk| (position, chunk)));
+        self.rewind(pool);
+        Ok(true)
+    }
+
+    #[inline]
+    fn rewind(&mut self, pool: &ChunkPool) {
+        (self.next, self.end) = self.current.as_ref().map_or((0, 0), |chunk| {
+            (chunk.address.get(), chunk.address.get() + pool.chunk_size)
+        });
+    }
+
+    #[inline]
+    fn retire(&mut self, pool: &ChunkPool, position: u64) {
+        while let Some((_, chunk)) = self.full.pop_front_if(|(after, _)| *after <= position) {
+            pool.give_back(chunk);
+        }
+    }
+
+    #[inline]
+    fn reset(&mut self, pool: &ChunkPool) {
+        self.retire(pool, u64::MAX);
+        self.rewind(pool);
+    }
+
+    #[inline]
+    fn release(&mut self, pool: &ChunkPool) {
+        if let Some(chunk) = self.current.take() {
+            pool.give_back(chunk);
+            self.reset(pool);
+        }
+    }
+}

@@ -27,9 +27,24 @@ OL_KERNEL(mirror, (uint32_t *, out)) {
   out[self] = partial[opposite] + dynamic[opposite];
 }
 
+#ifdef __NVPTX__
+// clang has no attribute that limits a C kernel's group on NVIDIA.
+__asm__(".visible .entry small_groups_only(.param .u64 out) .maxntid 64, 1, 1\n"
+        "{\n"
+        "  .reg .b32 %self, %size;\n"
+        "  .reg .b64 %own;\n"
+        "  ld.param.u64 %own, [out];\n"
+        "  mov.u32 %self, %tid.x;\n"
+        "  mov.u32 %size, %ntid.x;\n"
+        "  mad.wide.u32 %own, %self, 4, %own;\n"
+        "  st.u32 [%own], %size;\n"
+        "  ret;\n"
+        "}");
+#else
 #ifdef __AMDGPU__
-__attribute__((amdgpu_flat_work_group_size(1, 64))) OL_KERNEL(small_groups_only,
-                                                              (uint32_t *, out)) {
+__attribute__((amdgpu_flat_work_group_size(1, 64)))
+#endif
+OL_KERNEL(small_groups_only, (uint32_t *, out)) {
   out[ol_thread_id(0)] = ol_group_size(0);
 }
 #endif

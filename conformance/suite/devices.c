@@ -26,9 +26,9 @@ static bool remember(ol_device_handle_t found, void *unused) {
   return device_count < LENGTH(devices);
 }
 
-static ol_device_handle_t first_of(ol_platform_backend_t backend) {
+ol_device_handle_t device_of(ol_platform_backend_t backend, size_t index) {
   for (size_t i = 0; i < device_count; i++)
-    if (backend_of(devices[i]) == backend)
+    if (backend_of(devices[i]) == backend && index-- == 0)
       return devices[i];
   return NULL;
 }
@@ -37,9 +37,9 @@ static ol_device_handle_t chosen_device(void) {
   if (!strcmp(options.device, "host"))
     return host;
   if (!strcmp(options.device, "amdgpu"))
-    return first_of(OL_PLATFORM_BACKEND_AMDGPU);
+    return device_of(OL_PLATFORM_BACKEND_AMDGPU, 0);
   if (!strcmp(options.device, "cuda"))
-    return first_of(OL_PLATFORM_BACKEND_CUDA);
+    return device_of(OL_PLATFORM_BACKEND_CUDA, 0);
   char *end;
   size_t index = strtoul(options.device, &end, 10);
   return end != options.device && !*end && index < device_count ? devices[index] : NULL;
@@ -48,7 +48,7 @@ static ol_device_handle_t chosen_device(void) {
 void find_devices(void) {
   device_count = 0;
   OK(olIterateDevices(remember, NULL));
-  host = first_of(OL_PLATFORM_BACKEND_HOST);
+  host = device_of(OL_PLATFORM_BACKEND_HOST, 0);
   CHECK(host);
   device = chosen_device();
   if (!device)
@@ -62,4 +62,8 @@ ol_device_handle_t gpu(size_t index) {
   return NULL;
 }
 
-ol_device_handle_t another_gpu(void) { return gpu(gpu(0) == device); }
+ol_device_handle_t another_gpu(void) {
+  return device_of(subject->backend, device_of(subject->backend, 0) == device);
+}
+
+ol_device_handle_t foreign_gpu(void) { return device_of(other_vendor(), 0); }

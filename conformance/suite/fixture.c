@@ -1,8 +1,6 @@
 #include "fixture.h"
 #include <errno.h>
-#include <limits.h>
 #include <semaphore.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 ol_queue_handle_t queue;
@@ -83,58 +81,17 @@ void upload(void *target, const void *source, size_t size) {
   OK(olMemcpy(NULL, target, device, source, host, size));
 }
 
-const char *image_path(const char *name, const char *variant) {
-  static _Thread_local char path[PATH_MAX];
-  snprintf(path, sizeof path, "%s/%s.%s", options.kernels, name,
-           variant ? variant : options.variant);
-  return path;
-}
-
-image read_image(const char *name, const char *variant) {
-  const char *path = image_path(name, variant);
-  FILE *file = fopen(path, "rb");
-  struct stat status;
-  if (!file || fstat(fileno(file), &status))
-    FAIL("cannot read %s: %s", path, strerror(errno));
-  image read = {pageable_memory(status.st_size), status.st_size};
-  EQUAL(fread(read.bytes, 1, read.size, file), read.size);
-  fclose(file);
-  return read;
-}
-
-ol_program_handle_t load_on(ol_device_handle_t on, const char *name, const char *variant) {
-  image code = read_image(name, variant);
-  ol_program_handle_t program;
-  OK(olCreateProgram(on, code.bytes, code.size, &program));
-  // The library must have taken its own copy.
-  memset(code.bytes, 0xff, code.size);
-  return program;
-}
-
-ol_program_handle_t load(const char *name) { return load_on(device, name, NULL); }
-
-ol_symbol_handle_t kernel_in(ol_program_handle_t program, const char *name) {
-  ol_symbol_handle_t symbol;
-  OK(olGetSymbol(program, name, OL_SYMBOL_KIND_KERNEL, &symbol));
-  return symbol;
-}
-
-ol_symbol_handle_t global_in(ol_program_handle_t program, const char *name) {
-  ol_symbol_handle_t symbol;
-  OK(olGetSymbol(program, name, OL_SYMBOL_KIND_GLOBAL_VARIABLE, &symbol));
-  return symbol;
-}
-
-void *address_of(ol_program_handle_t program, const char *name) {
-  return INFO(Symbol, void *, global_in(program, name), OL_SYMBOL_INFO_GLOBAL_VARIABLE_ADDRESS);
-}
-
 ol_symbol_handle_t kernel(const char *name) {
   pthread_mutex_lock(&basic_lock);
   if (!basic)
     basic = load("basic");
   pthread_mutex_unlock(&basic_lock);
   return kernel_in(basic, name);
+}
+
+void scramble_on_host(uint32_t *words, uint32_t count, uint32_t salt) {
+  for (uint32_t i = 0; i < count; i++)
+    words[i] = words[i] * 31 + salt + i;
 }
 
 ol_queue_handle_t new_queue(ol_device_handle_t on) {
@@ -195,6 +152,10 @@ void release_hold(void) { sem_post(&hold_released); }
 
 gate *occupy(ol_queue_handle_t busy) {
   gate *door = pinned_memory(sizeof *door);
+  // NVIDIA's driver may wait for running kernels when it loads another, which olGetSymbol does.
+  const char *followers[] = {"advance", "empty", "increment", "linger", "scramble", "store"};
+  for (size_t i = 0; i < LENGTH(followers); i++)
+    kernel(followers[i]);
   RUN(busy, "wait_at_gate", door);
   await_value(&door->entered, 1);
   return door;

@@ -3,6 +3,7 @@
 
 #include "abi.h"
 
+#include "../cuda-sim/cuda_sim.h"
 #include "../hsa-sim/hsa_sim.h"
 #include "../kernels/types.h"
 #include <pthread.h>
@@ -22,7 +23,12 @@ void tear_down(void);
 void find_devices(void);
 // NULL past the last one.
 ol_device_handle_t gpu(size_t index);
+// The same, among the devices of one backend.
+ol_device_handle_t device_of(ol_platform_backend_t backend, size_t index);
+// Of the same vendor as `device`.
 ol_device_handle_t another_gpu(void);
+// Of the other vendor.
+ol_device_handle_t foreign_gpu(void);
 ol_platform_handle_t platform_of(ol_device_handle_t of);
 ol_platform_backend_t backend_of(ol_device_handle_t of);
 // Valid until the next call.
@@ -63,6 +69,17 @@ typedef struct image {
 const char *image_path(const char *name, const char *variant);
 // A null variant is the one under test.
 image read_image(const char *name, const char *variant);
+// The variant of the kernels that suits a device best. Valid until the next call.
+const char *variant_for(ol_device_handle_t on);
+bool is_valid(ol_device_handle_t on, image code);
+// Destroys the program if it loads.
+ol_result_t try_to_load(ol_device_handle_t on, image code);
+// In a block of its own, so that Valgrind sees a read past the end.
+image image_of(const void *bytes, size_t size);
+// Fails unless `device` calls the image invalid and refuses to load it.
+void check_is_refused(image code);
+// One letter per GPU of the vendor under test: y where the variant must be valid and load.
+void check_fit(const char *variant, const char *fits);
 ol_program_handle_t load_on(ol_device_handle_t on, const char *name, const char *variant);
 ol_program_handle_t load(const char *name);
 ol_symbol_handle_t kernel_in(ol_program_handle_t program, const char *name);
@@ -74,6 +91,9 @@ ol_symbol_handle_t kernel(const char *name);
 #define launch(on, code, shape, arguments) launch_on(on, device, code, shape, arguments)
 // Launches one thread of a kernel from kernels/basic.c.
 #define RUN(on, name, ...) OK(launch(on, kernel(name), ONE_THREAD, ARGUMENTS(__VA_ARGS__)))
+
+// What the kernel `scramble` does.
+void scramble_on_host(uint32_t *words, uint32_t count, uint32_t salt);
 
 // Queues and events, which the test destroys
 
@@ -116,11 +136,38 @@ void sleep_ms(double duration);
 void run_threads(size_t count, void *(*body)(void *index));
 double resident_mb(void);
 size_t count_entries(const char *directory);
+// What the test has written to its standard streams since the last call.
+const char *new_output(void);
 
-// The simulated driver
+// The drivers
 
-bool driver_is_simulated(void);
-hsa_sim_counters_t read_counters(void);
+// NULL if the vendor's library, or that function, is missing.
+void *driver_function(ol_platform_backend_t of, const char *name);
+bool is_simulated(ol_platform_backend_t backend);
+// The variable for a setting, such as CUDA_SIM_SEED for "SEED". Valid until the next call.
+const char *simulator_variable(ol_platform_backend_t of, const char *name);
+void set_simulator(ol_platform_backend_t of, const char *name, const char *value);
+
+// What both simulators count. A CUDA event counts as a signal.
+typedef struct driver_counts {
+  uint64_t launches;
+  uint64_t markers;    // barrier packets; or events recorded or awaited
+  uint64_t timestamps; // read; or on CUDA, taken
+  uint64_t signals_created;
+  uint64_t fallible_calls;
+  uint64_t broken_rules;
+  uint64_t live_signals;
+  uint64_t live_queues;
+  uint64_t live_programs;
+  uint64_t live_allocations;
+  uint64_t live_contexts;
+} driver_counts;
+
+// These two are about the simulator of the device under test.
+driver_counts read_counters(void);
 void hold_hardware_queues(bool held);
-// Fails if the driver still holds anything, or saw one of its rules broken.
-void check_driver_is_idle(void);
+// Fails if a simulator still holds anything, or saw one of its rules broken.
+void check_drivers_are_idle(void);
+
+cuda_sim_counters_t cuda_counters(void);
+void set_launch_hook(cuda_sim_launch_hook_t *hook, void *data);

@@ -20,8 +20,11 @@ enum need {
   GPU = 1,
   HOST_DEVICE = 2,
   SIMULATOR = 4, // the device under test is a simulated GPU
-  TWO_GPUS = 8,  // the simulator is given two
+  TWO_GPUS = 8,  // of its vendor; the simulator is given two
   FULL_RUN = 16, // says nothing when shrunk by --light
+  AMD = 32,
+  NVIDIA = 64,
+  TWO_VENDORS = 128, // with SIMULATOR, both are simulated
 };
 
 typedef struct test {
@@ -31,6 +34,9 @@ typedef struct test {
   const char *settings[2]; // NAME=VALUE, added to the test's environment
   bool bare;               // the library is not started or stopped for it
   unsigned seconds;        // a time limit other than the usual one
+  struct {
+    const char *name, *value;
+  } simulator; // a setting for the device's simulator, named as for set_simulator
 } test;
 
 void register_test(const test *entry);
@@ -61,10 +67,19 @@ extern struct options {
 typedef struct survey {
   ol_platform_backend_t backend;
   bool simulated;
+  bool both_simulated; // and so is a GPU of the other vendor
   unsigned gpus;
+  unsigned vendors_gpus; // those with `backend`
   char name[256];
+  char variant[256];
 } survey;
 extern const survey *subject;
+
+static inline bool on_cuda(void) { return subject->backend == OL_PLATFORM_BACKEND_CUDA; }
+
+static inline ol_platform_backend_t other_vendor(void) {
+  return on_cuda() ? OL_PLATFORM_BACKEND_AMDGPU : OL_PLATFORM_BACKEND_CUDA;
+}
 
 static inline size_t scaled(size_t full, size_t light) { return options.light ? light : full; }
 

@@ -12,7 +12,7 @@ static const char usage[] =
     "usage: conformance --kernels DIR --device amdgpu|host|cuda|INDEX [OPTION...]\n"
     "  --filter TEXT[,TEXT...]   run only tests whose name contains one of these\n"
     "  --exclude TEXT[,TEXT...]  leave out tests whose name contains one of these\n"
-    "  --variant NAME            load DIR/*.NAME (default: host, or the GPU's name)\n"
+    "  --variant NAME            load DIR/*.NAME (default: what suits the device)\n"
     "  --known-failures FILE     expect the tests listed there to fail\n"
     "  --time-scale N            multiply every time limit by N\n"
     "  --jobs N                  run N tests at once (default: 2)\n"

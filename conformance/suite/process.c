@@ -53,6 +53,7 @@ void in_child(void (*body)(void)) {
 
 void expect_unclean_exit(void) {
   unsetenv("HSA_SIM_STRICT");
+  unsetenv("CUDA_SIM_STRICT");
 #ifdef VALGRIND_CLO_CHANGE
   VALGRIND_CLO_CHANGE("--leak-check=no");
 #endif
@@ -93,4 +94,14 @@ size_t count_entries(const char *path) {
     count++;
   closedir(directory);
   return count;
+}
+
+const char *new_output(void) {
+  static char text[65536];
+  static off_t seen;
+  ssize_t size = pread(STDERR_FILENO, text, sizeof text - 1, seen);
+  CHECK(size >= 0);
+  seen += size;
+  text[size] = '\0';
+  return text;
 }

@@ -26,14 +26,22 @@ static unsigned passed, failed, known, inapplicable;
 
 static const char *unmet_need(unsigned needs) {
   bool on_host = subject->backend == OL_PLATFORM_BACKEND_HOST;
-  if (needs & (GPU | SIMULATOR | TWO_GPUS) && on_host)
+  if (needs & (GPU | SIMULATOR | TWO_GPUS | TWO_VENDORS) && on_host)
     return "needs a GPU";
+  if (needs & AMD && subject->backend != OL_PLATFORM_BACKEND_AMDGPU)
+    return "needs an AMD GPU";
+  if (needs & NVIDIA && !on_cuda())
+    return "needs an NVIDIA GPU";
   if (needs & HOST_DEVICE && !on_host)
     return "needs the host device";
   if (needs & SIMULATOR && !subject->simulated)
     return "needs the simulated driver";
-  if (needs & TWO_GPUS && !subject->simulated && subject->gpus < 2)
-    return "needs two GPUs";
+  if (needs & TWO_GPUS && !subject->simulated && subject->vendors_gpus < 2)
+    return "needs two GPUs of one vendor";
+  if (needs & TWO_VENDORS && subject->vendors_gpus == subject->gpus)
+    return "needs an AMD and an NVIDIA GPU";
+  if (needs & TWO_VENDORS && needs & SIMULATOR && !subject->both_simulated)
+    return "needs both simulated drivers";
   if (needs & FULL_RUN && options.light)
     return "too large for --light";
   return NULL;
@@ -43,7 +51,9 @@ static double limit_in_seconds(const test *entry) {
   const known_failure *listed = find_known_failure(entry->name);
   if (listed && listed->hangs)
     return KNOWN_HANG_SECONDS * options.time_scale;
-  return (entry->seconds ? entry->seconds : USUAL_SECONDS) * options.time_scale;
+  // NVIDIA's driver can take a second to start, and some tests start it hundreds of times.
+  double allowance = on_cuda() && !subject->simulated ? 4 : 1;
+  return (entry->seconds ? entry->seconds : USUAL_SECONDS) * allowance * options.time_scale;
 }
 
 __attribute__((noreturn)) static void perform(job *self) {
@@ -57,7 +67,9 @@ __attribute__((noreturn)) static void perform(job *self) {
   setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 
   if (entry->needs & TWO_GPUS)
-    putenv("HSA_SIM_GPUS=gfx90a,gfx90a");
+    set_simulator(subject->backend, "GPUS", on_cuda() ? "sm_90,sm_90" : "gfx90a,gfx90a");
+  if (entry->simulator.name)
+    set_simulator(subject->backend, entry->simulator.name, entry->simulator.value);
   for (size_t i = 0; i < LENGTH(entry->settings) && entry->settings[i]; i++)
     putenv((char *)entry->settings[i]);
 

@@ -71,11 +71,6 @@ TEST(copy, of_no_bytes_returns) {
   EQUAL(*pinned, 0);
 }
 
-static void scramble_on_host(uint32_t *words, uint32_t count, uint32_t salt) {
-  for (uint32_t i = 0; i < count; i++)
-    words[i] = words[i] * 31 + salt + i;
-}
-
 // Each round goes through `relay` and back, so a step out of order changes the result.
 static void relay_through(uint32_t *relay, uint32_t *second) {
   enum { WORDS = 256, SIZE = WORDS * 4 };
@@ -193,7 +188,7 @@ static void copy_between_gpus(void) {
 TEST(copy, between_gpus, .needs = TWO_GPUS) { copy_between_gpus(); }
 
 TEST(copy, between_gpus_without_peer_access, .needs = TWO_GPUS | SIMULATOR,
-     .settings = {"HSA_SIM_PEER_ACCESS=0"}) {
+     .simulator = {"PEER_ACCESS", "0"}) {
   copy_between_gpus();
 }
 
@@ -214,4 +209,19 @@ TEST(copy, waits_for_an_event_of_another_gpu, .needs = TWO_GPUS) {
   OK(olMemcpy(on_peer, &result, host, there, peer, 4));
   finish_queue(on_peer);
   EQUAL(result, 7);
+}
+
+TEST(copy, of_any_size_to_pageable_memory_is_done_on_return, .needs = NVIDIA) {
+  const size_t sizes[] = {4, 4099, MIB - 1, 3 * MIB};
+  for (size_t i = 0; i < LENGTH(sizes); i++) {
+    note("%zu bytes", sizes[i]);
+    uint32_t *expected = random_bytes(sizes[i], i), *source = device_memory(sizes[i]),
+             *target = pageable_memory(sizes[i]);
+    upload(source, expected, sizes[i]);
+    slow_work(queue);
+    RUN(queue, "increment", source);
+    OK(olMemcpy(queue, target, host, source, device, sizes[i]));
+    ++*expected;
+    SAME_BYTES(target, expected, sizes[i]);
+  }
 }

@@ -40,12 +40,11 @@ TEST(device, list_is_stable_with_the_host_last) {
 
 TEST(device, listing_stops_when_asked) { EQUAL(list_devices(1).count, 1); }
 
-static void check_only_the_host_is_listed(void) {
+static void check_host_works_without_the_gpu(void) {
   options.device = "host";
   OK(init());
   find_devices();
-  for (size_t i = 0; gpu(i); i++)
-    CHECK(backend_of(gpu(i)) != OL_PLATFORM_BACKEND_AMDGPU);
+  CHECK(!device_of(subject->backend, 0));
   uint32_t source = 7, target = 0;
   OK(olMemcpy(NULL, &target, host, &source, host, sizeof target));
   EQUAL(target, 7);
@@ -53,23 +52,23 @@ static void check_only_the_host_is_listed(void) {
 }
 
 TEST(device, host_is_listed_without_a_gpu, .bare = true, .needs = SIMULATOR,
-     .settings = {"HSA_SIM_GPUS=none"}) {
-  check_only_the_host_is_listed();
+     .simulator = {"GPUS", "none"}) {
+  check_host_works_without_the_gpu();
 }
 
 TEST(device, host_is_listed_without_a_kernel_driver, .bare = true, .needs = SIMULATOR,
-     .settings = {"HSA_SIM_GPUS=no-driver"}) {
-  check_only_the_host_is_listed();
+     .simulator = {"GPUS", "no-driver"}) {
+  check_host_works_without_the_gpu();
 }
 
 TEST(device, host_is_listed_when_gpus_are_hidden, .bare = true, .needs = SIMULATOR,
-     .settings = {"ROCR_VISIBLE_DEVICES="}) {
-  check_only_the_host_is_listed();
+     .settings = {"ROCR_VISIBLE_DEVICES=", "CUDA_VISIBLE_DEVICES="}) {
+  check_host_works_without_the_gpu();
 }
 
 TEST(device, host_is_listed_when_the_driver_fails, .bare = true, .needs = SIMULATOR,
-     .settings = {"HSA_SIM_GPUS=nonsense"}) {
-  check_only_the_host_is_listed();
+     .simulator = {"GPUS", "nonsense"}) {
+  check_host_works_without_the_gpu();
 }
 
 TEST(device, driver_starts_on_first_use, .bare = true, .needs = SIMULATOR) {
@@ -80,11 +79,18 @@ TEST(device, driver_starts_on_first_use, .bare = true, .needs = SIMULATOR) {
   OK(olShutDown());
 }
 
-TEST(device, order_follows_the_driver, .needs = SIMULATOR,
+TEST(device, order_follows_the_driver, .needs = SIMULATOR | AMD,
      .settings = {"HSA_SIM_GPUS=gfx906,gfx942,gfx90a", "ROCR_VISIBLE_DEVICES=2,0"}) {
   SAME_TEXT(device_text(gpu(0), OL_DEVICE_INFO_NAME), "gfx90a");
   SAME_TEXT(device_text(gpu(1), OL_DEVICE_INFO_NAME), "gfx906");
-  CHECK(!gpu(2));
+  CHECK(!device_of(subject->backend, 2));
+}
+
+TEST(device, order_follows_cuda_visible_devices, .needs = SIMULATOR | NVIDIA,
+     .settings = {"CUDA_SIM_GPUS=sm_70,sm_80,sm_90", "CUDA_VISIBLE_DEVICES=2,0"}) {
+  check_fit("sm_90", "y-");
+  check_fit("sm_70", "-y");
+  CHECK(!device_of(subject->backend, 2));
 }
 
 TEST(device, gpus_have_different_uids, .needs = TWO_GPUS) {
@@ -99,7 +105,7 @@ TEST(device, platform_describes_itself) {
   const char *name = platform_text(OL_PLATFORM_INFO_NAME);
   CHECK(*name);
   if (device != host)
-    SAME_TEXT(name, subject->backend == OL_PLATFORM_BACKEND_CUDA ? "CUDA" : "AMDGPU");
+    SAME_TEXT(name, on_cuda() ? "CUDA" : "AMDGPU");
 }
 
 TEST(device, gpu_identifies_itself, .needs = GPU) {
@@ -112,6 +118,10 @@ TEST(device, gpu_identifies_itself, .needs = GPU) {
     CHECK(!strncmp(subject->name, "gfx", 3));
     unsigned major, minor;
     EQUAL(sscanf(device_text(device, OL_DEVICE_INFO_DRIVER_VERSION), "%u.%u", &major, &minor), 2);
+  } else {
+    SAME_TEXT(device_text(device, OL_DEVICE_INFO_VENDOR), "NVIDIA");
+    SAME_TEXT(device_text(device, OL_DEVICE_INFO_PRODUCT_NAME), subject->name);
+    COMPARE(atoi(device_text(device, OL_DEVICE_INFO_DRIVER_VERSION)), >=, 12000);
   }
 }
 

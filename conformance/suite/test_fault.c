@@ -14,10 +14,10 @@ static void move_to_the_host(void) {
 
 static void check_device_is_lost(const char *name, const argument *arguments) {
   ol_program_handle_t program = load("faults");
-  ol_symbol_handle_t empty = kernel("empty");
+  ol_symbol_handle_t empty = kernel("empty"), faulty = kernel_in(program, name);
   uint32_t *word = pinned_memory(sizeof *word);
   gate *door = occupy(queue);
-  OK(launch(queue, kernel_in(program, name), ONE_THREAD, arguments));
+  OK(launch(queue, faulty, ONE_THREAD, arguments));
   RUN(queue, "store", word, 7u);
   ol_event_handle_t event = new_event(queue);
   open_gate(door);
@@ -45,8 +45,9 @@ TEST(fault, stray_write_loses_the_device_not_the_process, .needs = GPU) {
 TEST(fault, lets_go_of_the_copies_behind_it, .needs = GPU) {
   ol_queue_handle_t other = new_queue(device);
   char *block = device_memory(128), *pinned = pinned_memory(64);
+  ol_symbol_handle_t trap = kernel_in(load("faults"), "hit_trap");
   gate *door = occupy(queue);
-  OK(launch(queue, kernel_in(load("faults"), "hit_trap"), ONE_THREAD, NO_ARGUMENTS));
+  OK(launch(queue, trap, ONE_THREAD, NO_ARGUMENTS));
   order_after(other, queue);
   OK(olMemcpy(other, block + 64, device, pinned, host, 64));
   OK(olMemcpy(queue, block, device, pinned, host, 64));
@@ -61,8 +62,9 @@ TEST(fault, lets_go_of_the_copies_behind_it, .needs = GPU) {
 TEST(fault, fails_what_depends_on_it_elsewhere, .needs = GPU) {
   ol_queue_handle_t dependent = new_queue(host);
   char *byte = pageable_memory(1);
+  ol_symbol_handle_t trap = kernel_in(load("faults"), "hit_trap");
   gate *door = occupy(queue);
-  OK(launch(queue, kernel_in(load("faults"), "hit_trap"), ONE_THREAD, NO_ARGUMENTS));
+  OK(launch(queue, trap, ONE_THREAD, NO_ARGUMENTS));
   order_after(dependent, queue);
   OK(olMemFill(dependent, byte, 1, "a", 1));
   open_gate(door);

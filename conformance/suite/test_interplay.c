@@ -44,7 +44,7 @@ TEST(interplay, host_copy_from_registered_memory_keeps_its_place, .needs = GPU) 
   check_copy_follows_kernel(4, false, true);
 }
 
-TEST(interplay, copy_sees_a_kernels_write_to_pageable_memory, .needs = SIMULATOR,
+TEST(interplay, copy_sees_a_kernels_write_to_pageable_memory, .needs = SIMULATOR | AMD,
      .settings = {"HSA_SIM_GPUS=gfx90a:sramecc+:xnack+"}) {
   uint32_t *source = pageable_memory(4), *target = device_memory(4);
   gate *door = occupy(queue);
@@ -136,7 +136,7 @@ TEST(interplay, exit_handler_may_join_a_thread_that_polls, .bare = true) {
 }
 
 TEST(interplay, scratch_is_found_after_freeing_under_pending_work, .needs = SIMULATOR,
-     .settings = {"HSA_SIM_MEMORY=67108864"}) {
+     .simulator = {"MEMORY", "67108864"}) {
   ol_symbol_handle_t use_scratch = kernel_in(load("stack"), "use_scratch");
   uint32_t *out = pinned_memory(sizeof *out);
   RUN(queue, "store", out, 0u);

@@ -119,6 +119,15 @@ TEST(launch, takes_the_largest_group) {
   check_grid(1, (ol_dimensions_t){2, 1, 1}, (ol_dimensions_t){group_limit(), 1, 1});
 }
 
+TEST(launch, takes_the_most_groups_in_each_dimension, .needs = NVIDIA) {
+  ol_dimensions_t most =
+      INFO(Device, ol_dimensions_t, device, OL_DEVICE_INFO_MAX_WORK_SIZE_PER_DIMENSION);
+  const ol_kernel_launch_size_args_t shapes[] = {{3, {1, most.y, 1}, {1, 2, 1}, 0},
+                                                 {3, {1, 1, most.z}, {1, 1, 2}, 0}};
+  for (size_t i = 0; i < LENGTH(shapes); i++)
+    OK(launch(NULL, kernel("empty"), &shapes[i], NO_ARGUMENTS));
+}
+
 TEST(launch, puts_each_argument_at_its_offset) { check_arguments(); }
 
 TEST(launch, takes_4000_bytes_by_value) {
@@ -133,6 +142,8 @@ TEST(launch, takes_4000_bytes_by_value) {
 }
 
 TEST(launch, takes_nearly_64_kib_by_value) {
+  if (on_cuda())
+    not_applicable("NVIDIA GPUs take fewer bytes of arguments");
   ol_symbol_handle_t first_and_last = kernel_in(load("arguments"), "first_and_last");
   book *books = random_bytes(3 * sizeof *books, 1);
   uint32_t (*ends)[2] = pinned_memory(3 * sizeof *ends);
@@ -153,6 +164,13 @@ TEST(launch, without_a_queue_is_done_on_return) {
 TEST(launch, provides_dynamic_group_memory) {
   check_dynamic_memory(256);
   check_dynamic_memory(group_memory_limit());
+}
+
+// The driver grants more than 48 KiB only on request. Every GPU from sm_70 up has 64.
+TEST(launch, provides_more_than_48_kib_of_group_memory, .needs = NVIDIA) {
+  check_dynamic_memory(49 * KIB);
+  check_dynamic_memory(64 * KIB);
+  check_dynamic_memory(KIB);
 }
 
 TEST(launch, provides_a_stack_for_recursion) { check_recursion(); }
@@ -226,7 +244,8 @@ TEST(launch, with_an_oversized_group_or_grid_is_refused) {
       {1, {1, 1, 1}, {65537, 1, 1}, 0},
       {2, {1, 1, 1}, {65536, 65536, 1}, 0},
       {3, {1, 1, 1}, {1u << 31, 1u << 31, 4}, 0},
-      {1, {(1u << 24) + 1, 1, 1}, {256, 1, 1}, 0},
+      // CUDA limits the number of groups, and the others the number of threads.
+      {1, {on_cuda() ? 1u << 31 : (1u << 24) + 1, 1, 1}, {256, 1, 1}, 0},
       {3, {1, 1, UINT32_MAX}, {1, 1, 2}, 0},
   };
   for (size_t i = 0; i < LENGTH(shapes); i++) {
@@ -325,7 +344,7 @@ TEST(launch, properties_end_at_the_first_none) {
 }
 
 TEST(launch, cooperative_is_reported_as_unsupported) {
-  if (subject->backend == OL_PLATFORM_BACKEND_CUDA)
+  if (on_cuda())
     not_applicable("needs a device without cooperative launch");
   CHECK(!INFO(Device, bool, device, OL_DEVICE_INFO_COOPERATIVE_LAUNCH_SUPPORT));
   ol_kernel_launch_prop_t properties[] = {

@@ -85,7 +85,7 @@ TEST(lifecycle, shutdown_waits_for_work_and_releases_what_is_left, .bare = true)
   tear_down();
   EQUAL(calls, 2);
   if (subject->simulated)
-    check_driver_is_idle();
+    check_drivers_are_idle();
 }
 
 static void shut_down_in_vain(void *unused) {

@@ -92,10 +92,9 @@ TEST(memory, more_than_the_device_has_is_refused) {
   check_device_works();
 }
 
-#define SMALL_GPU "HSA_SIM_MEMORY=67108864"
+#define SMALL_GPU .simulator = {"MEMORY", "67108864"}
 
-TEST(memory, filled_and_freed_leaves_room_for_scratch, .needs = SIMULATOR,
-     .settings = {SMALL_GPU}) {
+TEST(memory, filled_and_freed_leaves_room_for_scratch, .needs = SIMULATOR, SMALL_GPU) {
   ol_symbol_handle_t use_scratch = kernel_in(load("stack"), "use_scratch");
   uint32_t *out = pinned_memory(sizeof *out);
   void *blocks[1024];
@@ -111,7 +110,7 @@ TEST(memory, filled_and_freed_leaves_room_for_scratch, .needs = SIMULATOR,
   EQUAL(*out, 81);
 }
 
-TEST(memory, allocation_waits_for_pending_frees, .needs = SIMULATOR, .settings = {SMALL_GPU}) {
+TEST(memory, allocation_waits_for_pending_frees, .needs = SIMULATOR, SMALL_GPU) {
   for (int i = 0; i < 4; i++) {
     uint32_t *most;
     OK(olMemAlloc(device, OL_ALLOC_TYPE_DEVICE, 40 * MIB, (void **)&most));
@@ -200,6 +199,17 @@ TEST(memory, is_aligned_on_request) {
     }
     REFUSED(UNSUPPORTED, olMemAllocAligned(device, types[t], 400, 2 * GIB, &(void *){0}));
   }
+}
+
+TEST(memory, prefetch_of_managed_memory_reaches_the_driver, .needs = SIMULATOR | NVIDIA) {
+  const void *ranges[] = {allocate_on(device, OL_ALLOC_TYPE_MANAGED, 8192), device_memory(64)};
+  const size_t sizes[] = {8192, 64};
+  OK(olMemPrefetch(queue, 2, ranges, sizes, OL_MEM_MIGRATION_FLAG_HOST_TO_DEVICE));
+  hold(queue);
+  OK(olMemPrefetch(queue, 2, ranges, sizes, OL_MEM_MIGRATION_FLAG_DEVICE_TO_HOST));
+  release_hold();
+  OK(olSyncQueue(queue));
+  EQUAL(cuda_counters().prefetches, 2);
 }
 
 TEST(memory, prefetch_changes_nothing) {

@@ -1,26 +1,6 @@
 // Loading images, and the symbols in them.
 #include "fixture.h"
 
-static bool is_valid(ol_device_handle_t on, image code) {
-  bool valid;
-  OK(olIsValidBinary(on, code.bytes, code.size, &valid));
-  return valid;
-}
-
-static ol_result_t try_to_load(ol_device_handle_t on, image code) {
-  ol_program_handle_t program = NULL;
-  ol_result_t result = olCreateProgram(on, code.bytes, code.size, &program);
-  CHECK(!result == !!program);
-  if (program)
-    OK(olDestroyProgram(program));
-  return result;
-}
-
-// In a block of its own, so that Valgrind sees a read past the end.
-static image image_of(const void *bytes, size_t size) {
-  return (image){memcpy(pageable_memory(size + !size), bytes, size), size};
-}
-
 static uint32_t read_global(ol_program_handle_t program, const char *name) {
   return *(uint32_t *)download(address_of(program, name), sizeof(uint32_t));
 }
@@ -126,17 +106,13 @@ TEST(program, runs_destructors_at_shutdown, .bare = true) {
 TEST(program, may_be_destroyed_under_pending_work) {
   uint32_t *out = pinned_memory(sizeof *out);
   ol_program_handle_t program = load("globals");
+  ol_symbol_handle_t read_cursor = kernel_in(program, "read_cursor");
   gate *door = occupy(queue);
-  OK(launch(queue, kernel_in(program, "read_cursor"), ONE_THREAD, ARGUMENTS(out)));
+  OK(launch(queue, read_cursor, ONE_THREAD, ARGUMENTS(out)));
   OK(olDestroyProgram(program));
   open_gate(door);
   OK(olSyncQueue(queue));
   EQUAL(*out, 3);
-}
-
-static void check_is_refused(image code) {
-  CHECK(!is_valid(device, code));
-  REFUSED(INVALID_BINARY, try_to_load(device, code));
 }
 
 TEST(program, empty_and_garbage_images_are_refused) {
@@ -182,35 +158,27 @@ TEST(program, rpc_callback_is_reported_as_unsupported) {
 
 #define ONE_GFX90A "HSA_SIM_GPUS=gfx90a:sramecc+:xnack-"
 
-TEST(program, wrong_processor_names_both_and_the_remedy, .needs = SIMULATOR,
+TEST(program, wrong_processor_names_both_and_the_remedy, .needs = SIMULATOR | AMD,
      .settings = {ONE_GFX90A}) {
   REFUSED(INVALID_BINARY, try_to_load(device, read_image("basic", "gfx906")), "gfx906",
           "--offload-arch=gfx90a");
 }
 
-TEST(program, wrong_xnack_names_both_and_the_remedy, .needs = SIMULATOR, .settings = {ONE_GFX90A}) {
+TEST(program, wrong_xnack_names_both_and_the_remedy, .needs = SIMULATOR | AMD,
+     .settings = {ONE_GFX90A}) {
   REFUSED(INVALID_BINARY, try_to_load(device, read_image("basic", "gfx90a-xnack")), "xnack+",
           "xnack-", "--offload-arch=gfx90a");
 }
 
-// One letter per GPU: y where the variant must be valid and load.
-static void check_fit(const char *variant, const char *fits) {
-  image code = read_image("basic", variant);
-  for (size_t i = 0; fits[i]; i++) {
-    note("%s on GPU %zu", variant, i);
-    EQUAL(is_valid(gpu(i), code), fits[i] == 'y');
-    EQUAL(try_to_load(gpu(i), code) == OL_SUCCESS, fits[i] == 'y');
-  }
-}
-
 #define MIXED_GPUS ONE_GFX90A ",gfx906,gfx90a:sramecc+:xnack+,gfx942"
 
-TEST(program, is_valid_on_exactly_the_matching_gpus, .needs = SIMULATOR, .settings = {MIXED_GPUS}) {
+TEST(program, is_valid_on_exactly_the_matching_gpus, .needs = SIMULATOR | AMD,
+     .settings = {MIXED_GPUS}) {
   check_fit("gfx90a", "y-y-");
   check_fit("gfx906", "-y--");
   check_fit("gfx90a-xnack", "--y-");
 }
 
-TEST(program, generic_target_fits_its_family, .needs = SIMULATOR, .settings = {MIXED_GPUS}) {
+TEST(program, generic_target_fits_its_family, .needs = SIMULATOR | AMD, .settings = {MIXED_GPUS}) {
   check_fit("gfx9-4-generic", "---y");
 }

@@ -8,12 +8,14 @@ enum { THREADS = 3, QUEUES = 4, BUFFERS = 6, WORDS = 128, SIZE = WORDS * 4 };
 typedef struct lane {
   pthread_rwlock_t lock; // written only to replace the queue
   ol_queue_handle_t queue;
+  size_t site;     // in `sites`
   uint64_t serial; // differs for every queue, even if a handle is reused
 } lane;
 
 typedef struct buffer {
   pthread_mutex_t lock;
   ol_alloc_type_t type;
+  size_t site;
   uint32_t *words;
   uint32_t model[WORDS];
   ol_event_handle_t last_use;
@@ -27,6 +29,11 @@ typedef struct observation {
   const uint32_t *source;
 } observation;
 
+// The devices that queues and buffers are spread over. Both may be the same.
+static struct {
+  ol_device_handle_t device;
+  ol_symbol_handle_t scramble;
+} sites[2];
 static lane lanes[QUEUES];
 static buffer buffers[BUFFERS];
 static observation *observations;
@@ -37,17 +44,18 @@ static uint64_t seed;
 static bool portable;
 
 static ol_device_handle_t side_of(const buffer *b) {
-  return b->type == OL_ALLOC_TYPE_HOST ? host : device;
+  return b->type == OL_ALLOC_TYPE_HOST ? host : sites[b->site].device;
 }
 
 static void open_lane(lane *l) {
-  l->queue = new_queue(device);
+  l->site = (l - lanes) % LENGTH(sites);
+  l->queue = new_queue(sites[l->site].device);
   l->serial = ++serials;
 }
 
 static void allocate(buffer *b, ol_alloc_type_t type) {
   b->type = type;
-  OK(olMemAlloc(device, type, SIZE, (void **)&b->words));
+  OK(olMemAlloc(sites[b->site].device, type, SIZE, (void **)&b->words));
   OK(olMemcpy(NULL, b->words, side_of(b), b->model, host, SIZE));
 }
 
@@ -108,7 +116,8 @@ static void copy(ol_queue_handle_t on, buffer *to, buffer *from, uint64_t *rando
   memcpy((char *)to->model + target, (char *)from->model + source, size);
 }
 
-static void operate(ol_queue_handle_t on, buffer *b, buffer *second, uint64_t *random) {
+static void operate(const lane *l, buffer *b, buffer *second, uint64_t *random) {
+  ol_queue_handle_t on = l->queue;
   uint32_t salt = next_random(random);
   switch (next_random(random) % 10) {
   case 0:
@@ -129,7 +138,7 @@ static void operate(ol_queue_handle_t on, buffer *b, buffer *second, uint64_t *r
   case 4:
   case 5:
     if (b->type == OL_ALLOC_TYPE_DEVICE)
-      OK(olMemcpy(on, expect(b)->found, host, b->words, device, SIZE));
+      OK(olMemcpy(on, expect(b)->found, host, b->words, side_of(b), SIZE));
     else
       OK(olLaunchHostFunction(on, observe_from_host, expect(b)));
     break;
@@ -140,7 +149,16 @@ static void operate(ol_queue_handle_t on, buffer *b, buffer *second, uint64_t *r
     allocate(b, salt / 4 % OL_ALLOC_TYPE_LAST);
     break;
   default:
-    OK(launch(on, kernel("scramble"), GRID(2, WORDS / 2), ARGUMENTS(b->words, salt)));
+    // Only copies and fills reach the memory of another device.
+    if (sites[l->site].device != sites[b->site].device) {
+      if (salt % 2)
+        fill(on, b, random);
+      else
+        copy(on, second, b, random);
+      break;
+    }
+    OK(launch_on(on, sites[l->site].device, sites[l->site].scramble, GRID(2, WORDS / 2),
+                 ARGUMENTS(b->words, salt)));
     for (uint32_t i = 0; i < WORDS; i++)
       b->model[i] = b->model[i] * 31 + salt + i;
   }
@@ -163,7 +181,7 @@ static void step(uint64_t *random) {
     pthread_mutex_lock(&pair[k]->lock);
     wait_for_last_use(l, pair[k], random);
   }
-  operate(l->queue, &buffers[i], &buffers[j], random);
+  operate(l, &buffers[i], &buffers[j], random);
   for (int k = 0; k < 2; k++) {
     record_use(l, pair[k], random);
     pthread_mutex_unlock(&pair[k]->lock);
@@ -190,7 +208,8 @@ static void run_sequence(size_t threads) {
     open_lane(&lanes[i]);
   }
   for (size_t i = 0; i < BUFFERS; i++) {
-    buffers[i] = (buffer){.lock = PTHREAD_MUTEX_INITIALIZER, .last_use = new_event(queue)};
+    buffers[i] = (buffer){
+        .lock = PTHREAD_MUTEX_INITIALIZER, .site = i % LENGTH(sites), .last_use = new_event(queue)};
     allocate(&buffers[i], i % OL_ALLOC_TYPE_LAST);
   }
 
@@ -208,9 +227,14 @@ static void run_sequence(size_t threads) {
 }
 
 // The simulator's seed picks the sequences too, on every device.
-static void run_sequences(size_t threads) {
+static void run_sequences(size_t threads, ol_device_handle_t second) {
+  sites[0].device = device;
+  sites[0].scramble = kernel("scramble");
+  sites[1].device = second;
+  sites[1].scramble = kernel_in(
+      load_on(second, "basic", second == device ? NULL : variant_for(second)), "scramble");
   observations = pageable_memory((threads * steps() + BUFFERS) * sizeof *observations);
-  const char *given = getenv("HSA_SIM_SEED");
+  const char *given = getenv(simulator_variable(subject->backend, "SEED"));
   for (size_t i = 0; i < scaled(10, 1); i++) {
     seed = (given ? strtoull(given, NULL, 10) : 0) * 1000 + i;
     note("sequence %zu", i);
@@ -220,9 +244,22 @@ static void run_sequences(size_t threads) {
 
 TEST(property, portable_operations_match_the_model, .seconds = 60) {
   portable = true;
-  run_sequences(1);
+  run_sequences(1, device);
 }
 
-TEST(property, one_thread_matches_the_model, .seconds = 60) { run_sequences(1); }
+TEST(property, one_thread_matches_the_model, .seconds = 60) { run_sequences(1, device); }
 
-TEST(property, several_threads_match_the_model, .seconds = 60) { run_sequences(THREADS); }
+TEST(property, several_threads_match_the_model, .seconds = 60) { run_sequences(THREADS, device); }
+
+TEST(property, two_gpus_match_the_model, .needs = TWO_GPUS, .seconds = 60) {
+  run_sequences(THREADS, another_gpu());
+}
+
+TEST(property, two_gpus_without_peer_access_match_the_model, .needs = TWO_GPUS | SIMULATOR,
+     .seconds = 60, .simulator = {"PEER_ACCESS", "0"}) {
+  run_sequences(THREADS, another_gpu());
+}
+
+TEST(property, two_vendors_match_the_model, .needs = TWO_VENDORS, .seconds = 60) {
+  run_sequences(THREADS, foreign_gpu());
+}

@@ -47,7 +47,7 @@ static void prepare(void) {
   upload(word, source, sizeof *word);
 }
 
-#define LONG_RUN .seconds = 180, .settings = {"HSA_SIM_EXECUTE=0"}
+#define LONG_RUN .seconds = 180, .simulator = {"EXECUTE", "0"}
 
 TEST(scale, a_million_launches_stay_flat, LONG_RUN) {
   prepare();

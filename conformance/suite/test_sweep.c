@@ -5,16 +5,18 @@ enum { WORDS = 64, SIZE = WORDS * 4 };
 
 // Everything here may be null, since the call that makes it may have failed.
 static struct {
-  ol_queue_handle_t queues[2];
-  ol_event_handle_t events[2];
+  ol_queue_handle_t queues[3]; // the last is on the other vendor's GPU
+  ol_event_handle_t events[3];
   ol_program_handle_t programs[2];
   uint32_t *blocks[OL_ALLOC_TYPE_LAST];
   void *pinned;
+  uint32_t *foreign_block;
 } made;
 
 static uint32_t registered[WORDS], words[MIB / 4];
 static uint32_t calls;
 static image images[2];
+static ol_device_handle_t foreign;
 static bool failed;
 static uint64_t *calls_made;
 
@@ -30,7 +32,12 @@ static bool worked(ol_result_t result) {
 
 static bool choose(ol_device_handle_t found, void *unused) {
   (void)unused;
-  *(backend_of(found) == OL_PLATFORM_BACKEND_HOST ? &host : &device) = found;
+  if (backend_of(found) == OL_PLATFORM_BACKEND_HOST)
+    host = found;
+  else if (backend_of(found) == subject->backend)
+    device = found;
+  else if (subject->both_simulated)
+    foreign = found;
   return true;
 }
 
@@ -47,6 +54,10 @@ static void create_everything(void) {
   for (ol_alloc_type_t type = 0; type < OL_ALLOC_TYPE_LAST; type++)
     TRY(olMemAlloc(device, type, MIB, (void **)&made.blocks[type]));
   TRY(lock(device, registered, SIZE, &made.pinned));
+  if (foreign) {
+    TRY(olCreateQueue(foreign, &made.queues[2]));
+    TRY(olMemAlloc(foreign, OL_ALLOC_TYPE_DEVICE, SIZE, (void **)&made.foreign_block));
+  }
 }
 
 // If no call reports a failure, the results must be right.
@@ -66,7 +77,15 @@ static void compute(void) {
   TRY(launch(first, scramble, GRID(1, WORDS), ARGUMENTS(data, 1u)));
   TRY(create_event(first, &made.events[0]));
   TRY(olWaitEvents(second, made.events, 1));
-  TRY(olMemcpy(second, pinned, host, data, device, SIZE));
+  if (foreign) {
+    TRY(olWaitEvents(made.queues[2], made.events, 1));
+    TRY(olMemcpy(made.queues[2], made.foreign_block, foreign, data, device, SIZE));
+    TRY(create_event(made.queues[2], &made.events[2]));
+    TRY(olWaitEvents(second, &made.events[2], 1));
+    TRY(olMemcpy(second, pinned, host, made.foreign_block, foreign, SIZE));
+  } else {
+    TRY(olMemcpy(second, pinned, host, data, device, SIZE));
+  }
   TRY(olLaunchHostFunction(second, count_call, &calls));
   TRY(olMemcpy(second, data, device, pinned, host, SIZE));
   TRY(olMemcpy(second, registered, host, data, device, SIZE));
@@ -84,16 +103,18 @@ static void compute(void) {
 }
 
 static void destroy_everything(void) {
-  for (int i = 0; i < 2 && made.queues[i]; i++) {
+  for (size_t i = 0; i < LENGTH(made.queues) && made.queues[i]; i++) {
     worked(olSyncQueue(made.queues[i]));
     worked(olDestroyQueue(made.queues[i]));
   }
-  for (int i = 0; i < 2; i++) {
+  for (size_t i = 0; i < LENGTH(made.events); i++)
     if (made.events[i])
       worked(olDestroyEvent(made.events[i]));
+  for (size_t i = 0; i < LENGTH(made.programs); i++)
     if (made.programs[i])
       worked(olDestroyProgram(made.programs[i]));
-  }
+  if (made.foreign_block)
+    worked(olMemFree(made.foreign_block));
   for (size_t i = 0; i < LENGTH(made.blocks); i++)
     if (made.blocks[i])
       worked(olMemFree(made.blocks[i]));
@@ -108,9 +129,9 @@ static void run_whole_program(void) {
     compute();
   destroy_everything();
   worked(olShutDown());
-  check_driver_is_idle();
+  check_drivers_are_idle();
   *calls_made = read_counters().fallible_calls;
-  CHECK(!failed || getenv("HSA_SIM_FAIL_CALL"));
+  CHECK(!failed || getenv(simulator_variable(subject->backend, "FAIL_CALL")));
 }
 
 TEST(sweep, fails_each_driver_call_in_turn, .needs = SIMULATOR, .bare = true, .seconds = 180) {
@@ -124,8 +145,8 @@ TEST(sweep, fails_each_driver_call_in_turn, .needs = SIMULATOR, .bare = true, .s
   for (uint64_t call = 1; call <= count || call <= *calls_made; call += scaled(1, count / 8)) {
     char number[32];
     sprintf(number, "%lu", call);
-    setenv("HSA_SIM_FAIL_CALL", number, true);
-    note("with HSA_SIM_FAIL_CALL=%s", number);
+    set_simulator(subject->backend, "FAIL_CALL", number);
+    note("with %s=%s", simulator_variable(subject->backend, "FAIL_CALL"), number);
     in_child(run_whole_program);
   }
 }

@@ -2,22 +2,22 @@
 #include "fixture.h"
 
 // The queue stays busy throughout, and is then synced through every event. Returns the number of
-// timestamps read.
+// timestamps used.
 static uint64_t launch_with_events(ol_event_handle_t (*make_event)(ol_queue_handle_t),
-                                   uint32_t packets_each) {
-  uint32_t *counter = pinned_memory(sizeof *counter), count = scaled(1000, 50);
+                                   uint32_t markers_each) {
+  uint32_t *counter = pinned_memory(sizeof *counter), count = scaled(on_cuda() ? 400 : 1000, 50);
   ol_event_handle_t *events = pageable_memory(count * sizeof *events);
   // Whatever the first launch and event set up is not counted.
   RUN(queue, "store", counter, 0u);
   finish_event(make_event(queue));
 
-  hsa_sim_counters_t before = read_counters();
+  driver_counts before = read_counters();
   hold_hardware_queues(true);
   for (uint32_t i = 0; i < count; i++) {
     RUN(queue, "advance", counter, i);
     events[i] = make_event(queue);
     // Fails a library that sends more before it can fill the held queue and wait for ever.
-    COMPARE(read_counters().packets - before.packets, <=, (i + 1) * packets_each);
+    COMPARE(read_counters().markers - before.markers, <=, (i + 1) * markers_each);
   }
   hold_hardware_queues(false);
   for (size_t i = 0; i < count; i++)
@@ -25,25 +25,58 @@ static uint64_t launch_with_events(ol_event_handle_t (*make_event)(ol_queue_hand
   OK(olSyncQueue(queue));
   EQUAL(*counter, count);
 
-  hsa_sim_counters_t after = read_counters();
-  EQUAL(after.dispatch_packets - before.dispatch_packets, count);
-  EQUAL(after.packets - before.packets, count * packets_each);
-  return after.timestamp_reads - before.timestamp_reads;
+  driver_counts after = read_counters();
+  EQUAL(after.launches - before.launches, count);
+  EQUAL(after.markers - before.markers, count * markers_each);
+  return after.timestamps - before.timestamps;
 }
 
-TEST(timing, sync_only_events_add_no_packet_or_timestamp, .needs = SIMULATOR) {
-  EQUAL(launch_with_events(new_event, 1), 0);
+TEST(timing, sync_only_events_add_no_packet_or_timestamp, .needs = SIMULATOR | AMD) {
+  EQUAL(launch_with_events(new_event, 0), 0);
+}
+
+// CUDA has no other way to mark a place in a stream.
+TEST(timing, sync_only_events_add_one_untimed_record_each, .needs = SIMULATOR | NVIDIA) {
+  launch_with_events(new_event, 1);
+  EQUAL(read_counters().timestamps, 0);
+}
+
+TEST(timing, launches_and_events_on_an_idle_queue_add_no_marker, .needs = SIMULATOR) {
+  uint32_t *counter = pinned_memory(sizeof *counter);
+  RUN(queue, "advance", counter, 0u);
+  OK(olSyncQueue(queue));
+  driver_counts before = read_counters();
+  for (uint32_t i = 1; i <= 20; i++) {
+    finish_event(new_event(queue));
+    RUN(queue, "advance", counter, i);
+    OK(olSyncQueue(queue));
+  }
+  EQUAL(*counter, 21);
+  EQUAL(read_counters().markers, before.markers);
+}
+
+TEST(timing, sync_only_events_reuse_their_signals, .needs = SIMULATOR) {
+  uint32_t *counter = pinned_memory(sizeof *counter), count = scaled(2000, 200);
+  for (uint32_t i = 0; i < count; i++) {
+    RUN(queue, "advance", counter, i);
+    finish_event(new_event(queue));
+  }
+  EQUAL(*counter, count);
+  COMPARE(read_counters().signals_created, <, count / 2);
 }
 
 TEST(timing, sync_only_events_take_no_signal, .needs = SIMULATOR) {
   size_t count = scaled(5000, 500);
   ol_event_handle_t *events = pageable_memory(count * sizeof *events);
   gate *door = occupy(queue);
-  hsa_sim_counters_t before = read_counters();
+  // On CUDA the first one has to mark the place.
+  if (on_cuda())
+    OK(olDestroyEvent(new_event(queue)));
+  driver_counts before = read_counters();
   for (size_t i = 0; i < count; i++)
     events[i] = new_event(queue);
   EQUAL(read_counters().signals_created, before.signals_created);
-  EQUAL(read_counters().packets, before.packets);
+  EQUAL(read_counters().markers, before.markers);
   open_gate(door);
   for (size_t i = 0; i < count; i++)
     finish_event(events[i]);
@@ -52,7 +85,7 @@ TEST(timing, sync_only_events_take_no_signal, .needs = SIMULATOR) {
 #if OL_ABI >= 23
 
 TEST(timing, profiling_events_add_one_packet_each, .needs = SIMULATOR) {
-  launch_with_events(new_profiling_event, 2);
+  launch_with_events(new_profiling_event, 1);
 }
 
 enum { TICKS_PER_MS = 100000 };
@@ -102,7 +135,7 @@ TEST(timing, twenty_ms_of_work_measure_as_such) {
 // Kernels read the device's clock just inside and just outside the two events. The program makes
 // no call until long after they ran, and reuses the queue before it asks.
 TEST(timing, agrees_with_the_device_clock_however_late) {
-  if (device != host && !subject->simulated)
+  if (subject->backend == OL_PLATFORM_BACKEND_AMDGPU && !subject->simulated)
     not_applicable("the rate of this GPU's clock is not known");
   uint64_t (*spans)[2] = pinned_memory(3 * sizeof *spans);
   uint32_t *done = pinned_memory(sizeof *done);

@@ -1,18 +1,6 @@
 // What OFFLOAD_TRACE writes to standard error, which for a test is a file.
 #include "fixture.h"
 #include <stdarg.h>
-#include <unistd.h>
-
-// What has been written since the last call.
-static const char *new_output(void) {
-  static char text[65536];
-  static off_t seen;
-  ssize_t size = pread(STDERR_FILENO, text, sizeof text - 1, seen);
-  CHECK(size >= 0);
-  seen += size;
-  text[size] = '\0';
-  return text;
-}
 
 __attribute__((format(printf, 1, 2))) static void expect_output(const char *format, ...) {
   char expected[1024];
@@ -86,12 +74,28 @@ TEST(trace, names_a_call_before_making_it, .settings = {"OFFLOAD_TRACE=1"}) {
   CHECK(strstr(new_output(), ", .UserData = nullptr)-> OL_SUCCESS\n"));
 }
 
-TEST(trace, says_why_a_platform_has_no_devices, .bare = true, .needs = SIMULATOR,
-     .settings = {"OFFLOAD_TRACE=1", "HSA_SIM_GPUS=no-driver"}) {
+static void check_reason(ol_platform_backend_t absent, const char *expected) {
+  setenv("OFFLOAD_TRACE", "1", true);
   options.device = "host";
   OK(init());
   find_devices();
-  const char *reason = strstr(new_output(), "no AMDGPU devices: ");
-  CHECK(reason && strstr(reason, "driver"));
+  CHECK(!device_of(absent, 0));
+  const char *reason =
+      strstr(new_output(),
+             absent == OL_PLATFORM_BACKEND_CUDA ? "no CUDA devices: " : "no AMDGPU devices: ");
+  CHECK(reason);
+  int length = strcspn(reason, "\n");
+  if (!memmem(reason, length, expected, strlen(expected)))
+    FAIL("'%.*s' does not mention '%s'", length, reason, expected);
   OK(olShutDown());
+}
+
+TEST(trace, says_why_a_platform_has_no_devices, .bare = true, .needs = SIMULATOR,
+     .simulator = {"GPUS", "no-driver"}) {
+  check_reason(subject->backend, "driver");
+}
+
+TEST(trace, says_that_a_driver_is_too_old, .bare = true, .needs = SIMULATOR | NVIDIA,
+     .simulator = {"DRIVER_VERSION", "11080"}) {
+  check_reason(subject->backend, "11.8");
 }

@@ -20,7 +20,7 @@ pub fn run(project: &Project, suite_args: &[String], invoked_in: &Path) -> Resul
     let gpu = Gpu::choose(project, &library)?;
     let mut suite = Suite::build(project, &library, &gpu)?.command(&[]);
     if !suite_args.iter().any(|arg| arg == "--device") {
-        suite.args(["--device", "amdgpu"]);
+        suite.args(["--device", gpu.backend()]);
     }
     suite.args(suite_args).current_dir(invoked_in);
 

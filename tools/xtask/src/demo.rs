@@ -25,7 +25,7 @@ pub fn run(project: &Project) -> Result<()> {
 pub fn example(library: &Library, gpu: &Gpu, dir: &Path) -> Result<Command> {
     let source = |name| PathBuf::from("examples").join(name);
     let kernel = gpu.compiler().include(&library.headers);
-    let kernel = kernel.step(&source("saxpy.c"), dir.join("saxpy.hsaco"), &[]);
+    let kernel = kernel.step(&source("saxpy.c"), dir.join("saxpy.image"), &[]);
     let program = library.compiler();
     let program = program.step(
         &source("time_kernel.c"),

@@ -195,8 +195,8 @@ fn copy(from: &Path, to: &Path) -> Result<()> {
     replace(to, |new| fs::copy(from, new).map(drop))
 }
 
-pub fn link(target: &str, at: &Path) -> Result<()> {
-    replace(at, |new| symlink(target, new))
+pub fn link(target: impl AsRef<Path>, at: &Path) -> Result<()> {
+    replace(at, |new| symlink(&target, new))
 }
 
 /// Renames a new file into place: writing over a library would crash the programs that use it.

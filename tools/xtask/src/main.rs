@@ -29,11 +29,11 @@ use project::Project;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Time a kernel on an AMD GPU, or on the simulator if there is none
+    /// Time a kernel on a GPU, or on the simulator if there is none
     Demo,
     /// Run the tests
     Test(test::Options),
-    /// Run the conformance suite on an AMD GPU, or on the simulator, and save the report
+    /// Run the conformance suite on a GPU, or on the simulator, and save the report
     Conformance {
         /// Passed to the suite, such as `--filter event.` or `--device host`
         #[arg(allow_hyphen_values = true, trailing_var_arg = true)]

@@ -8,10 +8,15 @@ use anyhow::Result;
 use crate::compile::{self, Compiler, Step};
 use crate::gpu::Gpu;
 use crate::install::Library;
+use crate::nvidia::Nvptx;
 use crate::process::{CommandExt, wrapped};
 use crate::project::{Project, files, stem};
 
 const KERNELS: &str = "conformance/kernels";
+const HEADERS: &str = "include/offload";
+const HOST_SOURCES: &[&str] = &["host"];
+const AMD_SOURCES: &[&str] = &["gpu"];
+const NVIDIA_SOURCES: &[&str] = &["gpu", "cuda"];
 
 /// The suite, built against one library.
 pub struct Suite {
@@ -44,17 +49,14 @@ impl Suite {
                 .collect(),
         )?;
 
-        build_kernels(project)?;
         let kernels = project.output_dir("kernels")?;
-        if let Gpu::Real { processor, .. } = gpu {
-            // Built last, since it replaces a variant of the same name.
-            compile::build(variant_steps(
-                &kernels,
-                processor,
-                gpu.compiler(),
-                "amdgpu",
-            )?)?;
-        }
+        compile::build(host_and_amd_steps(&kernels)?)?;
+        // Built afterwards, since a real AMD GPU's replace a variant of the same name.
+        compile::build(match gpu {
+            Gpu::Real { processor, .. } => amd_steps(&kernels, processor, gpu.compiler())?,
+            Gpu::RealNvidia { .. } => nvidia_steps(project, &kernels)?,
+            Gpu::Simulated { .. } => Vec::new(),
+        })?;
         Ok(Self {
             program,
             kernels,
@@ -74,8 +76,17 @@ impl Suite {
 /// Builds each kernel file as `NAME.VARIANT`, and returns these images.
 pub fn build_kernels(project: &Project) -> Result<Vec<PathBuf>> {
     let dir = project.output_dir("kernels")?;
+    let mut steps = host_and_amd_steps(&dir)?;
+    steps.extend(nvidia_steps(project, &dir)?);
+    compile::build(steps)
+}
+
+fn host_and_amd_steps(dir: &Path) -> Result<Vec<Step>> {
     let gfx90a = || Compiler::amdgpu("gfx90a");
-    let mut steps = variant_steps(&dir, "host", Compiler::host().shared(), "host")?;
+    let host = Compiler::host().shared().include(HEADERS);
+    let mut steps = variant_steps(dir, "host", HOST_SOURCES, |source, image| {
+        host.step(source, image, &[])
+    })?;
     for (variant, compiler) in [
         ("gfx90a", gfx90a()),
         ("gfx90a-O0", gfx90a().flags(["-O0"])),
@@ -84,23 +95,51 @@ pub fn build_kernels(project: &Project) -> Result<Vec<PathBuf>> {
         ("gfx906", Compiler::amdgpu("gfx906")),
         ("gfx9-4-generic", Compiler::amdgpu("gfx9-4-generic")),
     ] {
-        steps.extend(variant_steps(&dir, variant, compiler, "amdgpu")?);
+        steps.extend(amd_steps(dir, variant, compiler)?);
     }
-    compile::build(steps)
+    Ok(steps)
 }
 
-/// The steps for the portable kernels, and for those of one backend.
+fn amd_steps(dir: &Path, variant: &str, compiler: Compiler) -> Result<Vec<Step>> {
+    let compiler = compiler.include(HEADERS);
+    variant_steps(dir, variant, AMD_SOURCES, |source, image| {
+        compiler.step(source, image, &[])
+    })
+}
+
+fn nvidia_steps(project: &Project, dir: &Path) -> Result<Vec<Step>> {
+    type Kind = fn(&Nvptx, &Path, PathBuf) -> Step;
+    let mut steps = Vec::new();
+    for (prefix, kind, processors) in [
+        (
+            "",
+            Nvptx::cubin as Kind,
+            &["sm_70", "sm_80", "sm_90", "sm_100"][..],
+        ),
+        ("ptx-", Nvptx::ptx, &["sm_70", "sm_90"]),
+        ("fatbin-", Nvptx::fatbin, &["sm_70", "sm_90"]),
+    ] {
+        for processor in processors {
+            let tools = Nvptx::new(project, processor)?.flags(&["-I", HEADERS]);
+            let step = |source: &Path, image| kind(&tools, source, image);
+            let variant = format!("{prefix}{processor}");
+            steps.extend(variant_steps(dir, &variant, NVIDIA_SOURCES, step)?);
+        }
+    }
+    Ok(steps)
+}
+
+/// The steps for the portable kernels, and for those in `subdirs`.
 fn variant_steps(
     dir: &Path,
     variant: &str,
-    compiler: Compiler,
-    backend: &str,
+    subdirs: &[&str],
+    step: impl Fn(&Path, PathBuf) -> Step,
 ) -> Result<Vec<Step>> {
-    let compiler = compiler.include("include/offload");
-    let portable = files(&format!("{KERNELS}/*.c"))?;
-    let specific = files(&format!("{KERNELS}/{backend}/*.c"))?;
-    let step = |source: &PathBuf| {
-        compiler.step(source, dir.join(format!("{}.{variant}", stem(source))), &[])
-    };
-    Ok(portable.iter().chain(&specific).map(step).collect())
+    let mut sources = files(&format!("{KERNELS}/*.c"))?;
+    for subdir in subdirs {
+        sources.extend(files(&format!("{KERNELS}/{subdir}/*.c"))?);
+    }
+    let step = |source: &PathBuf| step(source, dir.join(format!("{}.{variant}", stem(source))));
+    Ok(sources.iter().map(step).collect())
 }

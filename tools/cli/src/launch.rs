@@ -19,6 +19,7 @@ pub struct Launch {
     sim: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+    #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
     words: Vec<OsString>,
 }
 
@@ -39,11 +40,14 @@ impl Launch {
         let executable = env::current_exe().context("cannot find this command's own file")?;
         let prefix = executable.ancestors().nth(2).unwrap_or(Path::new("/"));
         let lib = prefix.join("lib");
+        let prefix = prefix.to_string_lossy();
+        let prefix = shlex::try_quote(&prefix)?;
         for library in LIBRARIES {
             ensure!(
                 lib.join(library).exists(),
-                "{library} is not in {}; in the source tree, run \
-                 `cargo xtask install --prefix DIR`, then use DIR/bin/offload",
+                "{library} is not in {}. `cargo install` does not build the C libraries: use the \
+                 command from the .tar.gz or the .deb, or add them by running \
+                 `cargo xtask install --prefix {prefix}` in a clone of the source",
                 lib.display()
             );
         }
@@ -54,8 +58,7 @@ impl Launch {
         ensure!(
             simulator.join(SIMULATOR).exists(),
             "the simulated GPU is not installed; in the source tree, run \
-             `cargo xtask install --with-sim --prefix {}`",
-            prefix.display()
+             `cargo xtask install --with-sim --prefix {prefix}`"
         );
         Ok(vec![simulator, lib])
     }

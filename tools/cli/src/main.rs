@@ -2,6 +2,7 @@
 
 mod child;
 mod devices;
+mod help;
 mod launch;
 mod output;
 mod profile;
@@ -14,12 +15,17 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use launch::{CannotStart, Launch};
 use output::Output;
 
 /// Runs and profiles programs that offload to GPUs
+///
+/// `offload run` starts a program that was built for LLVM's libLLVMOffload or libomptarget on the
+/// libraries that are installed with this command, by putting them first in LD_LIBRARY_PATH.
+/// `offload profile` does the same, and then reports the time of each kernel, copy and call. Both
+/// end with the program's own exit status.
 #[derive(Parser)]
 #[command(name = "offload", version)]
 enum Action {
@@ -49,6 +55,16 @@ enum Action {
         #[arg(required = true, value_name = "FILE")]
         paths: Vec<PathBuf>,
     },
+    /// Print the script that completes this command in a shell
+    Completions {
+        /// The shell that will read the script
+        shell: clap_complete::Shell,
+    },
+    /// Write this command's man pages
+    Man {
+        /// Where the pages go, such as `~/.local/share/man/man1`
+        dir: PathBuf,
+    },
 }
 
 fn main() -> ExitCode {
@@ -61,6 +77,12 @@ fn main() -> ExitCode {
             launch,
         } => profile::run(&launch, &dir, output),
         Action::Report { output, paths } => report(&paths, &output),
+        Action::Completions { shell } => {
+            help::print_completions(Action::command(), shell).map(|()| ExitCode::SUCCESS)
+        }
+        Action::Man { dir } => {
+            help::write_man_pages(Action::command(), &dir).map(|()| ExitCode::SUCCESS)
+        }
     };
     result.unwrap_or_else(|error| {
         say(format_args!("{error:#}"));

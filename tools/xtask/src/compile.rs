@@ -60,6 +60,11 @@ impl Compiler {
             .flags(["-nogpulib", "-ffreestanding", "-O2", "-S"])
     }
 
+    /// For OpenMP programs whose regions run on the host device.
+    pub fn openmp_on_host() -> Self {
+        Self::new("clang-22").flags(["-g", "-fopenmp", "-fopenmp-targets=x86_64-pc-linux-gnu"])
+    }
+
     pub fn new(program: impl Into<OsString>) -> Self {
         let program = program.into();
         let flags = WARNINGS.map(OsString::from).into();

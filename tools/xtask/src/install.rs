@@ -1,8 +1,8 @@
 //! The installed layout. The other tasks use the library through such an installation too.
 
-use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
@@ -143,6 +143,10 @@ impl Prefix {
         }
     }
 
+    pub fn dir(&self) -> &Path {
+        &self.0
+    }
+
     pub fn command(&self) -> PathBuf {
         self.0.join("bin/offload")
     }
@@ -150,6 +154,17 @@ impl Prefix {
     /// Apart from `lib/`, so that no program gets a simulated GPU without asking for one.
     pub fn simulator_dir(&self) -> PathBuf {
         self.0.join("lib/offload-sim")
+    }
+}
+
+/// Where the files for `prefix` go. Packagers set `DESTDIR` to gather them somewhere else.
+pub fn destination(prefix: &Path, invoked_in: &Path) -> PathBuf {
+    let prefix = invoked_in.join(prefix);
+    match env::var_os("DESTDIR").filter(|root| !root.is_empty()) {
+        Some(root) => invoked_in
+            .join(root)
+            .join(prefix.iter().skip(1).collect::<PathBuf>()),
+        None => prefix,
     }
 }
 
@@ -178,6 +193,7 @@ pub fn install(project: &Project, dir: PathBuf, with_simulator: bool) -> Result<
     let build = ["build", "--release", "--quiet", "--package", "offload-cli"];
     cargo().args(build).run()?;
     copy(&project.target().join("release/offload"), &prefix.command())?;
+    crate::extras::install(&prefix)?;
     if with_simulator {
         let (built, dir) = (simulator::build(project)?, prefix.simulator_dir());
         copy(&built.join(simulator::SONAME), &dir.join(simulator::SONAME))?;
@@ -187,12 +203,16 @@ pub fn install(project: &Project, dir: PathBuf, with_simulator: bool) -> Result<
 }
 
 /// Leaves an equal file alone, so that what was compiled against it stays current.
-fn copy(from: &Path, to: &Path) -> Result<()> {
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
     let contents = fs::read(from).with_context(|| format!("cannot read {}", from.display()))?;
     if fs::read(to).is_ok_and(|installed| installed == contents) {
         return Ok(());
     }
     replace(to, |new| fs::copy(from, new).map(drop))
+}
+
+pub fn write(path: &Path, text: &str) -> Result<()> {
+    replace(path, |new| fs::write(new, text))
 }
 
 pub fn link(target: impl AsRef<Path>, at: &Path) -> Result<()> {

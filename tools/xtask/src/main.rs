@@ -4,6 +4,8 @@ mod bench;
 mod compile;
 mod conformance;
 mod demo;
+mod dist;
+mod extras;
 mod fetch;
 mod format;
 mod fuzz;
@@ -41,13 +43,15 @@ enum Task {
     },
     /// Install the libraries, the headers and the `offload` command
     Install {
-        /// The directory that gets `bin/`, `lib/` and `include/`
+        /// The directory that gets `bin/`, `lib/`, `include/` and `share/`. `$DESTDIR` goes before it
         #[arg(long, value_name = "DIR")]
         prefix: PathBuf,
         /// Also install the simulated driver, in `lib/offload-sim/`
         #[arg(long)]
         with_sim: bool,
     },
+    /// Write a `.tar.gz` and a `.deb` to `target/dist/`
+    Dist,
     /// Compare host-side cost with LLVM 22's library, on the simulator
     Bench {
         /// Run only the cases whose name contains this. LLVM takes 5 GB in the `memory` case
@@ -85,8 +89,10 @@ fn run(task: Task) -> Result<ExitCode> {
         Task::Demo => demo::run(&project),
         Task::Conformance { suite_args } => conformance::run(&project, &suite_args, &invoked_in),
         Task::Install { prefix, with_sim } => {
-            install::run(&project, invoked_in.join(prefix), with_sim)
+            let dir = install::destination(&prefix, &invoked_in);
+            install::run(&project, dir, with_sim)
         }
+        Task::Dist => dist::run(&project),
         Task::Bench { record: true, .. } => bench::counts::record(&project),
         Task::Bench { filter, .. } => bench::run(&project, &filter.unwrap_or_default()),
         Task::Fuzz { seconds } => fuzz::run(&project, seconds),

@@ -19,21 +19,27 @@ const fn package(name: &'static str, provides: &'static str) -> Package {
     Package { name, provides }
 }
 
+pub const BUBBLEWRAP: Package = package("bubblewrap", "bwrap");
 pub const CHROMIUM: Package = package("chromium", "chromium");
 pub const CLANG: Package = package("clang-22", "clang-22");
 pub const CLANG_FORMAT: Package = package("clang-format-22", "clang-format-22");
+pub const CMAKE: Package = package("cmake", "cmake");
+pub const DPKG_DEV: Package = package("dpkg-dev", "dpkg-shlibdeps");
 pub const GXX: Package = package("g++", "g++");
 pub const HSA_HEADERS: Package = package("libhsa-runtime-dev", "/usr/include/hsa/hsa.h");
 pub const LLD: Package = package("lld-22", "ld.lld-22");
 pub const LLVM_OFFLOAD: Package = package("liboffload-22-dev", "/usr/lib/llvm-22/include/offload");
 pub const LLVM_HEADERS: Package = package("llvm-22-dev", "/usr/lib/llvm-22/include/llvm/Support");
 pub const LLVM_TOOLS: Package = package("llvm-22", "llvm-objdump-22");
+pub const MAKE: Package = package("make", "make");
+pub const MAN: Package = package("man-db", "mandb");
 pub const OFFLOAD_LINKER: Package = package("clang-tools-22", "clang-linker-wrapper-22");
 pub const OPENMP: Package = package(
     "libomp-22-dev",
     "/usr/lib/llvm-22/lib/clang/22/include/omp.h",
 );
 pub const PIP: Package = package("python3-pip", "pip3");
+pub const PKG_CONFIG: Package = package("pkgconf", "pkg-config");
 pub const UNZIP: Package = package("unzip", "unzip");
 pub const OPEN_MPI: Package = package("openmpi-bin", "mpirun.openmpi");
 pub const VALGRIND: Package = package("valgrind", "valgrind");

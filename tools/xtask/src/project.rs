@@ -49,6 +49,12 @@ pub fn files(pattern: &str) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
+/// Like `files`, below a directory whose own name is no pattern.
+pub fn files_in(dir: &Path, pattern: &str) -> Result<Vec<PathBuf>> {
+    let dir = glob::Pattern::escape(&dir.to_string_lossy());
+    files(&format!("{dir}/{pattern}"))
+}
+
 /// A source's file name without its extension.
 pub fn stem(source: &Path) -> String {
     let stem = source.file_stem().unwrap_or_default();

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::Context;
 use super::outcome::{Line, Outcome};
 use crate::compile::Compiler;
-use crate::install::{self, Abi};
+use crate::install::{self, Abi, Library};
 use crate::process::CommandExt;
 use crate::project::read_text;
 use crate::simulator;
@@ -54,21 +54,25 @@ const CHECKS: &[(&str, Check)] = &[
 pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
     let dir = context.project.output_dir("cli")?;
     let prefix = install::install(context.project, dir.join("prefix"), true)?;
-    let library = prefix.library(Abi::V23);
-    let source = |name| Path::new(TESTS).join("programs").join(name);
-    let program = library.compiler().include("examples");
-    let program = program.step(&source("pipeline.c"), dir.join("pipeline"), &["-loffload"]);
-    let image = Compiler::amdgpu(simulator::PROCESSOR).include(&library.headers);
-    let image = image.step(&source("kernels.c"), dir.join("kernels.hsaco"), &[]);
     let setup = Setup {
         offload: prefix.command(),
-        pipeline: [program.build()?, image.build()?],
+        pipeline: pipeline(&prefix.library(Abi::V23), &dir)?,
     };
     for (name, check) in CHECKS {
         let scratch = tempfile::Builder::new().prefix("100%p ").tempdir()?;
         outcome.check(name, check(&setup, scratch.path()));
     }
     page(&setup, outcome)
+}
+
+/// Builds a program with two queues, and the image that is its argument.
+pub fn pipeline(library: &Library, dir: &Path) -> Result<[PathBuf; 2]> {
+    let source = |name| Path::new(TESTS).join("programs").join(name);
+    let program = library.compiler().include("examples");
+    let program = program.step(&source("pipeline.c"), dir.join("pipeline"), &["-loffload"]);
+    let image = Compiler::amdgpu(simulator::PROCESSOR).include(&library.headers);
+    let image = image.step(&source("kernels.c"), dir.join("kernels.hsaco"), &[]);
+    Ok([program.build()?, image.build()?])
 }
 
 impl Setup {

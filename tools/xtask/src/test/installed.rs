@@ -9,7 +9,7 @@ use super::Context;
 use super::outcome::Outcome;
 use crate::gpu::Gpu;
 use crate::install::{self, Abi, Library};
-use crate::process::CommandExt;
+use crate::process::{CommandExt, cargo};
 use crate::simulator::{self, STRICT};
 
 pub fn demo(context: &Context, outcome: &mut Outcome) -> Result<()> {
@@ -48,7 +48,20 @@ pub fn install(context: &Context, outcome: &mut Outcome) -> Result<()> {
     };
     let result = example_runs(&prefix.library(Abi::V23), &gpu, scratch);
     outcome.check("the example runs on the installed simulator", result);
+    outcome.check("DESTDIR goes before the prefix", destdir(scratch));
     Ok(())
+}
+
+fn destdir(scratch: &Path) -> Result<()> {
+    let (root, prefix) = (scratch.join("a root"), scratch.join("final place"));
+    let mut xtask = cargo();
+    xtask.args(["xtask", "install", "--prefix"]).arg(&prefix);
+    xtask.env("DESTDIR", &root).read()?;
+    ensure!(!prefix.exists(), "it wrote to the prefix itself");
+    let staged = root.join(prefix.strip_prefix("/")?);
+    Command::new(staged.join("bin/offload"))
+        .args(["run", "true"])
+        .run()
 }
 
 pub fn device_info(context: &Context, outcome: &mut Outcome) -> Result<()> {
@@ -81,6 +94,11 @@ fn example_runs(library: &Library, gpu: &Gpu, dir: &Path) -> Result<()> {
     let output = crate::demo::example(library, gpu, dir)?
         .envs([STRICT])
         .read()?;
+    reports_a_time(&output)
+}
+
+/// Checks what `examples/time_kernel.c` printed.
+pub fn reports_a_time(output: &str) -> Result<()> {
     let time = output
         .lines()
         .find_map(|line| line.strip_suffix(" ms")?.rsplit_once(' '));

@@ -1,17 +1,19 @@
 //! `cargo xtask test`: the stages, and the total of their results.
 
 mod cli;
+mod dist;
 mod exports;
 mod installed;
+mod manual;
 mod openmp;
 mod outcome;
 mod profile;
 mod rust;
 mod simulator;
 mod suite;
+mod user;
 
 use std::cell::OnceCell;
-use std::env;
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -151,6 +153,23 @@ const STAGES: &[Stage] = &[
         run: cli::all,
     },
     Stage {
+        name: "dist",
+        about: "The tarball, the Debian package and the git URL, away from the checkout",
+        needs: &[SIMULATED_GPU, crate::dist::NEEDS, dist::NEEDS],
+        run: dist::all,
+    },
+    Stage {
+        name: "manual",
+        about: "The commands in the README and in docs/",
+        needs: &[
+            SIMULATED_GPU,
+            crate::dist::NEEDS,
+            dist::NEEDS,
+            manual::NEEDS,
+        ],
+        run: manual::all,
+    },
+    Stage {
         name: "counts",
         about: "Instructions and packets per operation, against the recorded figures",
         needs: &[bench::NEEDS],
@@ -236,13 +255,8 @@ fn run_stage(context: &Context, stage: &Stage) -> Result<Tally> {
         if let Err(error) = (stage.run)(context, &mut outcome) {
             outcome.check(stage.name, Err(error));
         }
-    } else if env::var_os("CI").is_some() {
-        outcome.check(
-            stage.name,
-            Err(anyhow::anyhow!("cannot run without {missing}")),
-        );
     } else {
-        outcome.skip(stage.name, &format!("cannot run without {missing}"));
+        outcome.cannot_run(stage.name, &missing);
     }
     let (tally, seconds) = (outcome.tally(), started.elapsed().as_secs_f32());
     println!("== {} took {seconds:.0} s ({tally})", stage.name);

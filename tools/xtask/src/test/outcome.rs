@@ -1,11 +1,11 @@
 //! Collecting a stage's results, from our own checks and from what test programs print.
 
-use std::fmt;
 use std::fs::File;
 use std::io::Write;
 use std::ops::AddAssign;
 use std::path::Path;
 use std::process::Command;
+use std::{env, fmt};
 
 use anyhow::{Result, anyhow};
 
@@ -125,6 +125,15 @@ impl Outcome {
     pub fn skip(&mut self, name: &str, reason: &str) {
         self.tally.skipped += 1;
         println!("skipped {name}: {reason}");
+    }
+
+    /// Skips what this machine is not equipped for. In CI that is a failure.
+    pub fn cannot_run(&mut self, name: &str, without: &str) {
+        let reason = format!("cannot run without {without}");
+        match env::var_os("CI") {
+            Some(_) => self.check(name, Err(anyhow!(reason))),
+            None => self.skip(name, &reason),
+        }
     }
 
     /// Runs a test program and counts its results. Dying, or running no test, is a failure too.

@@ -1,0 +1,38 @@
+//! The crate and the command, taken from a git URL. Git gives the last commit, not the working tree.
+
+use anyhow::{Result, ensure};
+
+use super::{Check, Setup};
+use crate::install::copy;
+use crate::process::CommandExt;
+use crate::test::user::CARGO_CONFIG;
+
+pub const CHECKS: &[Check] = &[("git: `cargo install` gives a command that works", command)];
+
+fn url(setup: &Setup) -> String {
+    format!("file://{}", setup.clone.display())
+}
+
+fn command(setup: &Setup) -> Result<()> {
+    let mut cargo = setup.user.command("cargo");
+    cargo.args(["install", "--debug", "--config", CARGO_CONFIG]);
+    cargo.args(["--git", &url(setup), "offload-cli"]).read()?;
+    let offload = setup.user.path(".cargo/bin/offload");
+    let listing = setup.read(&offload, ["devices"])?;
+    ensure!(listing.contains("Host 0"), "it lists\n{listing}");
+    let trace = setup.user.path("trace.json");
+    copy("tools/cli/tests/traces/version-1.json".as_ref(), &trace)?;
+    let report = setup.read(&offload, ["report", "trace.json"])?;
+    ensure!(report.contains("square"), "it reports\n{report}");
+
+    let output = setup
+        .user
+        .command(&offload)
+        .args(["run", "true"])
+        .output()?;
+    let prefix = setup.user.path(".cargo");
+    let advice = format!("`cargo xtask install --prefix '{}'`", prefix.display());
+    let advises = String::from_utf8_lossy(&output.stderr).contains(&advice);
+    ensure!(advises && !output.status.success(), "run gave {output:?}");
+    Ok(())
+}

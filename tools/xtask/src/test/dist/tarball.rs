@@ -1,0 +1,117 @@
+//! The tarball, which is an installation that has been moved.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use super::{Check, Setup};
+use crate::compile::Compiler;
+use crate::dist::{NOTICES, binaries};
+use crate::extras::{DOC_DIR, ZSH_DIR};
+use crate::install::Library;
+use crate::process::CommandExt;
+use crate::project::read_text;
+
+pub const CHECKS: &[Check] = &[
+    ("tarball: a pkg-config build times a kernel", pkg_config),
+    ("tarball: a CMake build times a kernel", cmake),
+    ("tarball: an LLVM 22 OpenMP binary is profiled", openmp),
+    ("tarball: binaries link to libc and libgcc alone", needs),
+    ("tarball: the licence and the notices are there", notices),
+    ("tarball: man finds the command's pages", man_pages),
+    ("tarball: shells complete the command", completions),
+];
+
+/// The files of Debian's libc6 and libgcc-s1 that a binary may link to.
+const SYSTEM_LIBRARIES: [&str; 4] = ["libc.so.", "libm.so.", "ld-linux", "libgcc_s.so."];
+
+fn pkg_config(setup: &Setup) -> Result<()> {
+    let examples = setup.prefix.join(DOC_DIR).join("examples");
+    let program = setup.build_with_pkg_config(&setup.prefix.join("lib/pkgconfig"), &examples)?;
+    setup.times_a_kernel(&program, &setup.prefix)
+}
+
+fn cmake(setup: &Setup) -> Result<()> {
+    let examples = setup.prefix.join(DOC_DIR).join("examples");
+    let program = setup.build_with_cmake(&setup.prefix, &examples)?;
+    setup.times_a_kernel(&program, &setup.prefix)
+}
+
+fn openmp(setup: &Setup) -> Result<()> {
+    let compiler = Compiler::openmp_on_host();
+    let source = Path::new("tools/cli/tests/programs/relax.c");
+    let program = compiler
+        .step(source, setup.user.path("relax"), &[])
+        .build()?;
+    let loaded = setup.read("ldd", [&program])?;
+    let theirs = Library::llvm().openmp_file().canonicalize()?;
+    let is_theirs = |word| Path::new(word).canonicalize().is_ok_and(|it| it == theirs);
+    let is_on_llvm = loaded.split_whitespace().any(is_theirs);
+    ensure!(is_on_llvm, "by itself it loads\n{loaded}");
+
+    let mut offload = setup.user.command(setup.prefix.join("bin/offload"));
+    offload.args(["profile", "--json", "-o", "report.json", "--"]);
+    let printed = offload.arg(&program).read()?;
+    ensure!(printed == "15\n", "it printed {printed}");
+    // LLVM's own library would time no kernel.
+    let report = read_text(setup.user.path("report.json"))?;
+    let report: serde_json::Value = serde_json::from_str(&report)?;
+    let counts = [0, 1].map(|index| report["kernels"][index]["count"].as_u64());
+    ensure!(counts == [Some(5); 2], "the report is {report:#}");
+    Ok(())
+}
+
+fn needs(setup: &Setup) -> Result<()> {
+    for binary in binaries(&setup.prefix)? {
+        let section = setup.read("readelf", ["--dynamic".as_ref(), binary.as_path()])?;
+        let name = binary.display();
+        ensure!(section.contains("[libc.so."), "{name} has\n{section}");
+        for entry in section.lines() {
+            let is_system = |library| entry.contains(&format!("[{library}"));
+            let is_foreign =
+                entry.contains("(NEEDED)") && !SYSTEM_LIBRARIES.into_iter().any(is_system);
+            ensure!(!is_foreign && !entry.contains("PATH)"), "{name}: {entry}");
+        }
+    }
+    Ok(())
+}
+
+fn notices(setup: &Setup) -> Result<()> {
+    let doc = setup.prefix.join(DOC_DIR);
+    ensure!(read_text(doc.join("LICENSE"))? == read_text("LICENSE")?);
+    let notices = read_text(doc.join(NOTICES))?;
+    // One crate each of the runtime, the OpenMP library and the command, and a sentence of MIT's.
+    for text in ["libloading", "smallvec", "clap_builder", "hereby granted"] {
+        ensure!(notices.contains(text), "the notices lack {text}");
+    }
+    ensure!(!notices.contains("loom"), "they list what only tests use");
+    Ok(())
+}
+
+fn man_pages(setup: &Setup) -> Result<()> {
+    for (page, text) in [("offload", "LD_LIBRARY_PATH"), ("offload-run", "--sim")] {
+        let mut man = setup.user.command("man");
+        man.env("MANPATH", setup.prefix.join("share/man"));
+        let shown = man.args(["--no-hyphenation", page]).read()?;
+        ensure!(shown.contains(text), "{page}(1) is\n{shown}");
+    }
+    Ok(())
+}
+
+fn completions(setup: &Setup) -> Result<()> {
+    let script = r#"source "$0"; COMP_WORDS=(offload profile --ht); COMP_CWORD=2
+        _offload offload --ht profile; echo "${COMPREPLY[@]}""#;
+    let file = setup
+        .prefix
+        .join("share/bash-completion/completions/offload");
+    let offered = setup.read("bash", ["-c".as_ref(), script.as_ref(), file.as_path()])?;
+    ensure!(offered == "--html\n", "bash offers {offered}");
+    for (file, text) in [
+        (&*format!("{ZSH_DIR}/_offload"), "#compdef offload"),
+        ("share/fish/vendor_completions.d/offload.fish", "-l html"),
+    ] {
+        let script = read_text(setup.prefix.join(file))?;
+        ensure!(script.contains(text), "{file} lacks {text}");
+    }
+    Ok(())
+}

@@ -100,14 +100,14 @@ impl Prefix {
         link("liboffload.so", &v23.link_dir.join(LINK_NAME))?;
         copy(&built.join(LINK_NAME), &v22.file())?;
         link(
-            &format!("../{}", v22.abi.soname()),
+            format!("../{}", v22.abi.soname()),
             &v22.link_dir.join(LINK_NAME),
         )?;
         for (library, way_up) in [(&v22, "../"), (&v23, "")] {
             let name = format!("libomptarget{}.so", library.abi.number());
             copy(&built.join(name), &library.openmp_file())?;
             link(
-                &format!("{way_up}{}", library.abi.openmp_soname()),
+                format!("{way_up}{}", library.abi.openmp_soname()),
                 &library.link_dir.join(OPENMP_LINK_NAME),
             )?;
         }

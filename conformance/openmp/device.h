@@ -7,8 +7,19 @@
 
 #define DEVICE omp_get_default_device()
 #define HOST omp_get_initial_device()
-// The simulator then has a second GPU. The host always gives four devices.
+
+// Settings for a case. The host always gives four devices.
+#if ON_NVIDIA
+#define TWO_DEVICES "CUDA_SIM_GPUS=sm_90,sm_90"
+#define ANOTHER_KIND_FIRST "CUDA_SIM_GPUS=sm_70,sm_90"
+#define NO_PEER_ACCESS "CUDA_SIM_PEER_ACCESS=0"
+#define NO_GPU "CUDA_VISIBLE_DEVICES=-1"
+#else
 #define TWO_DEVICES "HSA_SIM_GPUS=gfx90a,gfx90a"
+#define ANOTHER_KIND_FIRST "HSA_SIM_GPUS=gfx906,gfx90a"
+#define NO_PEER_ACCESS "HSA_SIM_PEER_ACCESS=0"
+#define NO_GPU "HSA_SIM_GPUS=none"
+#endif
 
 static inline bool is_present(const void *host) { return omp_target_is_present(host, DEVICE); }
 

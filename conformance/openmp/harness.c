@@ -2,7 +2,6 @@
 #define _GNU_SOURCE
 #include "harness.h"
 
-#include <dlfcn.h>
 #include <err.h>
 #include <libgen.h>
 #include <limits.h>
@@ -40,6 +39,7 @@ void run_case(int argc, char **argv) {
   }
   for (int i = 0; i < case_count; i++)
     if (!strcmp(cases[i].name, argv[1])) {
+      adapt_to_driver(cases[i].settings);
       cases[i].body();
       puts("returned");
       return;
@@ -67,6 +67,12 @@ void fail_at(const char *file, int line, const char *format, ...) {
   printf("failed\t%s:%d: ", file, line);
   FINISH_LINE(format);
   _exit(3);
+}
+
+void not_run(const char *why) {
+  flockfile(stdout);
+  printf("not run\t%s\n", why);
+  _exit(4);
 }
 
 void check_equal(const char *file, int line, const char *text, long long left, long long right) {
@@ -112,17 +118,6 @@ void on_threads(int count, void (*body)(int index)) {
   for (int i = 0; i < count; i++)
     pthread_join(threads[i], NULL);
   pthread_barrier_destroy(&starting_line);
-}
-
-hsa_sim_counters_t simulator_counters(void) {
-  void *driver = dlopen("libhsa-runtime64.so.1", RTLD_NOW | RTLD_NOLOAD);
-  CHECK(driver);
-  __typeof__(hsa_sim_read_counters) *read_counters = dlsym(driver, "hsa_sim_read_counters");
-  CHECK(read_counters);
-  hsa_sim_counters_t counters;
-  read_counters(&counters);
-  dlclose(driver);
-  return counters;
 }
 
 const char *beside_program(const char *name) {

@@ -1,7 +1,7 @@
-// What reaches the simulated driver.
+// What reaches the simulated HSA runtime. programs/nvidia_launches.c does this for CUDA.
 #include "../device.h"
 
-#if ON_GPU
+#if ON_AMD
 enum { ROUNDS = 50 };
 
 static void increment(int *value) {

@@ -139,9 +139,6 @@ static grid grid_asked_for(int teams, int threads) {
     EQUAL(seen.threads, expected_threads);                                                         \
   } while (0)
 
-// The simulated GPU has this many.
-enum { COMPUTE_UNITS = 104 };
-
 CASE(grid, follows_the_clauses) { GRID(grid_asked_for(5, 96), 5, 96); }
 
 CASE(grid, spreads_a_short_loop_over_small_teams) { GRID(grid_of_loop(100), 4, 32); }
@@ -151,18 +148,26 @@ CASE(grid, takes_the_smallest_team_from_the_environment,
   GRID(grid_of_loop(100), 13, 8);
 }
 
-CASE(grid, grows_teams_by_powers_of_two, "LIBOMPTARGET_AMDGPU_TEAMS_PER_CU=1") {
+#if ON_AMD
+#define A_TEAM_PER_UNIT "HSA_SIM_GPUS=gfx90a LIBOMPTARGET_AMDGPU_TEAMS_PER_CU=1"
+// The simulated GPU has this many.
+enum { COMPUTE_UNITS = 104 };
+
+CASE(grid, grows_teams_by_powers_of_two, A_TEAM_PER_UNIT) {
   GRID(grid_of_loop(COMPUTE_UNITS * 40), COMPUTE_UNITS * 40 / 64, 64);
 }
 
-CASE(grid, reuses_teams_for_a_long_loop, "LIBOMPTARGET_AMDGPU_TEAMS_PER_CU=1") {
+CASE(grid, reuses_teams_for_a_long_loop, A_TEAM_PER_UNIT) {
   GRID(grid_of_loop(30000), COMPUTE_UNITS, 256);
 }
 
 CASE(grid, need_not_reuse_teams,
-     "LIBOMPTARGET_AMDGPU_TEAMS_PER_CU=1 LIBOMPTARGET_REUSE_BLOCKS_FOR_HIGH_TRIP_COUNT=0") {
+     A_TEAM_PER_UNIT " LIBOMPTARGET_REUSE_BLOCKS_FOR_HIGH_TRIP_COUNT=0") {
   GRID(grid_of_loop(30000), 118, 256);
 }
+#else
+CASE(grid, reuses_teams_for_a_long_loop) { GRID(grid_of_loop(1000000), 3200, 128); }
+#endif
 
 CASE(grid, is_capped_by_omp_num_teams, "OMP_NUM_TEAMS=3") { EQUAL(grid_of_loop(1000).teams, 3); }
 
@@ -172,7 +177,7 @@ CASE(grid, is_capped_by_omp_teams_thread_limit, "OMP_TEAMS_THREAD_LIMIT=16") {
 
 CASE(grid, is_capped_by_the_kernel) {
   int threads = grid_asked_for(1, 5000).threads;
-  CHECK(threads >= 256 && threads <= 1024);
+  CHECK(threads >= (ON_AMD ? 256 : 128) && threads <= 1024);
 }
 
 CASE(grid, of_a_bare_kernel_has_three_dimensions) {
@@ -181,6 +186,8 @@ CASE(grid, of_a_bare_kernel_has_three_dimensions) {
   {
 #ifdef __AMDGPU__
     int *slot = &runs[__builtin_amdgcn_workgroup_id_y()][__builtin_amdgcn_workgroup_id_x()];
+#elif defined __NVPTX__
+    int *slot = &runs[__nvvm_read_ptx_sreg_ctaid_y()][__nvvm_read_ptx_sreg_ctaid_x()];
 #else
     int *slot = runs[0];
 #endif
@@ -208,7 +215,9 @@ CASE(kernels, know_their_device, TWO_DEVICES) {
   number = omp_get_device_num(), count = omp_get_num_devices();
   CHECK(number == 1 && count == 2);
 }
+#endif
 
+#if ON_AMD
 CASE(cost, a_reduction_allocates_nothing_in_steady_state) {
   sum_below(100, 0);
   hsa_sim_counters_t before = simulator_counters();

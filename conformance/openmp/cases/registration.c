@@ -58,7 +58,7 @@ CASE(registration, unloading_ends_the_mappings_of_globals) {
   CHECK(!is_present(global));
 }
 
-#if ON_GPU
+#if ON_AMD
 CASE(registration, unloading_releases_the_image) {
   CHECK(region_runs_on_device());
   uint64_t before = simulator_counters().live_executables;

@@ -85,7 +85,7 @@ static void copy_between_devices(void) {
 CASE(routines, memcpy_crosses_devices, TWO_DEVICES) { copy_between_devices(); }
 
 #if ON_GPU
-CASE(routines, memcpy_crosses_gpus_without_peer_access, TWO_DEVICES " HSA_SIM_PEER_ACCESS=0") {
+CASE(routines, memcpy_crosses_gpus_without_peer_access, TWO_DEVICES " " NO_PEER_ACCESS) {
   copy_between_devices();
 }
 #endif
@@ -204,7 +204,8 @@ CASE(routines, is_accessible_tells_host_from_gpu) {
   int x = 0;
   CHECK(omp_target_is_accessible(&x, sizeof x, HOST));
   if (ON_GPU)
-    CHECK(!omp_target_is_accessible(&x, sizeof x, DEVICE));
+    EQUAL(omp_target_is_accessible(&x, sizeof x, DEVICE),
+          ON_NVIDIA && nvidia_gpu_reaches_pageable_memory());
 }
 
 CASE(routines, a_uid_leads_back_to_its_device, TWO_DEVICES) {

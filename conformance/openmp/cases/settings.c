@@ -43,18 +43,18 @@ CASE(offload, disabled_runs_everything_on_the_host, "OMP_TARGET_OFFLOAD=disabled
 }
 
 #if ON_GPU
-CASE(offload, by_default_falls_back_without_a_gpu, "OMP_TARGET_OFFLOAD=default HSA_SIM_GPUS=none") {
+CASE(offload, by_default_falls_back_without_a_gpu, "OMP_TARGET_OFFLOAD=default " NO_GPU) {
   EQUAL(omp_get_num_devices(), 0);
   CHECK(!region_runs_on_device());
 }
 
-CASE(offload, mandatory_fails_without_a_gpu, "HSA_SIM_GPUS=none") {
+CASE(offload, mandatory_fails_without_a_gpu, NO_GPU) {
   expect_fatal_error();
   expect_message("mandatory");
   region_runs_on_device();
 }
 
-CASE(offload, counts_only_gpus_with_an_image, "HSA_SIM_GPUS=gfx906,gfx90a") {
+CASE(offload, counts_only_gpus_with_an_image, ANOTHER_KIND_FIRST) {
   EQUAL(omp_get_num_devices(), 1);
   CHECK(region_runs_on_device());
 }

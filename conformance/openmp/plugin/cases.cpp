@@ -42,6 +42,6 @@ CASE(plugin, orders_two_streams_with_sync_only_events) {
   }
   device.exit(streams[1], values[1].data());
   CHECK(values[1] == std::vector<float>(COUNT, 10946));
-  if (ON_GPU)
+  if (ON_AMD)
     EQUAL(simulator_counters().timestamp_reads, 0);
 }

@@ -1,10 +1,10 @@
-// Built for gfx906 alone, and run where there is a gfx90a.
+// Built for one GPU alone, and run where there is another of its vendor.
 #include "../device.h"
 
 CASE(other_gpu, mandatory_names_both_targets_and_the_flag) {
   expect_fatal_error();
-  expect_message("gfx906");
-  expect_message("--offload-arch=gfx90a");
+  expect_message(ON_AMD ? "gfx906" : "sm_80");
+  expect_message("--offload-arch=%s", ON_AMD ? "gfx90a" : "sm_90");
   region_runs_on_device();
 }
 

@@ -3,12 +3,22 @@
 
 #include "../device.h"
 
+#if ON_AMD
 #define XNACK "HSA_XNACK=1 HSA_SIM_GPUS=gfx90a:xnack+"
+#else
+#define XNACK ""
+#endif
+
+static void require_pageable_access(void) {
+  if (ON_NVIDIA && !nvidia_gpu_reaches_pageable_memory())
+    not_run("the GPU cannot reach pageable memory");
+}
 
 int global = 1;
 #pragma omp declare target enter(global)
 
 CASE(shared_memory, unmapped_pointers_can_be_followed, XNACK) {
+  require_pageable_access();
   int x = 1, *p = &x, **pp = &p;
 #pragma omp target
   **pp += 1 + omp_is_initial_device();
@@ -17,6 +27,7 @@ CASE(shared_memory, unmapped_pointers_can_be_followed, XNACK) {
 }
 
 CASE(shared_memory, maps_use_data_in_place, XNACK) {
+  require_pageable_access();
   int a[4] = {0};
   uintptr_t seen = 0;
 #pragma omp target map(to : a) map(from : seen)
@@ -37,7 +48,17 @@ CASE(shared_memory, close_makes_a_copy_that_later_maps_find, XNACK) {
   EQUAL(a[0], 2);
 }
 
+#if ON_NVIDIA
+// Programs rely on this to use managed memory, which every NVIDIA GPU reaches.
+CASE(shared_memory, is_granted_without_asking_what_the_gpu_reaches) {
+  int x = 7;
+#pragma omp target data map(close, to : x)
+  EQUAL(peek(&x), 7);
+}
+#endif
+
 CASE(shared_memory, globals_are_those_of_the_host, XNACK) {
+  require_pageable_access();
   global = 10;
 #pragma omp target
   global++;

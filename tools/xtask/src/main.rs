@@ -14,7 +14,6 @@ mod install;
 mod nvidia;
 mod openmp;
 mod packages;
-mod process;
 mod project;
 mod simulator;
 mod suite;
@@ -25,6 +24,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
+use runner::process;
 
 use project::Project;
 

@@ -1,6 +1,4 @@
-//! Building and running the OpenMP suite.
+//! Building the OpenMP suite.
 
 pub mod programs;
-pub mod runner;
 pub mod toolchain;
-mod verdict;

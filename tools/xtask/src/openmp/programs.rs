@@ -1,12 +1,13 @@
 //! Compiling the suite's programs.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::toolchain;
 use crate::compile::{self, Compiler};
 use crate::install::{Abi, Library};
+use crate::nvidia;
 use crate::project::{Project, files};
 use crate::simulator::PROCESSOR;
 
@@ -18,22 +19,41 @@ const FROM_CLANG_22: [&str; 2] = [
     "-B/usr/lib/llvm-22/bin",
 ];
 
+/// The GPU that the simulated CUDA driver has unless told otherwise.
+const NVIDIA_PROCESSOR: &str = "sm_90";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Device {
     Host,
-    Gpu,
+    Amdgpu,
+    Cuda,
 }
 
 impl Device {
     pub fn name(self) -> &'static str {
         match self {
             Self::Host => "host",
-            Self::Gpu => "amdgpu",
+            Self::Amdgpu => "amdgpu",
+            Self::Cuda => "cuda",
         }
     }
 
-    fn define(self) -> String {
-        format!("-DON_GPU={}", u8::from(self == Self::Gpu))
+    /// The processor of its simulator.
+    pub fn simulated(self) -> &'static [&'static str] {
+        match self {
+            Self::Host => &[],
+            Self::Amdgpu => &[PROCESSOR],
+            Self::Cuda => &[NVIDIA_PROCESSOR],
+        }
+    }
+
+    fn defines(self) -> [String; 3] {
+        [
+            ("GPU", self != Self::Host),
+            ("AMD", self == Self::Amdgpu),
+            ("NVIDIA", self == Self::Cuda),
+        ]
+        .map(|(name, is_so)| format!("-DON_{name}={}", u8::from(is_so)))
     }
 }
 
@@ -42,74 +62,110 @@ pub struct Build<'a> {
     pub project: &'a Project,
     pub clang: Abi,
     pub device: Device,
+    /// The GPUs that each program gets an image for.
+    pub processors: &'a [&'a str],
     /// Gives the programs the sonames that they ask for.
     pub linked_with: &'a Library,
 }
 
+fn gpus(processors: &[&str]) -> String {
+    format!("--offload-arch={}", processors.join(","))
+}
+
 impl Build<'_> {
-    /// The programs that use OpenMP.
+    /// The programs that use OpenMP, for the host or a simulated GPU.
     pub fn programs(&self) -> Result<Vec<PathBuf>> {
-        let gpu = |processor: &str| format!("--offload-arch={processor}");
+        let (amd, nvidia) = (gpus(&[PROCESSOR]), gpus(&[NVIDIA_PROCESSOR]));
+        let special: &[(&str, &[&str])] = match self.device {
+            Device::Host => &[],
+            Device::Amdgpu => &[
+                ("bitcode", &[&amd, "-fopenmp-target-jit"]),
+                ("other_gpu", &[&gpus(&["gfx906"])]),
+                (
+                    "several_images",
+                    &[
+                        &format!("{HOST_TARGET},amdgcn-amd-amdhsa"),
+                        "-Xarch_amdgcn",
+                        &gpus(&["gfx906", PROCESSOR]),
+                    ],
+                ),
+            ],
+            Device::Cuda => &[
+                ("nvidia_launches", &[&nvidia]),
+                ("other_gpu", &[&gpus(&["sm_80"])]),
+                ("two_vendors", &[&nvidia, &amd]),
+            ],
+        };
+        self.fetch_tools()?;
+        let (portable, special) = rayon::join(
+            || self.portable_programs(),
+            || {
+                let single = |(name, targets): &(&str, &[&str])| self.single(name, targets, &[]);
+                special.iter().map(single).collect::<Result<Vec<_>>>()
+            },
+        );
+        Ok([portable?, special?].concat())
+    }
+
+    /// Those that assume no particular GPU. The libraries that they need are beside them.
+    pub fn portable_programs(&self) -> Result<Vec<PathBuf>> {
         let usual = match self.device {
-            Device::Host => vec![HOST_TARGET.to_owned()],
-            Device::Gpu => vec![gpu(PROCESSOR)],
+            Device::Host => HOST_TARGET.to_owned(),
+            _ => gpus(self.processors),
         };
-        let mut singles = vec![
-            ("timed_main", usual.clone(), None),
-            ("shared_memory", usual.clone(), None),
-            ("mixed", usual.clone(), Some("-lLLVMOffload")),
-        ];
-        if self.device == Device::Gpu {
-            let several = [
-                &format!("{HOST_TARGET},amdgcn-amd-amdhsa"),
-                "-Xarch_amdgcn",
-                &gpu(&format!("gfx906,{PROCESSOR}")),
-            ];
-            let jit = vec![gpu(PROCESSOR), "-fopenmp-target-jit".into()];
-            singles.push(("bitcode", jit, None));
-            singles.push(("other_gpu", vec![gpu("gfx906")], None));
-            singles.push(("several_images", several.map(String::from).into(), None));
-        }
-
-        let (dir, harness) = (self.dir()?, harness(self.project)?);
-        let (compiler, linker) = (self.compiler()?, self.linker()?);
-        let library = |name: &str| {
-            let compiler = compiler.clone().flags(&usual);
-            let compiler = compiler.flags([format!("-DNAME={name}")]);
-            let objects = self.objects(compiler, name, "libraries/counter.c")?;
-            let output = dir.join(format!("lib{name}.so"));
-            let linker = linker.clone().flags(&usual).shared();
-            linker.link_objects(objects, output, &[])
-        };
-        let program = |name: &str, compiler: Compiler, targets: &[String], sources: &str, with| {
-            let mut objects = self.objects(compiler.flags(targets), name, sources)?;
-            objects.push(harness.clone());
-            let linker = linker.clone().flags(targets);
-            linker.link_objects(objects, dir.join(name), Option::as_slice(&with))
-        };
-
+        let usual = &[&*usual];
         let cases = || {
-            library("linked")?;
-            program(
-                "cases",
-                compiler.clone(),
-                &usual,
-                "cases/*",
-                Some("-llinked"),
-            )
+            self.library("linked", usual)?;
+            let compiler = self.compiler()?;
+            self.program("cases", compiler, usual, "cases/*", &["-llinked"])
         };
         let others = || {
-            library("loaded")?;
-            let with_api = compiler.clone().include(&self.linked_with.headers);
-            let with_api = with_api.flags([format!("-DOL_ABI={}", self.linked_with.abi.number())]);
-            let single = |(name, targets, with): &(&str, Vec<String>, _)| {
-                let source = format!("programs/{name}.c");
-                program(name, with_api.clone(), targets, &source, *with)
-            };
-            singles.iter().map(single).collect::<Result<Vec<_>>>()
+            self.library("loaded", usual)?;
+            anyhow::Ok(vec![
+                self.single("timed_main", usual, &[])?,
+                self.single("shared_memory", usual, &[])?,
+                self.single("mixed", usual, &["-lLLVMOffload"])?,
+            ])
         };
+        self.fetch_tools()?;
         let (cases, others) = rayon::join(cases, others);
         Ok([vec![cases?], others?].concat())
+    }
+
+    /// Before two threads could each start the same download.
+    fn fetch_tools(&self) -> Result<()> {
+        self.compiler().and(self.linker()).map(drop)
+    }
+
+    fn library(&self, name: &str, targets: &[&str]) -> Result<PathBuf> {
+        let compiler = self.compiler()?.flags(targets);
+        let compiler = compiler.flags([format!("-DNAME={name}")]);
+        let objects = self.objects(compiler, name, "libraries/counter.c")?;
+        let output = self.dir()?.join(format!("lib{name}.so"));
+        let linker = self.linker()?.flags(targets).shared();
+        linker.link_objects(objects, output, &[])
+    }
+
+    /// The program that one file of `programs/` makes.
+    fn single(&self, name: &str, targets: &[&str], libraries: &[&str]) -> Result<PathBuf> {
+        let compiler = self.compiler()?.include(&self.linked_with.headers);
+        let compiler = compiler.flags([format!("-DOL_ABI={}", self.linked_with.abi.number())]);
+        let source = format!("programs/{name}.c");
+        self.program(name, compiler, targets, &source, libraries)
+    }
+
+    fn program(
+        &self,
+        name: &str,
+        compiler: Compiler,
+        targets: &[&str],
+        sources: &str,
+        libraries: &[&str],
+    ) -> Result<PathBuf> {
+        let mut objects = self.objects(compiler.flags(targets), name, sources)?;
+        objects.extend(self.harness(name)?);
+        let linker = self.linker()?.flags(targets);
+        linker.link_objects(objects, self.dir()?.join(name), libraries)
     }
 
     /// The plugin layer, which uses the Offload API alone, with its kernel beside it.
@@ -117,23 +173,28 @@ impl Build<'_> {
         let (dir, library) = (self.dir()?, self.linked_with);
         let kernel = match self.device {
             Device::Host => Compiler::host().shared(),
-            Device::Gpu => Compiler::amdgpu(PROCESSOR),
+            Device::Amdgpu => Compiler::amdgpu(PROCESSOR),
+            Device::Cuda => Compiler::nvptx(NVIDIA_PROCESSOR),
         };
         let layer = Compiler::new("g++")
-            .flags(["-std=c++17", &self.device.define()])
+            .flags(["-std=c++17"])
+            .flags(self.device.defines())
             .include(&library.headers)
             .library_dir(&library.link_dir);
         let kernel = kernel.include(&library.headers);
         let image = kernel.step("examples/saxpy.c".as_ref(), dir.join("saxpy.image"), &[]);
         compile::build(vec![image])?;
         let mut objects = layer.objects(&files(&format!("{SOURCES}/plugin/*.cpp"))?, &dir)?;
-        objects.push(harness(self.project)?);
+        objects.extend(self.harness("plugin")?);
         layer.link_objects(objects, dir.join("plugin"), &["-lLLVMOffload"])
     }
 
     fn name(&self) -> String {
-        let (clang, device) = (self.clang.number(), self.device.name());
-        format!("openmp/clang-{clang}-{device}")
+        let targets = match self.device {
+            Device::Host => self.device.name().into(),
+            _ => self.processors.join("-"),
+        };
+        format!("openmp/clang-{}-{targets}", self.clang.number())
     }
 
     fn dir(&self) -> Result<PathBuf> {
@@ -158,31 +219,67 @@ impl Build<'_> {
             Abi::V23 => Compiler::new(toolchain::clang_23(self.project)?).flags(FROM_CLANG_22),
         };
         // Line tables are enough for messages to name source lines and variables.
-        Ok(openmp(clang)
+        Ok(self
+            .openmp(clang)?
             .flags(["-fopenmp-version=52", "-fopenmp-extensions"])
-            .flags(["-gline-tables-only", "-fPIC", &self.device.define()]))
+            .flags(["-gline-tables-only", "-fPIC"])
+            .flags(self.device.defines()))
     }
 
     fn linker(&self) -> Result<Compiler> {
-        let linker = openmp(Compiler::new("clang++-22"))
-            .flags(["-Wl,-rpath,$ORIGIN"])
+        let linker = self
+            .openmp(Compiler::new("clang++-22"))?
+            .flags(["-Wl,-rpath,$ORIGIN", "-static-libstdc++"])
             .library_dir(&self.dir()?)
             .library_dir(&self.linked_with.link_dir);
-        Ok(match self.device {
-            Device::Host => linker,
-            Device::Gpu => linker
-                .flags(["-Xoffload-linker-amdgcn-amd-amdhsa"])
-                .flags([toolchain::device_runtime(self.project)?]),
-        })
+        if self.device == Device::Host {
+            return Ok(linker);
+        }
+        let runtime = |architecture| toolchain::device_runtime(self.project, architecture);
+        let linker = linker
+            .flags(["-Xoffload-linker-amdgcn-amd-amdhsa"])
+            .flags([runtime("amdgpu")?]);
+        if self.device == Device::Amdgpu {
+            return Ok(linker);
+        }
+        let for_nvidia = "-Xoffload-linker-nvptx64-nvidia-cuda";
+        Ok(linker
+            .flags([
+                for_nvidia,
+                &format!("--plugin-opt=-mattr={}", self.ptx_feature()),
+            ])
+            .flags([for_nvidia.into(), runtime("nvptx")?]))
     }
-}
 
-fn openmp(clang: Compiler) -> Compiler {
-    clang.flags(["-O2", "-fopenmp", "-nogpulib"])
-}
+    fn openmp(&self, clang: Compiler) -> Result<Compiler> {
+        let clang = clang.flags(["-O2", "-fopenmp", "-nogpulib"]);
+        if self.device != Device::Cuda {
+            return Ok(clang);
+        }
+        let tools = nvidia::bin_dir(self.project)?.join("..");
+        Ok(clang
+            .flags([
+                "-foffload-lto",
+                "-nogpuinc",
+                "-Wno-unused-command-line-argument",
+            ])
+            .flags([format!("--cuda-feature={}", self.ptx_feature())])
+            .flags([format!("--cuda-path={}", tools.display())]))
+    }
 
-fn harness(project: &Project) -> Result<PathBuf> {
-    let output = project.output_dir("openmp")?.join("harness.o");
-    let source = Path::new(SOURCES).join("harness.c");
-    Compiler::host().step(&source, output, &["-c"]).build()
+    /// The oldest PTX that has both the device runtime's instructions and the processors.
+    fn ptx_feature(&self) -> &'static str {
+        let has_three_digits = |name: &&str| name.matches(char::is_numeric).count() > 2;
+        if self.processors.iter().any(has_three_digits) {
+            "+ptx88"
+        } else {
+            "+ptx80"
+        }
+    }
+
+    /// Each program has its own objects, since programs are built at the same time.
+    fn harness(&self, program: &str) -> Result<Vec<PathBuf>> {
+        let compiler = Compiler::host().flags(self.device.defines());
+        self.objects(compiler, program, "*.c")
+    }
 }

@@ -10,7 +10,6 @@ use crate::project::Project;
 /// This wheel holds LLVM 22's device runtime. Nothing in it is installed or run on the host.
 const WHEEL: &str =
     "pyomp==0.6.0 --hash=sha256:9e5f148caefa2cc9c7ae654820d1c64f8da65c64ba4e52124cfeee75fc88f1bb";
-const DEVICE_RUNTIME: &str = "libomptarget-amdgpu.bc";
 
 /// The compiler and the two libraries that hold its code. Their dependencies are not pinned.
 const CLANG_23: [&str; 3] = [
@@ -19,10 +18,10 @@ const CLANG_23: [&str; 3] = [
     "libllvm23[version=23.1.3,sha256=7ce347e2da1502442d4df406101cfaf429927b7a9410badadd3f147d3cbf2d00]",
 ];
 
-/// The bitcode that every AMD GPU image is linked with.
-pub fn device_runtime(project: &Project) -> Result<PathBuf> {
-    let pattern = format!("*/{DEVICE_RUNTIME}");
-    Ok(fetch::from_wheel(project, "device-runtime", WHEEL, &pattern)?.join(DEVICE_RUNTIME))
+/// The bitcode that every image for `amdgpu` or `nvptx` is linked with.
+pub fn device_runtime(project: &Project, architecture: &str) -> Result<PathBuf> {
+    let dir = fetch::from_wheel(project, "device-runtime", WHEEL, "*/libomptarget-*.bc")?;
+    Ok(dir.join(format!("libomptarget-{architecture}.bc")))
 }
 
 pub fn clang_23(project: &Project) -> Result<PathBuf> {

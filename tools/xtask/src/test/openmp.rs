@@ -8,6 +8,7 @@ use std::time::Instant;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
 use rayon::prelude::*;
+use runner::openmp::{Case, Runner, Verdict};
 
 use super::Context;
 use super::installed::loads;
@@ -15,7 +16,6 @@ use super::outcome::Outcome;
 use crate::gpu::Gpu;
 use crate::install::{Abi, Library};
 use crate::openmp::programs::{Build, Device};
-use crate::openmp::runner::{Case, Runner};
 use crate::packages::{GXX, LLVM_OFFLOAD, LLVM_TOOLS, OFFLOAD_LINKER, OPENMP, PIP, Package, UNZIP};
 use crate::process::CommandExt;
 use crate::project::read_text;
@@ -30,7 +30,7 @@ pub const NEEDS: &[Package] = &[
     UNZIP,
 ];
 
-const DEVICES: [Device; 2] = [Device::Host, Device::Gpu];
+const DEVICES: [Device; 2] = [Device::Host, Device::Amdgpu];
 const LLVM_FAILURES: &str = "conformance/openmp/llvm-22-failures.txt";
 const DIFFERENCES: &str = "docs/compatibility-openmp.md";
 /// Runs only the cases whose name contains this variable's value.
@@ -97,6 +97,7 @@ fn build<'a>(context: &Context<'a>, clang: Abi, device: Device, with: &'a Librar
         project: context.project,
         clang,
         device,
+        processors: device.simulated(),
         linked_with: with,
     }
 }
@@ -147,11 +148,14 @@ fn run(
                 expected += 1;
                 outcome.log(&format!("known {label}: {error:#}"))?;
             }
-            (Some(known), Ok(())) if !known.depends_on_timing => {
+            (_, Ok(Verdict::NotRun(why))) => {
+                outcome.check_quietly(&label, Err(anyhow!("not run: {why}")))?;
+            }
+            (Some(known), Ok(_)) if !known.depends_on_timing => {
                 let error = anyhow!("passes, but {LLVM_FAILURES} lists it");
                 outcome.check_quietly(&label, Err(error))?;
             }
-            (_, result) => outcome.check_quietly(&label, result)?,
+            (_, result) => outcome.check_quietly(&label, result.map(drop))?,
         }
     }
     let (after, seconds) = (outcome.tally(), started.elapsed().as_secs_f32());

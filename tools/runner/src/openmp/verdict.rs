@@ -11,18 +11,29 @@ use regex_lite::Regex;
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::project::read_text;
+/// How a case ended that did not fail.
+#[derive(Debug, PartialEq)]
+pub enum Verdict {
+    Passed,
+    /// It needs something that this machine or its simulator lacks.
+    NotRun(String),
+}
 
 /// `scratch` was the case's working directory and its `TMPDIR`.
-pub fn judge(output: &Output, scratch: &Path, is_strict: bool) -> Result<()> {
+pub fn judge(output: &Output, scratch: &Path, is_strict: bool) -> Result<Verdict> {
     let stdout = String::from_utf8_lossy(&output.stdout);
     let stderr = String::from_utf8_lossy(&output.stderr);
     let said = |word| stdout.lines().any(|line| line == word);
-    if let Some(why) = stdout
-        .lines()
-        .find_map(|line| line.strip_prefix("failed\t"))
-    {
+    let reason = |prefix| stdout.lines().find_map(|line| line.strip_prefix(prefix));
+    if let Some(why) = reason("failed\t") {
         bail!("{why}");
+    }
+    ensure!(
+        !(is_strict && stderr.contains("-sim: broken rule")),
+        "a rule of the driver was broken"
+    );
+    if let Some(why) = reason("not run\t") {
+        return Ok(Verdict::NotRun(why.into()));
     }
 
     let status = output.status;
@@ -34,10 +45,6 @@ pub fn judge(output: &Output, scratch: &Path, is_strict: bool) -> Result<()> {
         ensure!(status.success(), "{status}");
         ensure!(said("returned"), "the process exited before the case ended");
     }
-    ensure!(
-        !(is_strict && stderr.contains("hsa-sim: broken rule")),
-        "a rule of the driver was broken"
-    );
 
     let is_printed = |pattern| anyhow::Ok(Regex::new(pattern)?.is_match(&stderr));
     for line in stdout.lines() {
@@ -60,13 +67,14 @@ pub fn judge(output: &Output, scratch: &Path, is_strict: bool) -> Result<()> {
             _ => bail!("unexpected output: {line}"),
         }
     }
-    Ok(())
+    Ok(Verdict::Passed)
 }
 
 /// The thread of each row of a profile that has this name and detail.
 fn row_threads(profile: &Path, name: &str, detail: &str) -> Result<Vec<Option<u64>>> {
     let (name, detail) = (Regex::new(&format!("^{name}$"))?, Regex::new(detail)?);
-    let profile: Value = serde_json::from_str(&read_text(profile)?)?;
+    let text = fs::read_to_string(profile).context("cannot read the profile")?;
+    let profile: Value = serde_json::from_str(&text)?;
     let rows = profile["traceEvents"].as_array().context("no rows")?;
     let matches = |text: &Value, pattern: &Regex| pattern.is_match(text.as_str().unwrap_or(""));
     Ok(rows
@@ -87,7 +95,8 @@ mod tests {
         let scratch = tempfile::tempdir().unwrap();
         let mut command = Command::new("sh");
         command.args(["-c", script]).current_dir(&scratch);
-        judge(&command.output().unwrap(), scratch.path(), true).is_ok()
+        judge(&command.output().unwrap(), scratch.path(), true)
+            .is_ok_and(|it| it == Verdict::Passed)
     }
 
     #[test]
@@ -96,6 +105,8 @@ mod tests {
         assert!(!passes("true"));
         assert!(!passes("echo returned; exit 70"));
         assert!(!passes("echo returned; echo hsa-sim: broken rule >&2"));
+        assert!(!passes("echo returned; echo cuda-sim: broken rule >&2"));
+        assert!(!passes(r"printf 'returned\nnot run\twhy\n'"));
     }
 
     #[test]

@@ -1,13 +1,16 @@
-//! Running each case of the suite in a process of its own.
+//! Running each case of the OpenMP suite in a process of its own.
+
+mod verdict;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use super::verdict;
 use crate::process::{CommandExt, wrapped};
-use crate::simulator::STRICT;
+pub use verdict::Verdict;
+
+use crate::STRICT;
 
 const TIME_LIMIT: [&str; 3] = ["timeout", "--verbose", "20"];
 /// How much of a failed case's standard error is shown.
@@ -45,7 +48,7 @@ impl Runner {
             .with_context(|| format!("{} lists its cases as {listing:?}", program.display()))
     }
 
-    pub fn run(&self, case: &Case) -> Result<()> {
+    pub fn run(&self, case: &Case) -> Result<Verdict> {
         let scratch = tempfile::tempdir()?;
         let mut command = self.command(&case.program);
         command.arg(&case.name).envs(case.settings.iter().cloned());
@@ -66,7 +69,9 @@ impl Runner {
         let mut command = wrapped(&TIME_LIMIT, program);
         command.load_from(&self.search_path);
         command.env("OMP_TARGET_OFFLOAD", "mandatory");
-        command.envs(self.is_strict.then_some(STRICT));
+        if self.is_strict {
+            command.envs(STRICT);
+        }
         command
     }
 }

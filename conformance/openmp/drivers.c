@@ -1,0 +1,62 @@
+// What cases ask of the GPU's driver directly, and above all of a simulated one.
+#include "harness.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#define HSA "libhsa-runtime64.so.1"
+#define CUDA "libcuda.so.1"
+
+static void *find(const char *soname, const char *name) {
+  void *driver = dlopen(soname, RTLD_NOW);
+  return driver ? dlsym(driver, name) : NULL;
+}
+
+static void *require(const char *soname, const char *name) {
+  void *function = find(soname, name);
+  if (!function)
+    not_run("needs the simulated driver");
+  return function;
+}
+
+#define SIMULATED(soname, function) ((__typeof__(function) *)require(soname, #function))
+
+hsa_sim_counters_t simulator_counters(void) {
+  hsa_sim_counters_t counters;
+  SIMULATED(HSA, hsa_sim_read_counters)(&counters);
+  return counters;
+}
+
+cuda_sim_counters_t cuda_simulator_counters(void) {
+  cuda_sim_counters_t counters;
+  SIMULATED(CUDA, cuda_sim_read_counters)(&counters);
+  return counters;
+}
+
+void *find_cuda_global(const cuda_sim_launch_t *launch, const char *name, size_t *size) {
+  return SIMULATED(CUDA, cuda_sim_find_global)(launch, name, size);
+}
+
+void hook_cuda_launches(cuda_sim_launch_hook_t *hook) {
+  SIMULATED(CUDA, cuda_sim_set_launch_hook)(hook, NULL);
+}
+
+static cuda_sim_verdict_t give_up(const cuda_sim_launch_t *launch, void *unused) {
+  (void)launch, (void)unused;
+  not_run("the simulated CUDA driver cannot run an OpenMP kernel");
+}
+
+void adapt_to_driver(const char *settings) {
+  if (ON_GPU && strstr(settings, "_SIM_"))
+    ON_AMD ? (void)simulator_counters() : (void)cuda_simulator_counters();
+  if (ON_NVIDIA && find(CUDA, "cuda_sim_set_launch_hook"))
+    hook_cuda_launches(give_up);
+}
+
+bool nvidia_gpu_reaches_pageable_memory(void) {
+  enum { PAGEABLE_MEMORY_ACCESS = 88 };
+  int (*get_attribute)(int *, int, int) = find(CUDA, "cuDeviceGetAttribute"), value;
+  CHECK(get_attribute);
+  EQUAL(get_attribute(&value, PAGEABLE_MEMORY_ACCESS, 0), 0);
+  return value;
+}

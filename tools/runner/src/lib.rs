@@ -1,0 +1,8 @@
+//! What running the tests takes, wherever they were built.
+
+pub mod openmp;
+pub mod process;
+
+/// With these in its environment, a process fails if it breaks a rule of a simulated driver, or
+/// leaks anything of it.
+pub const STRICT: [(&str, &str); 2] = [("HSA_SIM_STRICT", "1"), ("CUDA_SIM_STRICT", "1")];

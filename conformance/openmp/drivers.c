@@ -42,7 +42,10 @@ void hook_cuda_launches(cuda_sim_launch_hook_t *hook) {
 }
 
 static cuda_sim_verdict_t give_up(const cuda_sim_launch_t *launch, void *unused) {
-  (void)launch, (void)unused;
+  (void)unused;
+  // The image's constructors and destructors, whose work only a later kernel could see.
+  if (strstr(launch->name, "nvptx$device$"))
+    return CUDA_SIM_DONE;
   not_run("the simulated CUDA driver cannot run an OpenMP kernel");
 }
 

@@ -240,10 +240,12 @@ impl<'a> Elf<'a> {
     /// The initial contents of the exported variables whose names end in `suffix`, by the rest of
     /// their names.
     pub fn variables_ending_in(&self, suffix: &str) -> Result<HashMap<String, &'a [u8]>> {
-        let symbols = self
-            .sections
-            .symbols(Le, self.bytes, elf::SHT_DYNSYM)
-            .map_err(broken)?;
+        let table = match Machine(self.header.e_machine(Le)) {
+            Machine::CUDA => elf::SHT_SYMTAB,
+            _ => elf::SHT_DYNSYM,
+        };
+        let symbols = self.sections.symbols(Le, self.bytes, table);
+        let symbols = symbols.map_err(broken)?;
         let mut found = HashMap::new();
         for (index, symbol) in symbols.enumerate() {
             let name = symbols.symbol_name(Le, symbol).map_err(broken)?;

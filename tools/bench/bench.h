@@ -47,11 +47,15 @@ const case_t *find_case(const char *name);
 void launch_on(const lane_t *lane, ol_queue_handle_t queue);
 ol_event_handle_t create_event(const lane_t *lane);
 
-// A lane with only its devices, of which the GPU is the first.
-lane_t start_library(void);
+static inline int batch_size(const case_t *what) { return what->pace == LARGE ? 1 : BATCH; }
+
+// A lane with only its devices. The GPU is that backend's first, or with UNKNOWN the first of all.
+lane_t start_library(ol_platform_backend_t backend);
 // The result lasts until the process ends, and is followed by a zero byte.
 const char *read_image(const char *path, size_t *size);
 ol_symbol_handle_t load_kernel(ol_device_handle_t gpu, const char *path);
+// Touches all of `pinned`, and returns a pageable buffer in the same state.
+void *fill_large_buffers(void *pinned);
 // Adds the queues and memory that a case needs, unless the lane has them.
 void equip_lane(lane_t *lane, const case_t *what);
 void sync_lane(const lane_t *lane);

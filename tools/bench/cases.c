@@ -61,6 +61,12 @@ static void small_copy(const lane_t *lane) {
   CHECK(olMemcpy(lane->queue, lane->buffer, lane->gpu, pageable, lane->host, sizeof pageable));
 }
 
+static void small_fetch(const lane_t *lane) {
+  char pageable[64];
+  CHECK(olMemcpy(lane->queue, pageable, lane->host, lane->buffer, lane->gpu, sizeof pageable));
+  CHECK(olSyncQueue(lane->queue));
+}
+
 static void allocate_and_free(const lane_t *lane) {
   void *memory;
   CHECK(olMemAlloc(lane->gpu, OL_ALLOC_TYPE_DEVICE, 256, &memory));
@@ -145,6 +151,7 @@ static const case_t cases[] = {
     {"event-idle", idle_event, BATCHED, false},
     {"cross-queue", cross_queue_wait, BUSY, true},
     {"copy-64", small_copy, BATCHED, false},
+    {"fetch-64", small_fetch, BATCHED, false},
     {"alloc-free", allocate_and_free, BATCHED, false},
     {"alloc-free-busy", allocate_and_free, BUSY, false},
     {"host-function", host_function, BATCHED, false},

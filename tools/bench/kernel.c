@@ -1,4 +1,4 @@
-// The kernel that the benchmark launches. Only its four parameters matter: it is never executed.
+// The kernel that the benchmark launches. Its four parameters matter, not its result.
 #include <kernel.h>
 
 OL_KERNEL(scale, (float *, out), (const float *, in), (float, factor), (uint32_t, count)) {

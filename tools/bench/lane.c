@@ -16,18 +16,24 @@ void check(ol_result_t result, const char *call) {
     fail(call, result->Details);
 }
 
+static ol_platform_backend_t wanted_backend;
+
 static bool note_device(ol_device_handle_t device, void *data) {
   lane_t *lane = data;
-  ol_device_type_t type;
-  CHECK(olGetDeviceInfo(device, OL_DEVICE_INFO_TYPE, sizeof type, &type));
-  if (type == OL_DEVICE_TYPE_HOST)
+  ol_platform_handle_t platform;
+  ol_platform_backend_t backend;
+  CHECK(olGetDeviceInfo(device, OL_DEVICE_INFO_PLATFORM, sizeof platform, &platform));
+  CHECK(olGetPlatformInfo(platform, OL_PLATFORM_INFO_BACKEND, sizeof backend, &backend));
+  bool is_wanted = backend == wanted_backend || wanted_backend == OL_PLATFORM_BACKEND_UNKNOWN;
+  if (backend == OL_PLATFORM_BACKEND_HOST)
     lane->host = device;
-  else if (!lane->gpu)
+  else if (!lane->gpu && is_wanted)
     lane->gpu = device;
   return !lane->gpu || !lane->host;
 }
 
-lane_t start_library(void) {
+lane_t start_library(ol_platform_backend_t backend) {
+  wanted_backend = backend;
 #if OL_ABI == 22
   CHECK(olInit());
 #else
@@ -66,13 +72,18 @@ ol_symbol_handle_t load_kernel(ol_device_handle_t gpu, const char *path) {
   return kernel;
 }
 
+void *fill_large_buffers(void *pinned) {
+  void *pageable = malloc(LARGE_BYTES);
+  if (!pageable)
+    fail("malloc", "out of memory");
+  memset(pinned, 1, LARGE_BYTES);
+  return memset(pageable, 2, LARGE_BYTES);
+}
+
 static void add_large_buffers(lane_t *lane) {
   CHECK(olMemAlloc(lane->gpu, OL_ALLOC_TYPE_DEVICE, LARGE_BYTES, &lane->large));
   CHECK(olMemAlloc(lane->gpu, OL_ALLOC_TYPE_HOST, LARGE_BYTES, &lane->pinned));
-  if (!(lane->pageable = malloc(LARGE_BYTES)))
-    fail("malloc", "out of memory");
-  memset(lane->pinned, 1, LARGE_BYTES);
-  memset(lane->pageable, 2, LARGE_BYTES);
+  lane->pageable = fill_large_buffers(lane->pinned);
 }
 
 void equip_lane(lane_t *lane, const case_t *what) {

@@ -35,8 +35,6 @@ static void release_and_rest(void) {
   rest_nanoseconds += taken;
 }
 
-static int batch_size(const case_t *what) { return what->pace == LARGE ? 1 : BATCH; }
-
 static void *run_job(void *data) {
   const job_t *job = data;
   pace_t pace = job->what->pace;
@@ -152,7 +150,7 @@ static _Noreturn void fail_with_usage(void) {
 }
 
 static lane_t start_on_simulator(const char *image) {
-  lane_t lane = start_library();
+  lane_t lane = start_library(OL_PLATFORM_BACKEND_UNKNOWN);
   find_simulator();
   lane.kernel = load_kernel(lane.gpu, image);
   return lane;
@@ -161,7 +159,7 @@ static lane_t start_on_simulator(const char *image) {
 int main(int argc, char **argv) {
   alarm(TIME_LIMIT_SECONDS);
   if (argc == 2 && strcmp(argv[1], "startup") == 0) {
-    start_library();
+    start_library(OL_PLATFORM_BACKEND_UNKNOWN);
     CHECK(olShutDown());
     return 0;
   }

@@ -105,6 +105,7 @@ fn devices_for(
     let machine = Machine::of(image);
     let platform = match machine {
         Some(Machine::AMDGPU) => platform(BackendKind::Amdgpu),
+        Some(Machine::CUDA) => platform(BackendKind::Cuda),
         Some(other) if other != Machine::HOST => None,
         _ => platform(BackendKind::Host),
     };

@@ -1,5 +1,6 @@
 //! What running the tests takes, wherever they were built.
 
+pub mod layout;
 pub mod openmp;
 pub mod process;
 

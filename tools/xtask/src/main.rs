@@ -1,6 +1,7 @@
 //! `cargo xtask`: everything that takes more than `cargo build`.
 
 mod bench;
+mod bundle;
 mod compile;
 mod conformance;
 mod demo;
@@ -60,6 +61,8 @@ enum Task {
         #[arg(long, conflicts_with = "filter")]
         record: bool,
     },
+    /// Make a folder that tests and measures a GPU on a machine that has only its driver
+    Bundle(bundle::Options),
     /// Fuzz the image and metadata readers
     Fuzz {
         /// How long to run
@@ -95,6 +98,7 @@ fn run(task: Task) -> Result<ExitCode> {
         Task::Dist => dist::run(&project),
         Task::Bench { record: true, .. } => bench::counts::record(&project),
         Task::Bench { filter, .. } => bench::run(&project, &filter.unwrap_or_default()),
+        Task::Bundle(options) => bundle::run(&project, &options, &invoked_in),
         Task::Fuzz { seconds } => fuzz::run(&project, seconds),
         Task::FormatC { check } => format::run(check),
     }?;

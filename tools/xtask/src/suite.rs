@@ -64,6 +64,11 @@ impl Suite {
         })
     }
 
+    /// Holds the program, and the libraries that it loads.
+    pub fn dir(&self) -> &Path {
+        self.program.parent().unwrap_or(&self.program)
+    }
+
     /// The command that runs the suite, under `wrapper` unless that is empty.
     pub fn command(&self, wrapper: &[&str]) -> Command {
         let mut command = wrapped(wrapper, &self.program);
@@ -79,6 +84,11 @@ pub fn build_kernels(project: &Project) -> Result<Vec<PathBuf>> {
     let mut steps = host_and_amd_steps(&dir)?;
     steps.extend(nvidia_steps(project, &dir)?);
     compile::build(steps)
+}
+
+/// Builds each kernel file into `dir`, for a GPU that is not simulated.
+pub fn build_for_real_amdgpu(dir: &Path, processor: &str) -> Result<Vec<PathBuf>> {
+    compile::build(amd_steps(dir, processor, Compiler::real_amdgpu(processor))?)
 }
 
 fn host_and_amd_steps(dir: &Path) -> Result<Vec<Step>> {

@@ -1,7 +1,14 @@
 //! Chooses how many teams and threads a kernel gets on a GPU. Programs are tuned to LLVM's choice,
 //! so the numbers are the same.
 
+use offload::runtime::{self, BackendKind};
+
 use super::environment::{KernelEnvironment, Mode};
+use crate::settings::SETTINGS;
+
+const AMD_DEFAULT_THREADS: u32 = 256;
+const NVIDIA_DEFAULT_THREADS: u32 = 128;
+const NVIDIA_DEFAULT_TEAMS: u32 = 3200;
 
 /// What a device and the environment variables allow one kernel.
 #[derive(Clone, Copy)]
@@ -11,7 +18,7 @@ pub struct Limits {
     pub max_threads: u32,
     pub default_teams: u32,
     pub max_teams: u32,
-    pub max_threads_in_all: u32,
+    pub max_threads_in_all: u64,
     pub min_threads_for_low_trip_count: u32,
     /// Whether a team may take several parts of a long loop.
     pub reuse_teams: bool,
@@ -26,6 +33,33 @@ pub struct Request {
 }
 
 impl Limits {
+    pub fn of(device: &runtime::Device, max_group_size: u32) -> Self {
+        let (properties, settings) = (device.properties(), &*SETTINGS);
+        let (units, grid_width) = (properties.compute_units, properties.max_grid_dimensions[0]);
+        let max_teams = settings.max_teams.unwrap_or(u32::MAX);
+        let common = Self {
+            wave_size: properties.wave_size,
+            default_threads: AMD_DEFAULT_THREADS,
+            max_threads: max_group_size.min(settings.max_threads.unwrap_or(u32::MAX)),
+            default_teams: units.saturating_mul(settings.teams_per_compute_unit),
+            max_teams,
+            max_threads_in_all: grid_width.into(),
+            min_threads_for_low_trip_count: settings.min_threads_for_low_trip_count,
+            reuse_teams: settings.reuse_teams,
+        };
+        match device.kind() {
+            // Its grid is measured in teams, not threads.
+            BackendKind::Cuda => Self {
+                default_threads: NVIDIA_DEFAULT_THREADS,
+                default_teams: NVIDIA_DEFAULT_TEAMS,
+                max_teams: max_teams.min(grid_width),
+                max_threads_in_all: u64::MAX,
+                ..common
+            },
+            _ => common,
+        }
+    }
+
     /// Teams and threads, for a kernel that is not bare.
     pub fn choose(&self, kernel: &KernelEnvironment, request: Request) -> (u32, u32) {
         let main_wave = if kernel.mode == Mode::Generic {
@@ -66,8 +100,9 @@ impl Limits {
             }
             _ => for_loop(trips),
         };
+        let fitting = self.max_threads_in_all / u64::from(threads);
         (
-            teams.min(self.max_teams.min(self.max_threads_in_all / threads).into()) as u32,
+            teams.min(fitting).min(self.max_teams.into()) as u32,
             threads,
         )
     }
@@ -95,7 +130,7 @@ mod tests {
         max_threads: 1024,
         default_teams: 400,
         max_teams: u32::MAX,
-        max_threads_in_all: u32::MAX,
+        max_threads_in_all: u64::MAX,
         min_threads_for_low_trip_count: 32,
         reuse_teams: true,
     };

@@ -16,7 +16,6 @@ use crate::registry;
 use crate::report::{Result, Topic, fail, info};
 use crate::settings::SETTINGS;
 
-const DEFAULT_THREADS: u32 = 256;
 /// How many host kernels each thread remembers.
 const REMEMBERED: usize = 64;
 
@@ -40,21 +39,7 @@ impl Kernel {
         code: runtime::Kernel,
         environment: Option<KernelEnvironment>,
     ) -> Self {
-        let (properties, settings) = (device.hardware.properties(), &*SETTINGS);
-        let limits = Limits {
-            wave_size: properties.wave_size,
-            default_threads: DEFAULT_THREADS,
-            max_threads: code
-                .max_group_size()
-                .min(settings.max_threads.unwrap_or(u32::MAX)),
-            default_teams: properties
-                .compute_units
-                .saturating_mul(settings.teams_per_compute_unit),
-            max_teams: settings.max_teams.unwrap_or(u32::MAX),
-            max_threads_in_all: properties.max_grid_dimensions[0],
-            min_threads_for_low_trip_count: settings.min_threads_for_low_trip_count,
-            reuse_teams: settings.reuse_teams,
-        };
+        let limits = Limits::of(device.hardware, code.max_group_size());
         Self {
             name: name.to_owned(),
             code,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use offload::image::{Elf, Machine};
-use offload::runtime::{self, MemoryKind};
+use offload::runtime::{self, BackendKind, MemoryKind};
 
 use super::environment::{self, KernelEnvironment};
 use super::kernel::Kernel;
@@ -47,7 +47,9 @@ impl Device {
     #[cold]
     fn load_new_programs(&'static self) -> Result {
         let on_stack = 0u8;
+        // On NVIDIA's GPUs a program may require it and then share only managed memory.
         if registry::shares_memory()
+            && self.hardware.kind() == BackendKind::Amdgpu
             && !self
                 .hardware
                 .can_access(address((&raw const on_stack).addr()))

@@ -27,6 +27,8 @@ pub struct Runner {
     pub search_path: Vec<PathBuf>,
     /// Whether a broken rule or a leak in the simulator fails a case.
     pub is_strict: bool,
+    /// For the environment of every case. A case's own settings come after them.
+    pub settings: Vec<(String, String)>,
 }
 
 impl Runner {
@@ -69,6 +71,7 @@ impl Runner {
         let mut command = wrapped(&TIME_LIMIT, program);
         command.load_from(&self.search_path);
         command.env("OMP_TARGET_OFFLOAD", "mandatory");
+        command.envs(self.settings.iter().cloned());
         if self.is_strict {
             command.envs(STRICT);
         }

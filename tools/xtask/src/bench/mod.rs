@@ -9,6 +9,8 @@ mod openmp;
 mod profiler;
 mod program;
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 
 use crate::gpu::Gpu;
@@ -19,6 +21,8 @@ use cases::{CASES, Case};
 use program::Program;
 
 pub const NEEDS: &[Package] = &[CLANG, LLD, HSA_HEADERS, VALGRIND];
+
+pub const KERNEL: &str = "tools/bench/kernel.c";
 
 const ROUNDS: usize = 9;
 const TIMED_OPERATIONS: u32 = 20_000;
@@ -100,6 +104,13 @@ impl Subjects<'_> {
     fn ours(&self) -> &Program {
         &self.both[1]
     }
+}
+
+pub fn sources(names: &[&str]) -> Vec<PathBuf> {
+    names
+        .iter()
+        .map(|name| format!("tools/bench/{name}.c").into())
+        .collect()
 }
 
 pub fn run(project: &Project, filter: &str) -> Result<()> {

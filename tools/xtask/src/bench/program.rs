@@ -48,11 +48,10 @@ pub struct Program {
 impl Program {
     pub fn build(project: &Project, library: &Library, gpu: &Gpu) -> Result<Self> {
         let dir = project.output_dir(&format!("bench/{}", library.name))?;
-        let sources = ["main", "cases", "crowd", "lane", "simulator"]
-            .map(|name| format!("tools/bench/{name}.c").into());
+        let sources = super::sources(&["main", "cases", "crowd", "lane", "simulator"]);
         let compiler = library.compiler().include("conformance/hsa-sim");
         let kernel = gpu.compiler().include(&library.headers).step(
-            "tools/bench/kernel.c".as_ref(),
+            super::KERNEL.as_ref(),
             dir.join("kernel.hsaco"),
             &[],
         );

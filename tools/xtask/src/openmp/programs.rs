@@ -8,8 +8,19 @@ use super::toolchain;
 use crate::compile::{self, Compiler};
 use crate::install::{Abi, Library};
 use crate::nvidia;
+use crate::packages::{GXX, LLVM_OFFLOAD, LLVM_TOOLS, OFFLOAD_LINKER, OPENMP, PIP, Package, UNZIP};
 use crate::project::{Project, files};
 use crate::simulator::PROCESSOR;
+
+pub const NEEDS: &[Package] = &[
+    GXX,
+    LLVM_OFFLOAD,
+    LLVM_TOOLS,
+    OFFLOAD_LINKER,
+    OPENMP,
+    PIP,
+    UNZIP,
+];
 
 const SOURCES: &str = "conformance/openmp";
 const HOST_TARGET: &str = "-fopenmp-targets=x86_64-pc-linux-gnu";
@@ -197,7 +208,8 @@ impl Build<'_> {
         format!("openmp/clang-{}-{targets}", self.clang.number())
     }
 
-    fn dir(&self) -> Result<PathBuf> {
+    /// Holds the programs, and their libraries.
+    pub fn dir(&self) -> Result<PathBuf> {
         let dir = format!("{}/{}", self.name(), self.linked_with.name);
         self.project.output_dir(&dir)
     }

@@ -1,5 +1,6 @@
 //! `cargo xtask test`: the stages, and the total of their results.
 
+mod bundle;
 mod cli;
 mod dist;
 mod exports;
@@ -168,6 +169,12 @@ const STAGES: &[Stage] = &[
             manual::NEEDS,
         ],
         run: manual::all,
+    },
+    Stage {
+        name: "bundle",
+        about: "A bundle, run outside the checkout on the simulated drivers",
+        needs: crate::bundle::NEEDS,
+        run: bundle::all,
     },
     Stage {
         name: "counts",

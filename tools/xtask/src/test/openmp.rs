@@ -15,20 +15,10 @@ use super::installed::loads;
 use super::outcome::Outcome;
 use crate::gpu::Gpu;
 use crate::install::{Abi, Library};
+pub use crate::openmp::programs::NEEDS;
 use crate::openmp::programs::{Build, Device};
-use crate::packages::{GXX, LLVM_OFFLOAD, LLVM_TOOLS, OFFLOAD_LINKER, OPENMP, PIP, Package, UNZIP};
 use crate::process::CommandExt;
 use crate::project::read_text;
-
-pub const NEEDS: &[Package] = &[
-    GXX,
-    LLVM_OFFLOAD,
-    LLVM_TOOLS,
-    OFFLOAD_LINKER,
-    OPENMP,
-    PIP,
-    UNZIP,
-];
 
 const DEVICES: [Device; 2] = [Device::Host, Device::Amdgpu];
 const LLVM_FAILURES: &str = "conformance/openmp/llvm-22-failures.txt";
@@ -106,6 +96,7 @@ fn runner(context: &Context, library: &Library, is_strict: bool) -> Result<Runne
     Ok(Runner {
         search_path: Gpu::simulated(context.project)?.search_path(library),
         is_strict,
+        settings: Vec::new(),
     })
 }
 

@@ -5,6 +5,12 @@
 
 #include <stdio.h>
 
+static target listed_targets[MOST_GPUS];
+
+const char *agents_parse_gpu(char *entry, unsigned position) {
+  return target_parse(entry, &listed_targets[position]);
+}
+
 // Attributes that are newer than the headers.
 enum { MEMORY_AVAILABLE = 0xA015, CLOCK_FREQUENCY = 0xA016, MEMORY_PROPERTIES = 0xA114 };
 
@@ -29,7 +35,7 @@ unsigned agent_count;
 static agent installed_gpu(unsigned position) {
   agent gpu = {.node = 1 + position,
                .is_gpu = true,
-               .target = settings.gpus[position],
+               .target = listed_targets[position],
                .isa_count = 1,
                .memory_bytes = settings.gpu_memory_bytes};
   snprintf(gpu.uuid, sizeof gpu.uuid, "GPU-%016" PRIx64, gpu.node * UINT64_C(0x9e3779b97f4a7c15));

@@ -3,6 +3,7 @@
 
 #include "base.h"
 #include "settings.h"
+#include "targets.h"
 
 enum { MOST_AGENTS = 1 + MOST_GPUS };
 enum { MOST_GROUP_ITEMS = 1024, GROUP_MEMORY_BYTES = 65536, MOST_PRIVATE_BYTES = 262128 };
@@ -36,6 +37,7 @@ static inline hsa_agent_t agent_handle(const agent *agent) {
   return (hsa_agent_t){(uintptr_t)agent};
 }
 
+gpu_parser agents_parse_gpu;
 void agents_start(void);
 
 // Needs no lock. Null for a bad handle.

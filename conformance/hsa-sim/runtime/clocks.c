@@ -3,8 +3,6 @@
 #include "chance.h"
 #include "settings.h"
 
-#include <time.h>
-
 enum { SHORTEST_POLL_NS = 50000, LONGEST_POLL_NS = 2000000 };
 
 static uint64_t system_hertz = NS_PER_SECOND;
@@ -17,12 +15,6 @@ void clocks_start(void) {
   system_hertz = rates[settings.seed % LENGTH_OF(rates)];
   // Too large for a double to hold a timestamp exactly.
   system_epoch = (UINT64_C(1) << 60) + chance_below(&stream, UINT64_C(1) << 60);
-}
-
-uint64_t now_ns(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (uint64_t)now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 
 uint64_t gpu_ticks_now(void) { return now_ns() / NS_PER_GPU_TICK; }

@@ -2,14 +2,12 @@
 #pragma once
 
 #include "base.h"
+#include "threads.h"
 
-#define NEVER UINT64_MAX
-
-enum { GPU_CLOCK_HERTZ = 100000000, NS_PER_SECOND = 1000000000 };
+enum { GPU_CLOCK_HERTZ = 100000000 };
 enum { NS_PER_GPU_TICK = NS_PER_SECOND / GPU_CLOCK_HERTZ };
 
 void clocks_start(void);
-uint64_t now_ns(void);
 uint64_t gpu_ticks_now(void);
 uint64_t system_clock_hertz(void);
 uint64_t system_ticks_at(uint64_t ns);

@@ -4,6 +4,10 @@
 #include "handles.h"
 #include "lifecycle.h"
 
+static handle_set reader_handles = {.noun = "code object or reader"};
+static handle_set executable_handles = {.noun = "executable"};
+static handle_set symbol_handles = {.noun = "symbol"};
+
 // Serves both as a reader, which borrows the client's bytes, and as a deserialized code object.
 typedef struct reader {
   const unsigned char *bytes;
@@ -26,7 +30,7 @@ typedef struct executable {
 } executable;
 
 #define FIND_EXECUTABLE(name, from)                                                                \
-  executable *name = handle_object(HANDLE_EXECUTABLE, (from).handle);                              \
+  executable *name = handle_object(&executable_handles, (from).handle);                            \
   REQUIRE(name, HSA_STATUS_ERROR_INVALID_EXECUTABLE)
 
 static hsa_status_t create_reader(const void *bytes, size_t size, bool copies, uint64_t *handle) {
@@ -36,13 +40,13 @@ static hsa_status_t create_reader(const void *bytes, size_t size, bool copies, u
   created->bytes = copies ? memcpy(created->own_bytes, bytes, size) : bytes;
   created->size = size;
   created->fingerprint = fingerprint(bytes, size);
-  *handle = handle_add(HANDLE_READER, created);
+  *handle = handle_add(&reader_handles, created);
   return HSA_STATUS_SUCCESS;
 }
 
 static hsa_status_t destroy_reader(reader *reader, hsa_status_t if_missing) {
   REQUIRE(reader, if_missing);
-  handle_remove(HANDLE_READER, reader);
+  handle_remove(&reader_handles, reader);
   free(reader);
   return HSA_STATUS_SUCCESS;
 }
@@ -56,7 +60,7 @@ hsa_status_t hsa_code_object_reader_create_from_memory(const void *bytes, size_t
 
 hsa_status_t hsa_code_object_reader_destroy(hsa_code_object_reader_t reader) {
   ENTER_RUNTIME();
-  return destroy_reader(handle_object(HANDLE_READER, reader.handle),
+  return destroy_reader(handle_object(&reader_handles, reader.handle),
                         HSA_STATUS_ERROR_INVALID_CODE_OBJECT_READER);
 }
 
@@ -70,7 +74,7 @@ hsa_status_t hsa_code_object_deserialize(void *bytes, size_t size, const char *o
 
 hsa_status_t hsa_code_object_destroy(hsa_code_object_t object) {
   ENTER_RUNTIME();
-  return destroy_reader(handle_object(HANDLE_READER, object.handle),
+  return destroy_reader(handle_object(&reader_handles, object.handle),
                         HSA_STATUS_ERROR_INVALID_CODE_OBJECT);
 }
 
@@ -83,7 +87,7 @@ hsa_status_t hsa_executable_create(hsa_profile_t profile, hsa_executable_state_t
   executable *created = new_record(sizeof *created);
   created->is_frozen = state == HSA_EXECUTABLE_STATE_FROZEN;
   counters.live_executables++;
-  result->handle = handle_add(HANDLE_EXECUTABLE, created);
+  result->handle = handle_add(&executable_handles, created);
   return HSA_STATUS_SUCCESS;
 }
 
@@ -98,11 +102,11 @@ static void destroy_executable(executable *executable) {
   for (part *part; (part = executable->parts);) {
     executable->parts = part->next;
     for (size_t i = 0; i < part->object.symbol_count; i++)
-      handle_remove(HANDLE_SYMBOL, &part->object.symbols[i]);
+      handle_remove(&symbol_handles, &part->object.symbols[i]);
     code_object_unload(&part->object);
     free(part);
   }
-  handle_remove(HANDLE_EXECUTABLE, executable);
+  handle_remove(&executable_handles, executable);
   counters.live_executables--;
   free(executable);
 }
@@ -116,10 +120,10 @@ hsa_status_t hsa_executable_destroy(hsa_executable_t handle) {
 
 void executables_stop(void) {
   report_leak(counters.live_executables, "executables");
-  for (executable *leaked; (leaked = handle_any_object(HANDLE_EXECUTABLE));)
+  for (executable *leaked; (leaked = handle_any_object(&executable_handles));)
     destroy_executable(leaked);
   uint64_t readers = 0;
-  while (destroy_reader(handle_any_object(HANDLE_READER), HSA_STATUS_ERROR) == HSA_STATUS_SUCCESS)
+  while (destroy_reader(handle_any_object(&reader_handles), HSA_STATUS_ERROR) == HSA_STATUS_SUCCESS)
     readers++;
   report_leak(readers, "code object readers");
 }
@@ -139,7 +143,7 @@ hsa_status_t hsa_executable_load_agent_code_object(hsa_executable_t handle,
   FIND_EXECUTABLE(executable, handle);
   agent *gpu = agent_from(agent_handle);
   REQUIRE(gpu && gpu->is_gpu, HSA_STATUS_ERROR_INVALID_AGENT);
-  const reader *reader = handle_object(HANDLE_READER, reader_handle.handle);
+  const reader *reader = handle_object(&reader_handles, reader_handle.handle);
   REQUIRE(reader, HSA_STATUS_ERROR_INVALID_CODE_OBJECT_READER);
   REQUIRE(!executable->is_frozen, HSA_STATUS_ERROR_FROZEN_EXECUTABLE);
   MAY_FAIL();
@@ -152,7 +156,7 @@ hsa_status_t hsa_executable_load_agent_code_object(hsa_executable_t handle,
                   reader->fingerprint, executable->parts};
   executable->parts = added;
   for (size_t i = 0; i < object.symbol_count; i++)
-    handle_add(HANDLE_SYMBOL, &object.symbols[i]);
+    handle_add(&symbol_handles, &object.symbols[i]);
   if (result)
     result->handle = (uintptr_t)added;
   return HSA_STATUS_SUCCESS;
@@ -271,7 +275,7 @@ static hsa_status_t variable_info(const symbol *symbol, unsigned attribute, void
 hsa_status_t hsa_executable_symbol_get_info(hsa_executable_symbol_t handle,
                                             hsa_executable_symbol_info_t attribute, void *value) {
   ENTER_RUNTIME();
-  const symbol *symbol = handle_object(HANDLE_SYMBOL, handle.handle);
+  const symbol *symbol = handle_object(&symbol_handles, handle.handle);
   REQUIRE(symbol, HSA_STATUS_ERROR_INVALID_EXECUTABLE_SYMBOL);
   REQUIRE_ARGUMENT(value);
   switch (attribute) {

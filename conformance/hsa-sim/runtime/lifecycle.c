@@ -14,6 +14,9 @@
 #include "settings.h"
 #include "signals.h"
 
+const simulator_identity simulator = {"hsa-sim", "HSA_SIM_", "hsa_shut_down"};
+hsa_sim_counters_t counters;
+
 // Taken before the model lock, which shutting down releases while it joins threads.
 static pthread_mutex_t lifecycle_lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic uint64_t references;
@@ -24,10 +27,15 @@ bool runtime_is_up(const char *function) {
   return references != 0;
 }
 
+hsa_status_t unknown_attribute(const char *function, unsigned attribute) {
+  broken_rule("%s: attribute %#x is not modelled", function, attribute);
+  return HSA_STATUS_ERROR_INVALID_ARGUMENT;
+}
+
 static hsa_status_t add_reference(void) {
   LOCK_MODEL_FOR_SCOPE();
   if (references == 0)
-    REQUIRE_ARGUMENT(settings_read());
+    REQUIRE_ARGUMENT(settings_read("gfx90a:sramecc+:xnack-", agents_parse_gpu));
   MAY_FAIL();
   REQUIRE(settings.has_driver, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   if (references == 0) {
@@ -104,5 +112,6 @@ void hsa_sim_read_counters(hsa_sim_counters_t *copy) {
   LOCK_MODEL_FOR_SCOPE();
   queues_admit_packets();
   *copy = counters;
+  copy->fallible_calls = fallible_calls;
   copy->broken_rules = broken_rules;
 }

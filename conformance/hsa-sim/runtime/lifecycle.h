@@ -8,18 +8,9 @@
 // Needs no lock. Reports the call if the answer is no.
 bool runtime_is_up(const char *function);
 
-#define REQUIRE(condition, status)                                                                 \
-  do {                                                                                             \
-    if (!(condition))                                                                              \
-      return status;                                                                               \
-  } while (0)
-
 #define REQUIRE_ARGUMENT(condition) REQUIRE(condition, HSA_STATUS_ERROR_INVALID_ARGUMENT)
 #define REQUIRE_RUNTIME() REQUIRE(runtime_is_up(__func__), HSA_STATUS_ERROR_NOT_INITIALIZED)
 #define MAY_FAIL() REQUIRE(!call_must_fail(), HSA_STATUS_ERROR_OUT_OF_RESOURCES)
-
-// For mistakes that a real runtime might let pass, or that no sound client makes.
-#define REQUIRE_RULE(condition, status, ...) REQUIRE(condition, (broken_rule(__VA_ARGS__), status))
 
 // Holds the model lock until the function returns.
 #define ENTER_RUNTIME()                                                                            \

@@ -28,7 +28,7 @@ void record_times(sim_signal *signal, timing kind, uint64_t start_ticks, uint64_
 
 hsa_status_t hsa_amd_profiling_set_profiler_enabled(hsa_queue_t *handle, int enable) {
   ENTER_RUNTIME();
-  queue *queue = handle_object(HANDLE_QUEUE, (uintptr_t)handle);
+  queue *queue = handle_object(&queue_handles, (uintptr_t)handle);
   REQUIRE(queue, HSA_STATUS_ERROR_INVALID_QUEUE);
   if (queue->admitted_count == 0)
     queue->is_profiled = enable;

@@ -5,6 +5,8 @@
 #include "lifecycle.h"
 #include "packet_processor.h"
 
+handle_set queue_handles = {.noun = "queue"};
+
 _Atomic bool queues_are_held;
 
 static LIST_HEAD(, queue) queues;
@@ -164,7 +166,7 @@ hsa_status_t hsa_queue_create(hsa_agent_t handle, uint32_t size, hsa_queue_type3
   created->error_callback = callback;
   created->error_data = data;
   LIST_INSERT_HEAD(&queues, created, link);
-  handle_add(HANDLE_QUEUE, created);
+  handle_add(&queue_handles, created);
   gpu->queue_count++;
   counters.live_queues++;
   packet_processor_start(created);
@@ -173,7 +175,7 @@ hsa_status_t hsa_queue_create(hsa_agent_t handle, uint32_t size, hsa_queue_type3
 }
 
 static void destroy(queue *queue) {
-  handle_remove(HANDLE_QUEUE, queue);
+  handle_remove(&queue_handles, queue);
   LIST_REMOVE(queue, link);
   halt(queue);
   for (unsigned i = 0; i < queue->thread_count; i++)
@@ -189,7 +191,7 @@ static void destroy(queue *queue) {
 
 hsa_status_t hsa_queue_destroy(hsa_queue_t *handle) {
   ENTER_RUNTIME();
-  queue *queue = handle_object(HANDLE_QUEUE, (uintptr_t)handle);
+  queue *queue = handle_object(&queue_handles, (uintptr_t)handle);
   REQUIRE(queue, HSA_STATUS_ERROR_INVALID_QUEUE);
   queue_admit_packets(queue);
   if (!queue->is_halted && (queue->started_count || !TAILQ_EMPTY(&queue->admitted)))
@@ -200,7 +202,7 @@ hsa_status_t hsa_queue_destroy(hsa_queue_t *handle) {
 
 hsa_status_t hsa_queue_inactivate(hsa_queue_t *handle) {
   ENTER_RUNTIME();
-  queue *queue = handle_object(HANDLE_QUEUE, (uintptr_t)handle);
+  queue *queue = handle_object(&queue_handles, (uintptr_t)handle);
   REQUIRE(queue, HSA_STATUS_ERROR_INVALID_QUEUE);
   halt(queue);
   while (queue->running_jobs)

@@ -60,3 +60,5 @@ void queue_remove_started(queue *queue, packet *packet);
 
 // Halts the queue and has its error callback called.
 void queue_fail(queue *queue, hsa_status_t error);
+
+extern struct handle_set queue_handles;

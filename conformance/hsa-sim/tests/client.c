@@ -2,6 +2,8 @@
 
 #include <time.h>
 
+const char message_prefix[] = "hsa-sim: ";
+
 enum { KERNARG_SLOTS = 1024, KERNARG_WORDS = 64 };
 enum {
   SYSTEM_FENCES = HSA_FENCE_SCOPE_SYSTEM << HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE |

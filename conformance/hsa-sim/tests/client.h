@@ -1,7 +1,7 @@
 // A minimal HSA client that keeps every rule, so that each case can break just one.
 #pragma once
 
-#include "harness.h"
+#include "../../sim-common/tests/harness.h"
 
 #include "../hsa_sim.h"
 #include <hsa/hsa.h>

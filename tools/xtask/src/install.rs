@@ -10,7 +10,7 @@ use crate::compile::Compiler;
 use crate::packages::{self, HSA_HEADERS};
 use crate::process::{CommandExt, cargo};
 use crate::project::{Project, create_dir, files};
-use crate::simulator;
+use crate::{cuda_simulator, nvidia, simulator};
 
 const LINK_NAME: &str = "libLLVMOffload.so";
 const OPENMP_LINK_NAME: &str = "libomptarget.so";
@@ -182,10 +182,10 @@ pub fn run(project: &Project, dir: PathBuf, with_simulator: bool) -> Result<()> 
 }
 
 pub fn install(project: &Project, dir: PathBuf, with_simulator: bool) -> Result<Prefix> {
-    let missing = packages::missing(&[HSA_HEADERS]);
+    let missing = packages::missing(&[&[HSA_HEADERS], nvidia::HEADER_NEEDS].concat());
     ensure!(
         !with_simulator || missing.is_empty(),
-        "the simulator needs the HSA headers: install {}",
+        "the simulators need the vendors' headers: install {}",
         missing.join(" ")
     );
     create_dir(&dir)?;
@@ -195,9 +195,22 @@ pub fn install(project: &Project, dir: PathBuf, with_simulator: bool) -> Result<
     copy(&project.target().join("release/offload"), &prefix.command())?;
     crate::extras::install(&prefix)?;
     if with_simulator {
-        let (built, dir) = (simulator::build(project)?, prefix.simulator_dir());
-        copy(&built.join(simulator::SONAME), &dir.join(simulator::SONAME))?;
-        link(simulator::SONAME, &dir.join(simulator::LINK_NAME))?;
+        let dir = prefix.simulator_dir();
+        for (built, soname, link_name) in [
+            (
+                simulator::build(project)?,
+                simulator::SONAME,
+                simulator::LINK_NAME,
+            ),
+            (
+                cuda_simulator::build(project)?,
+                cuda_simulator::SONAME,
+                cuda_simulator::LINK_NAME,
+            ),
+        ] {
+            copy(&built.join(soname), &dir.join(soname))?;
+            link(soname, &dir.join(link_name))?;
+        }
     }
     Ok(prefix)
 }

@@ -4,6 +4,7 @@ mod bench;
 mod bundle;
 mod compile;
 mod conformance;
+mod cuda_simulator;
 mod demo;
 mod dist;
 mod extras;
@@ -47,7 +48,7 @@ enum Task {
         /// The directory that gets `bin/`, `lib/`, `include/` and `share/`. `$DESTDIR` goes before it
         #[arg(long, value_name = "DIR")]
         prefix: PathBuf,
-        /// Also install the simulated driver, in `lib/offload-sim/`
+        /// Also install the simulated AMD and NVIDIA drivers, in `lib/offload-sim/`
         #[arg(long)]
         with_sim: bool,
     },

@@ -61,7 +61,7 @@ const STAGES: &[Stage] = &[
     },
     Stage {
         name: "simulator",
-        about: "The simulator's own tests",
+        about: "The simulators' own tests",
         needs: &[
             SIMULATED_GPU,
             nvidia::HEADER_NEEDS,
@@ -144,13 +144,17 @@ const STAGES: &[Stage] = &[
     Stage {
         name: "install",
         about: "Installing, and building the example against the result",
-        needs: &[SIMULATED_GPU],
+        needs: &[SIMULATED_GPU, nvidia::HEADER_NEEDS],
         run: installed::install,
     },
     Stage {
         name: "cli",
         about: "The offload command, with Open MPI and Chromium",
-        needs: &[SIMULATED_GPU, &[packages::CHROMIUM, packages::OPEN_MPI]],
+        needs: &[
+            SIMULATED_GPU,
+            nvidia::HEADER_NEEDS,
+            &[packages::CHROMIUM, packages::OPEN_MPI],
+        ],
         run: cli::all,
     },
     Stage {

@@ -46,7 +46,7 @@ fn rules(project: &Project, outcome: &mut Outcome) -> Result<()> {
     kernels(tests, &dir, &["O2"])?;
     let driver_dir = simulator::build(project)?;
     let program = Compiler::host().library_dir(&driver_dir).link(
-        &files(&format!("{tests}/*.c"))?,
+        &with_harness(tests)?,
         dir.join("rules"),
         &["-lhsa-runtime64", "-lpthread", "-ldl", "-lm"],
     )?;
@@ -56,6 +56,11 @@ fn rules(project: &Project, outcome: &mut Outcome) -> Result<()> {
         command.arg(dir).load_from(&[driver_dir]),
         Line::of_c_program,
     )
+}
+
+fn with_harness(tests: &str) -> Result<Vec<PathBuf>> {
+    let harness = files(&format!("{}/tests/*.c", simulator::COMMON))?;
+    Ok([harness, files(&format!("{tests}/*.c"))?].concat())
 }
 
 /// Builds each of `tests/kernels/NAME.c` as `dir/NAME.LEVEL.hsaco`.

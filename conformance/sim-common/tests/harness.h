@@ -25,6 +25,8 @@ typedef struct test_case {
 
 void add_case(test_case *added);
 extern const char *kernel_directory;
+// How the simulator begins its lines. Each set of cases defines this.
+extern const char message_prefix[];
 
 #define CASE(case_name, ...)                                                                       \
   static void case_name(void);                                                                     \

@@ -1,4 +1,4 @@
-// Shows that the simulated runtime is as hostile, and as strict, as its README says.
+// Shows that a simulator is as hostile, and as strict, as its README says.
 // Usage: rules KERNEL_DIRECTORY [PART_OF_NAME]
 #include "harness.h"
 
@@ -48,9 +48,9 @@ static const char *judge(const test_case *test, int status, const char *said) {
   }
   if (!test->says)
     return *said ? "stderr is not empty" : NULL;
-  if (strncmp(said, "hsa-sim: ", strlen("hsa-sim: ")) == 0 && strstr(said, test->says))
+  if (strncmp(said, message_prefix, strlen(message_prefix)) == 0 && strstr(said, test->says))
     return NULL;
-  snprintf(verdict, sizeof verdict, "the runtime did not say \"%s\"", test->says);
+  snprintf(verdict, sizeof verdict, "the simulator did not say \"%s\"", test->says);
   return verdict;
 }
 

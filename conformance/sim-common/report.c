@@ -8,8 +8,8 @@
 
 enum { MOST_RULES_PRINTED = 100, STRICT_EXIT_STATUS = 70 };
 
-hsa_sim_counters_t counters;
 _Atomic uint64_t broken_rules;
+uint64_t fallible_calls;
 
 // A process id rather than a flag, so that a forked child does not inherit the verdict.
 static _Atomic pid_t failed_process;
@@ -17,7 +17,7 @@ static _Atomic pid_t failed_process;
 static void print_line(const char *label, const char *format, va_list arguments) {
   char text[512];
   vsnprintf(text, sizeof text, format, arguments);
-  fprintf(stderr, "hsa-sim: %s%s\n", label, text);
+  fprintf(stderr, "%s: %s%s\n", simulator.name, label, text);
 }
 
 #define PRINT_LINE(label, format)                                                                  \
@@ -53,15 +53,10 @@ void report_leak(uint64_t count, const char *what) {
   if (count == 0)
     return;
   count_broken_rule();
-  say("leak: %" PRIu64 " %s at the last hsa_shut_down", count, what);
+  say("leak: %" PRIu64 " %s at the last %s", count, what, simulator.closing_call);
 }
 
-hsa_status_t unknown_attribute(const char *function, unsigned attribute) {
-  broken_rule("%s: attribute %#x is not modelled", function, attribute);
-  return HSA_STATUS_ERROR_INVALID_ARGUMENT;
-}
-
-bool call_must_fail(void) { return ++counters.fallible_calls == settings.fail_call; }
+bool call_must_fail(void) { return ++fallible_calls == settings.fail_call; }
 
 void *new_record(size_t size) {
   void *record = calloc(1, size);
@@ -84,7 +79,8 @@ static void give_verdict(int status, void *unused) {
   (void)unused;
   if (status != 0 || failed_process != getpid())
     return;
-  say("failing under HSA_SIM_STRICT: %" PRIu64 " broken rules or leaks", (uint64_t)broken_rules);
+  say("failing under %sSTRICT: %" PRIu64 " broken rules or leaks", simulator.settings_prefix,
+      (uint64_t)broken_rules);
   fflush(NULL);
   _exit(STRICT_EXIT_STATUS);
 }

@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdio.h>
 
 settings_values settings;
 
@@ -39,22 +40,24 @@ static const char *parse_number(char *text, void *value) {
 }
 
 static const char *parse_gpus(char *text, void *value) {
-  settings_values *values = value;
-  values->gpu_count = 0;
-  values->has_driver = strcasecmp(text, "no-driver") != 0;
-  if (!values->has_driver || strcasecmp(text, "none") == 0)
+  gpu_parser *parse_gpu = *(gpu_parser **)value;
+  settings.gpu_count = 0;
+  settings.has_driver = strcasecmp(text, "no-driver") != 0;
+  if (!settings.has_driver || strcasecmp(text, "none") == 0)
     return NULL;
   for (char *entry; (entry = next_list_entry(&text));) {
-    if (values->gpu_count == MOST_GPUS)
+    if (settings.gpu_count == MOST_GPUS)
       return "at most 16 GPUs";
-    const char *expected = target_parse(entry, &values->gpus[values->gpu_count++]);
+    const char *expected = parse_gpu(entry, settings.gpu_count++);
     if (expected)
       return expected;
   }
   return NULL;
 }
 
-static bool read_setting(const char *name, const char *fallback, parser *parse, void *value) {
+static bool read_setting(const char *suffix, const char *fallback, parser *parse, void *value) {
+  char name[64];
+  snprintf(name, sizeof name, "%s%s", simulator.settings_prefix, suffix);
   const char *given = getenv(name);
   if (!given || !given[strspn(given, " \t\r\n")])
     given = fallback;
@@ -66,13 +69,17 @@ static bool read_setting(const char *name, const char *fallback, parser *parse, 
   return !expected;
 }
 
-bool settings_read(void) {
-  bool valid = read_setting("HSA_SIM_GPUS", "gfx90a:sramecc+:xnack-", parse_gpus, &settings);
-  valid &= read_setting("HSA_SIM_SEED", "0", parse_number, &settings.seed);
-  valid &= read_setting("HSA_SIM_STRICT", "off", parse_switch, &settings.strict);
-  valid &= read_setting("HSA_SIM_EXECUTE", "on", parse_switch, &settings.execute);
-  valid &= read_setting("HSA_SIM_MEMORY", "0x400000000", parse_number, &settings.gpu_memory_bytes);
-  valid &= read_setting("HSA_SIM_PEER_ACCESS", "on", parse_switch, &settings.peer_access);
-  valid &= read_setting("HSA_SIM_FAIL_CALL", "0", parse_number, &settings.fail_call);
+bool settings_read_number(const char *name, const char *fallback, uint64_t *value) {
+  return read_setting(name, fallback, parse_number, value);
+}
+
+bool settings_read(const char *default_gpus, gpu_parser *parse_gpu) {
+  bool valid = read_setting("GPUS", default_gpus, parse_gpus, &parse_gpu);
+  valid &= read_setting("SEED", "0", parse_number, &settings.seed);
+  valid &= read_setting("STRICT", "off", parse_switch, &settings.strict);
+  valid &= read_setting("EXECUTE", "on", parse_switch, &settings.execute);
+  valid &= read_setting("MEMORY", "0x400000000", parse_number, &settings.gpu_memory_bytes);
+  valid &= read_setting("PEER_ACCESS", "on", parse_switch, &settings.peer_access);
+  valid &= read_setting("FAIL_CALL", "0", parse_number, &settings.fail_call);
   return valid;
 }

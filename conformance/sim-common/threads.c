@@ -1,6 +1,5 @@
 #include "threads.h"
 
-#include "clocks.h"
 #include "report.h"
 
 #include <errno.h>
@@ -8,12 +7,19 @@
 #include <linux/futex.h>
 #include <signal.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 // A bell's state counts rings above a flag that saves the system call when nobody sleeps.
 enum { HAS_SLEEPERS = 1, ONE_RING = 2 };
 
 static pthread_mutex_t model_lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+
+uint64_t now_ns(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (uint64_t)now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
 
 void lock_model(void) { pthread_mutex_lock(&model_lock); }
 

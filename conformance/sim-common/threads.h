@@ -1,11 +1,16 @@
 // The one lock that guards the model, and the means to sleep until something changes.
 #pragma once
 
-#include "base.h"
+#include "basics.h"
 
 #include <pthread.h>
 
-// Functions that are not part of the HSA API expect the lock to be held, unless they say otherwise.
+#define NEVER UINT64_MAX
+enum { NS_PER_SECOND = 1000000000 };
+
+uint64_t now_ns(void);
+
+// Functions that are not exported expect the lock to be held, unless they say otherwise.
 // It is never held while a kernel, a copy or a client's callback runs.
 void lock_model(void);
 void unlock_model(void);

@@ -8,6 +8,7 @@ mod growth;
 mod openmp;
 mod profiler;
 mod program;
+mod triad;
 
 use std::path::PathBuf;
 
@@ -89,6 +90,10 @@ const TABLES: &[Table] = &[
     Table {
         name: "profiler",
         print: |subjects| profiler::print(subjects.project, subjects.ours()),
+    },
+    Table {
+        name: "triad",
+        print: |subjects| triad::print(subjects.project),
     },
 ];
 

@@ -3,6 +3,7 @@
 mod bundle;
 mod cli;
 mod dist;
+mod examples;
 mod exports;
 mod installed;
 mod manual;
@@ -140,6 +141,12 @@ const STAGES: &[Stage] = &[
         about: "The demo",
         needs: &[SIMULATED_GPU],
         run: installed::demo,
+    },
+    Stage {
+        name: "examples",
+        about: "The examples, on the host and the simulated GPUs",
+        needs: &[SIMULATED_GPU, examples::NEEDS],
+        run: examples::all,
     },
     Stage {
         name: "install",

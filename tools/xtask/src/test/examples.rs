@@ -1,0 +1,149 @@
+//! The programs in `examples/`, on the host and on the simulated GPUs.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+use serde_json::Value;
+
+use super::Context;
+use super::outcome::Outcome;
+use crate::compile::{self, Compiler, Step};
+use crate::install::{self, Abi, Library, Prefix};
+use crate::packages::{GXX, OFFLOAD_LINKER, OPENMP, Package};
+use crate::process::CommandExt;
+use crate::project::read_text;
+use crate::simulator::{PROCESSOR, STRICT};
+
+pub const NEEDS: &[Package] = &[GXX, OFFLOAD_LINKER, OPENMP];
+
+const HOST: &str = "Host Offload Device";
+const AS_CPP: [&str; 2] = ["-x", "c++"];
+
+struct Examples {
+    prefix: Prefix,
+    library: Library,
+    dir: PathBuf,
+}
+
+pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
+    let dir = context.project.output_dir("example-tests")?;
+    let prefix = install::install(context.project, dir.join("prefix"), true)?;
+    let library = prefix.library(Abi::V23);
+    let examples = Examples {
+        prefix,
+        library,
+        dir,
+    };
+    outcome.check(
+        "every_device gets one result from one source, however built",
+        examples.every_device(),
+    );
+    for (device, image) in examples.saxpy_images()? {
+        let result = examples.is_correct("two_queues", &image);
+        outcome.check(&format!("two_queues is correct on {device}"), result);
+        if device != HOST {
+            let result = examples.is_correct("time_kernel", &image);
+            outcome.check(&format!("time_kernel is correct on {device}"), result);
+        }
+    }
+    outcome.check(
+        "the profiler exposes needless_copy's wasteful loop alone",
+        examples.needless_copy(),
+    );
+    Ok(())
+}
+
+fn source(name: &str) -> PathBuf {
+    Path::new("examples").join(name).with_extension("c")
+}
+
+impl Examples {
+    fn image(&self, kernel: &str, variant: &str, compiler: Compiler) -> Step {
+        let output = self.dir.join(kernel).with_extension(variant);
+        let compiler = compiler.include(&self.library.headers);
+        compiler.step(&source(kernel), output, &[])
+    }
+
+    /// Builds an example, and returns the command that runs it with the simulated GPUs.
+    fn command(&self, name: &str) -> Result<Command> {
+        let compiler = self.library.compiler();
+        let program = compiler.step(&source(name), self.dir.join(name), &["-loffload"]);
+        let mut command = Command::new(program.build()?);
+        command.load_from(&[self.prefix.simulator_dir(), self.library.dir.clone()]);
+        command.envs([STRICT]);
+        Ok(command)
+    }
+
+    fn every_device(&self) -> Result<()> {
+        let host = |compiler| Compiler::new(compiler).flags(["-O2"]).shared();
+        let amdgpu = Compiler::amdgpu(PROCESSOR);
+        let dot = |variant, compiler| self.image("dot", variant, compiler);
+        let builds = [
+            (HOST, dot("gcc", host("gcc"))),
+            (HOST, dot("clang", host("clang-22"))),
+            (HOST, dot("gcc-cpp", host("g++").flags(AS_CPP))),
+            (HOST, dot("clang-cpp", host("clang++-22").flags(AS_CPP))),
+            (PROCESSOR, dot("amdgpu", amdgpu.clone())),
+            (PROCESSOR, dot("amdgpu-cpp", amdgpu.flags(AS_CPP))),
+        ];
+        let (devices, steps): (Vec<_>, Vec<_>) = builds.into_iter().unzip();
+        let images = compile::build(steps)?;
+        let printed = self.command("every_device")?.args(&images).read()?;
+
+        let total: i64 = (0..100_000).map(|i| i * (i % 1000 - 300)).sum();
+        for (device, image) in devices.iter().zip(&images) {
+            let line = format!("{device}: {} gives {total},", image.display());
+            ensure!(printed.contains(&line), "no `{line}` in\n{printed}");
+        }
+        Ok(())
+    }
+
+    fn saxpy_images(&self) -> Result<Vec<(&'static str, PathBuf)>> {
+        let saxpy = |variant, compiler| self.image("saxpy", variant, compiler).build();
+        Ok(vec![
+            (HOST, saxpy("host", Compiler::host().shared())?),
+            (PROCESSOR, saxpy("amdgpu", Compiler::amdgpu(PROCESSOR))?),
+        ])
+    }
+
+    fn is_correct(&self, name: &str, image: &Path) -> Result<()> {
+        says_correct(self.command(name)?.arg(image))
+    }
+
+    fn needless_copy(&self) -> Result<()> {
+        let (name, scratch) = ("needless_copy", tempfile::tempdir()?);
+        let compiler = Compiler::new("clang-22").flags(["-O2", "-g", "-fopenmp"]);
+        let compiler = compiler.flags(["-fopenmp-targets=x86_64-pc-linux-gnu"]);
+        let program = compiler.link(&[source(name)], self.dir.join(name), &[])?;
+        let mut profile = Command::new(self.prefix.command());
+        profile.args(["profile", "--json", "-o", "report", "--"]);
+        says_correct(profile.arg(program).current_dir(&scratch))?;
+
+        let report: Value = serde_json::from_slice(&fs::read(scratch.path().join("report"))?)?;
+        let repeated = &report["repeated_copies"];
+        let text = read_text(source(name))?;
+        let before_loop = text.lines().take_while(|line| !line.contains("for map(to"));
+        let location = format!("needless_copy.c:{} (wasteful)", before_loop.count() + 1);
+        let is_the_loop = |row: &Value| {
+            row["variable"] == "weights[0:COUNT]"
+                && row["count"] == 10
+                && (row["location"].as_str()).is_some_and(|text| text.ends_with(&location))
+        };
+        ensure!(
+            matches!(repeated.as_array().map(Vec::as_slice), Some([row]) if is_the_loop(row)),
+            "the repeated copies are {repeated}, not ten at {location}"
+        );
+        Ok(())
+    }
+}
+
+fn says_correct(example: &mut Command) -> Result<()> {
+    let printed = example.read()?;
+    ensure!(
+        printed.contains("results are correct"),
+        "it printed: {printed}"
+    );
+    Ok(())
+}

@@ -114,8 +114,7 @@ impl Examples {
 
     fn needless_copy(&self) -> Result<()> {
         let (name, scratch) = ("needless_copy", tempfile::tempdir()?);
-        let compiler = Compiler::new("clang-22").flags(["-O2", "-g", "-fopenmp"]);
-        let compiler = compiler.flags(["-fopenmp-targets=x86_64-pc-linux-gnu"]);
+        let compiler = Compiler::openmp_on_host();
         let program = compiler.link(&[source(name)], self.dir.join(name), &[])?;
         let mut profile = Command::new(self.prefix.command());
         profile.args(["profile", "--json", "-o", "report", "--"]);

@@ -16,7 +16,7 @@ use crate::suite::Suite;
 
 const DEVICES: [&str; 2] = ["amdgpu", "host"];
 /// The groups that are about what kernels compute.
-const KERNEL_GROUPS: &str = "launch.,program.";
+const KERNEL_GROUPS: &str = "grid.,launch.,program.";
 /// The groups that are about when work happens.
 const ORDERING_GROUPS: &str = "event.,timing.,queue.";
 const LLVM_FAILURES: &str = "conformance/suite/llvm-22-failures.txt";

@@ -74,7 +74,7 @@ impl Device {
 
     /// Fails if the device is lost, or belongs to the parent of a fork.
     #[inline]
-    pub(super) fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         self.gpu.as_ref().map_or(Ok(()), |gpu| gpu.check())
     }
 }

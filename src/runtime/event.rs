@@ -28,6 +28,12 @@ impl Event {
         self.timeline.has_finished(self.position)
     }
 
+    /// Whether it marks work of this queue.
+    #[inline]
+    pub(crate) fn is_of(&self, queue: &super::Queue) -> bool {
+        Arc::ptr_eq(&self.timeline, &queue.timeline)
+    }
+
     /// The device's time from this event to `end`, negative if `end` came first. It never waits.
     pub fn nanoseconds_until(&self, end: &Event) -> Result<i64> {
         let (started, ended) = (self.timestamp("start")?, end.timestamp("end")?);

@@ -9,6 +9,7 @@ use super::{Arguments, Device, LaunchSize, Queue};
 use crate::Result;
 use crate::backend::{self, Command, Entry};
 use crate::error::ensure;
+use crate::image::{Parameter, Signature};
 use crate::profile::{Activity, KernelName, Kind};
 
 /// A kernel of a program.
@@ -75,6 +76,12 @@ impl Kernel {
     #[inline]
     pub fn device(&self) -> &Arc<Device> {
         &self.program.device
+    }
+
+    /// A plain host function declares none.
+    pub(crate) fn parameters(&self) -> &[Parameter] {
+        let signature = self.code.signature.as_ref();
+        signature.map_or(&[], Signature::parameters)
     }
 
     /// The most threads in one of its groups.

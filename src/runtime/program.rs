@@ -23,7 +23,7 @@ pub struct Loaded {
 
 /// A variable of a program.
 pub struct Global {
-    _program: Arc<Loaded>,
+    program: Arc<Loaded>,
     address: Address,
     size: usize,
 }
@@ -60,7 +60,7 @@ impl Program {
             self.0.globals.lock().push(address);
         }
         Ok(Global {
-            _program: Arc::clone(&self.0),
+            program: Arc::clone(&self.0),
             address,
             size,
         })
@@ -98,5 +98,12 @@ impl Global {
     /// Its size in bytes.
     pub fn size(&self) -> usize {
         self.size
+    }
+
+    /// A host program waits only for its own kernels, but another's may have been given the address.
+    pub(crate) fn drop_after_pending_work(self) {
+        if self.program.device.gpu.is_none() {
+            active::work_since(self.program.since).keep_alive(self);
+        }
     }
 }

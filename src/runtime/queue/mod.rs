@@ -42,6 +42,11 @@ impl Queue {
         &self.timeline.device
     }
 
+    /// Fails if it can take no more work.
+    pub(crate) fn check(&self) -> Result<()> {
+        self.timeline.check()
+    }
+
     /// Waits for all the work enqueued so far.
     pub fn sync(&self) -> Result<()> {
         self.timeline.wait(self.timeline.end())?;

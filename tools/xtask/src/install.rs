@@ -169,6 +169,9 @@ pub fn destination(prefix: &Path, invoked_in: &Path) -> PathBuf {
 }
 
 pub fn run(project: &Project, dir: PathBuf, with_simulator: bool) -> Result<()> {
+    if with_simulator {
+        packages::require(nvidia::HEADER_NEEDS)?;
+    }
     let prefix = install(project, dir, with_simulator)?;
     println!("Installed in {}", prefix.0.display());
     if with_simulator {

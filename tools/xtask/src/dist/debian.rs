@@ -49,7 +49,7 @@ fn lay_out(prefix: &Path, usr: &Path) -> Result<()> {
     fs::rename(prefix, usr.join("lib/offload"))?;
 
     link("../lib/offload/bin/offload", &usr.join("bin/offload"))?;
-    link(&format!("../offload/{CMAKE_DIR}"), &usr.join(CMAKE_DIR))?;
+    link(format!("../offload/{CMAKE_DIR}"), &usr.join(CMAKE_DIR))?;
     // pkg-config would take a link's directory for the file's.
     let pkg_config_file = extras::pkg_config_file("../offload")?;
     write(&usr.join(PKG_CONFIG_FILE), &pkg_config_file)?;

@@ -11,11 +11,11 @@ use anyhow::Result;
 
 use crate::extras::{DOC_DIR, VERSION};
 use crate::install::{self, write};
-use crate::packages::{self, DPKG_DEV, HSA_HEADERS, Package};
+use crate::packages::{self, DPKG_DEV, HSA_HEADERS, PIP, Package, UNZIP};
 use crate::process::CommandExt;
 use crate::project::{Project, create_dir, files_in};
 
-pub const NEEDS: &[Package] = &[DPKG_DEV, HSA_HEADERS];
+pub const NEEDS: &[Package] = &[DPKG_DEV, HSA_HEADERS, PIP, UNZIP];
 pub const NOTICES: &str = "THIRD-PARTY-NOTICES";
 
 pub struct Archives {

@@ -22,6 +22,7 @@ use std::time::Instant;
 use anyhow::Result;
 use clap::builder::{PossibleValue, PossibleValuesParser};
 
+use crate::fetch::NoMicromamba;
 use crate::install::{Abi, Library, Prefix};
 use crate::packages::{
     self, CLANG, GXX, HSA_HEADERS, LLD, LLVM_HEADERS, LLVM_OFFLOAD, LLVM_TOOLS, Package, VALGRIND,
@@ -271,7 +272,13 @@ fn run_stage(context: &Context, stage: &Stage) -> Result<Tally> {
     let missing = packages::missing(&stage.needs.concat()).join(" ");
     if missing.is_empty() {
         if let Err(error) = (stage.run)(context, &mut outcome) {
-            outcome.check(stage.name, Err(error));
+            match error.downcast_ref() {
+                Some(NoMicromamba { wanted }) => outcome.cannot_run(
+                    &format!("what is left of {}", stage.name),
+                    &format!("micromamba, which fetches {wanted}"),
+                ),
+                None => outcome.check(stage.name, Err(error)),
+            }
         }
     } else {
         outcome.cannot_run(stage.name, &missing);

@@ -45,11 +45,6 @@ pub fn ours(context: &Context, outcome: &mut Outcome) -> Result<()> {
 }
 
 pub fn clang_23(context: &Context, outcome: &mut Outcome) -> Result<()> {
-    // Debian 12 has no package for it, so it cannot be one of the stage's needs.
-    if which::which("micromamba").is_err() && env::var_os("CI").is_none() {
-        outcome.skip("clang 23", "cannot fetch it without micromamba");
-        return Ok(());
-    }
     for abi in Abi::ALL {
         let library = context.library(abi)?;
         let programs = build(context, Abi::V23, Device::Host, &library).programs()?;

@@ -39,9 +39,9 @@ fn cmake(setup: &Setup) -> Result<()> {
 
 fn openmp(setup: &Setup) -> Result<()> {
     let compiler = Compiler::openmp_on_host();
-    let source = Path::new("tools/cli/tests/programs/relax.c");
+    let source = Path::new("examples/needless_copy.c");
     let program = compiler
-        .step(source, setup.user.path("relax"), &[])
+        .step(source, setup.user.path("needless_copy"), &[])
         .build()?;
     let loaded = setup.read("ldd", [&program])?;
     let theirs = Library::llvm().openmp_file().canonicalize()?;
@@ -52,12 +52,12 @@ fn openmp(setup: &Setup) -> Result<()> {
     let mut offload = setup.user.command(setup.prefix.join("bin/offload"));
     offload.args(["profile", "--json", "-o", "report.json", "--"]);
     let printed = offload.arg(&program).read()?;
-    ensure!(printed == "15\n", "it printed {printed}");
+    ensure!(printed.contains("are correct"), "it printed {printed}");
     // LLVM's own library would time no kernel.
     let report = read_text(setup.user.path("report.json"))?;
     let report: serde_json::Value = serde_json::from_str(&report)?;
     let counts = [0, 1].map(|index| report["kernels"][index]["count"].as_u64());
-    ensure!(counts == [Some(5); 2], "the report is {report:#}");
+    ensure!(counts == [Some(10); 2], "the report is {report:#}");
     Ok(())
 }
 

@@ -23,7 +23,7 @@ pub const NEEDS: &[Package] = &[OPEN_MPI];
 /// These pages start from nothing. The others take the `Given` for granted.
 const FIRST_PAGES: [&str; 2] = ["README.md", "docs/getting-started.md"];
 const PRELUDE: &str = r#"set -euo pipefail; trap 'echo "$0:$LINENO failed" >&2' ERR; "#;
-const OPENMP_PROGRAM: &str = "tools/cli/tests/programs/relax.c";
+const OPENMP_PROGRAM: &str = "examples/needless_copy.c";
 /// Lets `mpirun -n 2` work for root, and on one core.
 const MPI_SWITCHES: [&str; 3] = [
     "OMPI_ALLOW_RUN_AS_ROOT",

@@ -164,11 +164,14 @@ void host_build_unload(host_build *build) {
   free(build);
 }
 
-const host_kernel *host_build_kernel(const host_build *build, const char *name) {
-  REQUIRE(build, NULL);
+host_kernel host_build_kernel(const host_build *build, const char *name) {
+  host_kernel kernel = {0};
+  REQUIRE(build, kernel);
   elf_symbols exported = elf_symbol_table(&build->file, SHT_DYNSYM);
   const Elf64_Sym *symbol = elf_symbol_named(&exported, KERNEL_PREFIX, name);
-  return symbol ? (const host_kernel *)(build->base + symbol->st_value) : NULL;
+  if (symbol)
+    memcpy(&kernel, build->base + symbol->st_value, smaller(symbol->st_size, sizeof kernel));
+  return kernel;
 }
 
 void *host_build_variable(const host_build *build, const image_variable *variable) {

@@ -14,6 +14,7 @@ typedef struct host_kernel {
   uint32_t version, param_count;
   const cuda_sim_param_t *params;
   void (*run_group)(const void *arguments, const host_group *group);
+  const char *(*try_group)(const void *arguments, const host_group *group); // null in older builds
 } host_kernel;
 
 typedef struct host_build host_build;
@@ -23,7 +24,8 @@ typedef void procedure(void);
 host_build *host_build_load(const image *of);
 void host_build_unload(host_build *build);
 
-const host_kernel *host_build_kernel(const host_build *build, const char *name);
+// All zero if there is none.
+host_kernel host_build_kernel(const host_build *build, const char *name);
 void *host_build_variable(const host_build *build, const image_variable *variable);
 
 // Clang lists each constructor and destructor in a variable of its own, for the client to collect.

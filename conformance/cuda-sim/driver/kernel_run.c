@@ -47,6 +47,17 @@ typedef struct block_run {
   pthread_t thread;
 } block_run;
 
+static void run_block(const block_run *run, const host_group *group) {
+  const host_kernel *host = &run->launch->function->host;
+  if (!host->try_group)
+    return host->run_group(run->arguments, group);
+  const char *failure = host->try_group(run->arguments, group);
+  if (failure) {
+    say("the kernel %s cannot go on: %s", run->launch->given.name, failure);
+    __builtin_trap();
+  }
+}
+
 static void run_blocks(void *argument) {
   const block_run *run = argument;
   const cuda_sim_launch_t *given = &run->launch->given;
@@ -58,7 +69,7 @@ static void run_blocks(void *argument) {
     for (int d = 0; d < 3; index /= given->grid[d++])
       group.group_id[d] = index % given->grid[d];
     memset(run->shared, SHARED_JUNK, given->dynamic_shared_bytes);
-    run->launch->function->host->run_group(run->arguments, &group);
+    run_block(run, &group);
   }
 }
 
@@ -108,9 +119,9 @@ static void *repack_arguments(const cuda_sim_launch_t *given, const host_kernel 
 
 static CUresult run_host_build(const launch *launch) {
   const cuda_sim_launch_t *given = &launch->given;
-  REQUIRE_RULE(launch->function->host, CUDA_ERROR_LAUNCH_FAILED,
+  REQUIRE_RULE(launch->function->host.run_group, CUDA_ERROR_LAUNCH_FAILED,
                "the kernel %s has no hook, and no host build in CUDA_SIM_KERNELS", given->name);
-  void *arguments = repack_arguments(given, launch->function->host);
+  void *arguments = repack_arguments(given, &launch->function->host);
   REQUIRE_RULE(arguments, CUDA_ERROR_LAUNCH_FAILED,
                "the host build of the kernel %s has other parameters than the image", given->name);
   static _Atomic uint64_t runs;

@@ -7,7 +7,7 @@
 typedef struct CUfunc_st {
   struct CUmod_st *module;
   const image_kernel *kernel;
-  const host_kernel *host; // null if it has no host build
+  host_kernel host;
   bool is_loaded;
   uint32_t most_dynamic_shared_bytes;
 } function;

@@ -1,6 +1,6 @@
 //! The library as its users meet it: installed, under the example and under LLVM's own tool.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context as _, Result, ensure};
@@ -11,6 +11,8 @@ use crate::gpu::Gpu;
 use crate::install::{self, Abi, Library};
 use crate::process::{CommandExt, cargo};
 use crate::simulator::{self, STRICT};
+
+const DEVICE_INFO: &str = "../bin/llvm-offload-device-info";
 
 pub fn demo(context: &Context, outcome: &mut Outcome) -> Result<()> {
     let (project, library) = (context.project, context.library(Abi::V23)?);
@@ -48,6 +50,10 @@ pub fn install(context: &Context, outcome: &mut Outcome) -> Result<()> {
     };
     let result = example_runs(&prefix.library(Abi::V23), &gpu, scratch);
     outcome.check("the example runs on the installed simulator", result);
+    outcome.check(
+        "LLVM 22 finds the installed CUDA simulator",
+        llvm_lists_cuda(prefix.simulator_dir()),
+    );
     outcome.check("DESTDIR goes before the prefix", destdir(scratch));
     Ok(())
 }
@@ -64,11 +70,21 @@ fn destdir(scratch: &Path) -> Result<()> {
         .run()
 }
 
+fn llvm_lists_cuda(simulator_dir: PathBuf) -> Result<()> {
+    let mut tool = Command::new(Library::llvm().dir.join(DEVICE_INFO));
+    let listing = tool.load_from(&[simulator_dir]).read()?;
+    ensure!(
+        listing.contains("Simulated NVIDIA GPU"),
+        "it lists\n{listing}"
+    );
+    Ok(())
+}
+
 pub fn device_info(context: &Context, outcome: &mut Outcome) -> Result<()> {
     let library = context.library(Abi::V22)?;
     let search_path = Gpu::simulated(context.project)?.search_path(&library);
     let tool = || {
-        let mut command = Command::new(Library::llvm().dir.join("../bin/llvm-offload-device-info"));
+        let mut command = Command::new(Library::llvm().dir.join(DEVICE_INFO));
         command.load_from(&search_path).envs([STRICT]);
         command
     };

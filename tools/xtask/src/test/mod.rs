@@ -152,7 +152,7 @@ const STAGES: &[Stage] = &[
     Stage {
         name: "install",
         about: "Installing, and building the example against the result",
-        needs: &[SIMULATED_GPU, nvidia::HEADER_NEEDS],
+        needs: &[SIMULATED_GPU, nvidia::HEADER_NEEDS, &[LLVM_OFFLOAD]],
         run: installed::install,
     },
     Stage {

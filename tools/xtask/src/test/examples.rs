@@ -10,13 +10,14 @@ use serde_json::Value;
 use super::Context;
 use super::outcome::Outcome;
 use crate::compile::{self, Compiler, Step};
+use crate::cuda_simulator::PROCESSOR as NVIDIA;
 use crate::install::{self, Abi, Library, Prefix};
-use crate::packages::{GXX, OFFLOAD_LINKER, OPENMP, Package};
+use crate::packages::{GXX, OFFLOAD_LINKER, OPENMP, PIP, Package, UNZIP};
 use crate::process::CommandExt;
 use crate::project::read_text;
-use crate::simulator::{PROCESSOR, STRICT};
+use crate::simulator::{PROCESSOR as AMD, STRICT};
 
-pub const NEEDS: &[Package] = &[GXX, OFFLOAD_LINKER, OPENMP];
+pub const NEEDS: &[Package] = &[GXX, OFFLOAD_LINKER, OPENMP, PIP, UNZIP];
 
 const HOST: &str = "Host Offload Device";
 const AS_CPP: [&str; 2] = ["-x", "c++"];
@@ -41,10 +42,10 @@ pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
         examples.every_device(),
     );
     for (device, image) in examples.saxpy_images()? {
-        let result = examples.is_correct("two_queues", &image);
+        let result = examples.is_correct("two_queues", device, &image);
         outcome.check(&format!("two_queues is correct on {device}"), result);
         if device != HOST {
-            let result = examples.is_correct("time_kernel", &image);
+            let result = examples.is_correct("time_kernel", device, &image);
             outcome.check(&format!("time_kernel is correct on {device}"), result);
         }
     }
@@ -72,21 +73,27 @@ impl Examples {
         let program = compiler.step(&source(name), self.dir.join(name), &["-loffload"]);
         let mut command = Command::new(program.build()?);
         command.load_from(&[self.prefix.simulator_dir(), self.library.dir.clone()]);
-        command.envs([STRICT]);
+        command.envs([STRICT, ("CUDA_SIM_STRICT", "1")]);
+        // The simulated CUDA driver runs these builds in place of the PTX.
+        command
+            .env("CUDA_SIM_KERNELS", "*.gcc")
+            .current_dir(&self.dir);
         Ok(command)
     }
 
     fn every_device(&self) -> Result<()> {
         let host = |compiler| Compiler::new(compiler).flags(["-O2"]).shared();
-        let amdgpu = Compiler::amdgpu(PROCESSOR);
+        let (amdgpu, nvptx) = (Compiler::amdgpu(AMD), Compiler::nvptx(NVIDIA));
         let dot = |variant, compiler| self.image("dot", variant, compiler);
         let builds = [
             (HOST, dot("gcc", host("gcc"))),
             (HOST, dot("clang", host("clang-22"))),
             (HOST, dot("gcc-cpp", host("g++").flags(AS_CPP))),
             (HOST, dot("clang-cpp", host("clang++-22").flags(AS_CPP))),
-            (PROCESSOR, dot("amdgpu", amdgpu.clone())),
-            (PROCESSOR, dot("amdgpu-cpp", amdgpu.flags(AS_CPP))),
+            (AMD, dot("amdgpu", amdgpu.clone())),
+            (AMD, dot("amdgpu-cpp", amdgpu.flags(AS_CPP))),
+            (NVIDIA, dot("ptx", nvptx.clone())),
+            (NVIDIA, dot("ptx-cpp", nvptx.flags(AS_CPP))),
         ];
         let (devices, steps): (Vec<_>, Vec<_>) = builds.into_iter().unzip();
         let images = compile::build(steps)?;
@@ -94,8 +101,15 @@ impl Examples {
 
         let total: i64 = (0..100_000).map(|i| i * (i % 1000 - 300)).sum();
         for (device, image) in devices.iter().zip(&images) {
-            let line = format!("{device}: {} gives {total},", image.display());
-            ensure!(printed.contains(&line), "no `{line}` in\n{printed}");
+            let result = format!("{} gives {total},", image.display());
+            let is_it = |line: &str| {
+                line.split_once(&result)
+                    .is_some_and(|(name, _)| name.contains(device))
+            };
+            ensure!(
+                printed.lines().any(is_it),
+                "no `{result}` for {device} in\n{printed}"
+            );
         }
         Ok(())
     }
@@ -103,13 +117,20 @@ impl Examples {
     fn saxpy_images(&self) -> Result<Vec<(&'static str, PathBuf)>> {
         let saxpy = |variant, compiler| self.image("saxpy", variant, compiler).build();
         Ok(vec![
-            (HOST, saxpy("host", Compiler::host().shared())?),
-            (PROCESSOR, saxpy("amdgpu", Compiler::amdgpu(PROCESSOR))?),
+            (HOST, saxpy("gcc", Compiler::host().shared())?),
+            (AMD, saxpy("amdgpu", Compiler::amdgpu(AMD))?),
+            (NVIDIA, saxpy("ptx", Compiler::nvptx(NVIDIA))?),
         ])
     }
 
-    fn is_correct(&self, name: &str, image: &Path) -> Result<()> {
-        says_correct(self.command(name)?.arg(image))
+    fn is_correct(&self, name: &str, device: &str, image: &Path) -> Result<()> {
+        // `time_kernel` takes the first GPU, so the other vendor has none.
+        let others = if device == NVIDIA {
+            "HSA_SIM_GPUS"
+        } else {
+            "CUDA_SIM_GPUS"
+        };
+        says_correct(self.command(name)?.env(others, "none").arg(image))
     }
 
     fn needless_copy(&self) -> Result<()> {

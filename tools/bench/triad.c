@@ -1,5 +1,6 @@
 // Times triad_kernel.c on the host device, and the same loop under `omp parallel for`, in turns.
-// Usage: triad IMAGE ELEMENTS ROUNDS. Prints the two times of each round, in nanoseconds.
+// Usage: triad IMAGE ELEMENTS ROUNDS. Prints each round's two fastest passes, in nanoseconds.
+#include <math.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
@@ -36,10 +37,13 @@ static double time_of(void (*triad)(double), double scalar) {
   // The other side's threads stop spinning meanwhile, and the first pass wakes this side's.
   usleep(20000);
   triad(0);
-  double start = now();
-  for (int pass = 0; pass < TIMED_PASSES; pass++)
+  double time = INFINITY;
+  for (int pass = 0; pass < TIMED_PASSES; pass++) {
+    double start = now();
     triad(scalar);
-  double time = (now() - start) / TIMED_PASSES;
+    double took = now() - start;
+    time = took < time ? took : time;
+  }
   for (size_t i = 0; i < count; i++)
     if (a[i] != i + scalar * 2)
       errx(1, "a[%zu] is %g", i, a[i]);

@@ -205,7 +205,7 @@ __attribute__((noinline, unused)) static void ol_yield_(ol_run_t_ *run, int has_
 
 static inline void ol_fiber_main_(void) {
   ol_run_t_ *run = ol_place_.run;
-  run->run_threads(run->args);
+  run->run_row(run->args);
   ol_yield_(run, 1);
 }
 

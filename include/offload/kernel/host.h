@@ -34,18 +34,29 @@ typedef struct ol_host_kernel_t {
 // A group stays on one thread of the host, which runs no other group meanwhile.
 #define OL_GROUP_MEMORY static __thread
 
+// Each row is a call: inside these loops, gcc would run out of registers for the innermost one.
+__attribute__((noinline, unused)) static void ol_run_rows_(ol_run_t_ *run) {
+  for (uint32_t z = 0; z < ol_group_size(2); z++)
+    for (uint32_t y = 0; y < ol_group_size(1); y++) {
+      ol_move_(2, z);
+      ol_move_(1, y);
+      run->run_row(run->args);
+      if (run->fibers)
+        return;
+    }
+}
+
 __attribute__((noinline, unused)) static void ol_run_or_escape_(ol_run_t_ *run) {
   if (OL_IS_FIRST_PASS_(run->escape))
-    run->run_threads(run->args);
+    ol_run_rows_(run);
   // If this gives up, it comes here again.
   if (run->fibers)
     run->finish(run);
 }
 
-static inline const char *ol_try_group_(void (*run_threads)(const void *), const void *args,
+static inline const char *ol_try_group_(void (*run_row)(const void *), const void *args,
                                         const ol_host_group_t *group) {
   for (int d = 0; d < 3; d++) {
-    ol_place_.thread_id[d] = 0;
     ol_place_.group_id[d] = group->group_id[d];
     ol_place_.group_size[d] = group->group_size[d];
     ol_place_.num_groups[d] = group->num_groups[d];
@@ -54,7 +65,7 @@ static inline const char *ol_try_group_(void (*run_threads)(const void *), const
   ol_place_.is_interleaved = 0;
   ol_run_t_ run;
   run.args = args;
-  run.run_threads = run_threads;
+  run.run_row = run_row;
   run.fibers = 0;
   run.failure = 0;
   ol_place_.run = &run;
@@ -71,29 +82,20 @@ static inline void ol_insist_(const char *kernel, const char *failure) {
   }
 }
 
-// Makes `call` for each thread until one reaches a barrier, or on a fiber for the present one
-// alone. The inner loop counts global ids, so that the compiler sees that an index does not wrap
-// round.
-#define OL_FOR_THREADS_(call)                                                                      \
-  const int ol_alone_ = ol_place_.is_interleaved != 0;                                             \
-  ol_place_.is_interleaved = 0;                                                                    \
-  const uint32_t ol_from_[] = {ol_thread_id(0), ol_thread_id(1), ol_thread_id(2)};                 \
+// Makes `call` for each thread of a row until one reaches a barrier, or on a fiber for one thread.
+// The loop counts global ids, so that the compiler sees that an index does not wrap round.
+#define OL_FOR_ROW_(call)                                                                          \
   const uint32_t ol_base_ = ol_group_id(0) * ol_group_size(0);                                     \
-  const uint32_t ol_to_[] = {ol_base_ + (ol_alone_ ? ol_from_[0] + 1 : ol_group_size(0)),          \
-                             ol_alone_ ? ol_from_[1] + 1 : ol_group_size(1),                       \
-                             ol_alone_ ? ol_from_[2] + 1 : ol_group_size(2)};                      \
-  for (uint32_t ol_z_ = ol_from_[2]; ol_z_ < ol_to_[2]; ol_z_++)                                   \
-    for (uint32_t ol_y_ = ol_from_[1]; ol_y_ < ol_to_[1]; ol_y_++) {                               \
-      ol_move_(2, ol_z_);                                                                          \
-      ol_move_(1, ol_y_);                                                                          \
-      for (uint32_t ol_x_ = ol_base_ + ol_from_[0]; ol_x_ < ol_to_[0]; ol_x_++) {                  \
-        ol_place_.global_id[0] = ol_x_;                                                            \
-        ol_place_.thread_id[0] = ol_x_ - ol_base_;                                                 \
-        call;                                                                                      \
-        if (ol_place_.is_interleaved)                                                              \
-          return;                                                                                  \
-      }                                                                                            \
-    }
+  const uint32_t ol_from_ = ol_place_.is_interleaved ? ol_global_id(0) : ol_base_;                 \
+  const uint32_t ol_to_ = ol_from_ + (ol_place_.is_interleaved ? 1 : ol_group_size(0));            \
+  ol_place_.is_interleaved = 0;                                                                    \
+  for (uint32_t ol_x_ = ol_from_; ol_x_ < ol_to_; ol_x_++) {                                       \
+    ol_place_.global_id[0] = ol_x_;                                                                \
+    ol_place_.thread_id[0] = ol_x_ - ol_base_;                                                     \
+    call;                                                                                          \
+    if (ol_place_.is_interleaved)                                                                  \
+      return;                                                                                      \
+  }
 
 #define OL_FIELD_(name, type, parameter) type parameter;
 #define OL_LAYOUT_(name, type, parameter)                                                          \
@@ -112,15 +114,15 @@ static inline void ol_insist_(const char *kernel, const char *failure) {
   };                                                                                               \
   static inline void ol_body_##name(OL_PARAMETERS_(__VA_ARGS__));                                  \
   static inline void ol_loop_over_##name(OL_PARAMETERS_(__VA_ARGS__)) {                            \
-    OL_FOR_THREADS_(ol_body_##name(OL_EACH_(OL_VALUE_, OL_NEXT_VALUE_, , __VA_ARGS__)))            \
+    OL_FOR_ROW_(ol_body_##name(OL_EACH_(OL_VALUE_, OL_NEXT_VALUE_, , __VA_ARGS__)))                \
   }                                                                                                \
-  static void ol_threads_of_##name(const void *packed) {                                           \
+  static void ol_row_of_##name(const void *packed) {                                               \
     const struct ol_args_##name *args = (const struct ol_args_##name *)packed;                     \
     (void)args;                                                                                    \
     ol_loop_over_##name(OL_EACH_(OL_ARGUMENT_, OL_NEXT_ARGUMENT_, , __VA_ARGS__));                 \
   }                                                                                                \
   static const char *ol_try_one_##name(const void *args, const ol_host_group_t *group) {           \
-    return ol_try_group_(ol_threads_of_##name, args, group);                                       \
+    return ol_try_group_(ol_row_of_##name, args, group);                                           \
   }                                                                                                \
   static void ol_run_one_##name(const void *args, const ol_host_group_t *group) {                  \
     ol_insist_(#name, ol_try_one_##name(args, group));                                             \

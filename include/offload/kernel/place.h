@@ -14,7 +14,7 @@ typedef struct ol_host_group_t {
 // The group that is running, for barriers.
 typedef struct ol_run_t_ {
   const void *args;
-  void (*run_threads)(const void *args);
+  void (*run_row)(const void *args);
   // The first barrier sets these two.
   struct ol_fibers_t_ *fibers;
   void (*finish)(struct ol_run_t_ *run);

@@ -12,7 +12,7 @@ use crate::packages::{self, CLANG, OPENMP};
 use crate::process::CommandExt;
 use crate::project::Project;
 
-const ROUNDS: usize = 51;
+const ROUNDS: usize = 31;
 /// Each is for both sides.
 const BUILDS: [(&str, &str); 3] = [("gcc", "-O2"), ("gcc", "-O3"), ("clang-22", "-O2")];
 const ELEMENTS: [u32; 2] = [1 << 20, 1 << 23];

@@ -51,6 +51,19 @@ impl Slots {
         Some(unsafe { slot.fill(value) })
     }
 
+    fn remove(&self, key: u64) -> Option<Visit> {
+        let slot = &self.slots[slot::index_of(key) as usize];
+        if !slot.retire_unpinned(key) {
+            return self.visit(key, true);
+        }
+        Some(Visit {
+            // SAFETY: it has just been retired without pins.
+            value: unsafe { slot.vacate(&self.free) },
+            removed: true,
+            dropped: true,
+        })
+    }
+
     /// Reads a value, and removes it if asked to.
     fn visit(&self, key: u64, remove: bool) -> Option<Visit> {
         let slot = &self.slots[slot::index_of(key) as usize];
@@ -94,7 +107,7 @@ fn racing_users_and_removers_drop_a_value_once() {
         let (slots, keys) = Slots::holding(&["value"]);
         let key = keys[0];
         let others = [false, true].map(|remove| spawn(&slots, move |it| it.visit(key, remove)));
-        let mut visits = Vec::from_iter(slots.visit(key, true));
+        let mut visits = Vec::from_iter(slots.remove(key));
         visits.extend(others.into_iter().filter_map(|other| other.join().unwrap()));
         assert_eq!(visits.iter().filter(|visit| visit.removed).count(), 1);
         assert_eq!(visits.iter().filter(|visit| visit.dropped).count(), 1);
@@ -109,7 +122,7 @@ fn a_stale_key_never_sees_the_next_value() {
         let old = keys[0];
         let user = spawn(&slots, move |it| it.visit(old, false));
         let inserter = spawn(&slots, |it| it.insert("new"));
-        slots.visit(old, true);
+        slots.remove(old);
         assert!(
             user.join()
                 .unwrap()

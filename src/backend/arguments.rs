@@ -35,28 +35,27 @@ impl<'a> Arguments<'a> {
         Self(Form::Separate(values, sizes))
     }
 
-    /// Fails unless there is a whole value for each parameter of `kernel`.
+    /// Whether there is a whole value for each parameter.
     #[inline(always)]
+    pub(crate) fn fit(&self, signature: &Signature) -> bool {
+        match self.0 {
+            Form::Packed(block) => block.len() >= signature.size(),
+            Form::Separate(values, sizes) => {
+                let parameters = signature.parameters();
+                values.len() == parameters.len()
+                    && sizes.len() == parameters.len()
+                    && (0..parameters.len()).all(|index| {
+                        !values[index].is_null() && sizes[index] >= parameters[index].size as usize
+                    })
+            }
+        }
+    }
+
+    /// Fails unless there is a whole value for each parameter of `kernel`.
     pub(crate) fn check(&self, kernel: &Kernel) -> Result<()> {
-        let fits = kernel
-            .signature
-            .as_ref()
-            .is_some_and(|signature| match self.0 {
-                Form::Packed(block) => block.len() >= signature.size(),
-                Form::Separate(values, sizes) => {
-                    let parameters = signature.parameters();
-                    values.len() == parameters.len()
-                        && sizes.len() == parameters.len()
-                        && (0..parameters.len()).all(|index| {
-                            !values[index].is_null()
-                                && sizes[index] >= parameters[index].size as usize
-                        })
-                }
-            });
-        if fits {
-            Ok(())
-        } else {
-            self.check_slowly(kernel)
+        match &kernel.signature {
+            Some(signature) if self.fit(signature) => Ok(()),
+            _ => self.check_slowly(kernel),
         }
     }
 

@@ -9,6 +9,7 @@ use crate::sync::Mutex;
 
 /// Larger requests are cut from large chunks, which an idle stream does not keep.
 pub const MAX_SMALL_BYTES: usize = 16 << 10;
+const UPLOAD_ALIGNMENT: usize = 64;
 const SMALL_CHUNK_BYTES: usize = 32 << 10;
 const MAX_SMALL_CHUNKS: usize = 128;
 const MAX_LARGE_CHUNKS: usize = 8;
@@ -63,8 +64,29 @@ impl Staging {
         if size <= MAX_SMALL_BYTES {
             self.small.take(&pools.small, position, size, alignment)
         } else {
+            std::hint::cold_path();
             self.large.take(&pools.large, position, size, alignment)
         }
+    }
+
+    /// Like [`Staging::take`], and copies `bytes` there.
+    #[inline(always)]
+    pub fn stage(
+        &mut self,
+        pools: &StagingPools,
+        position: u64,
+        bytes: &[u8],
+    ) -> Result<Option<Address>> {
+        let staged = self.take(pools, position, bytes.len(), UPLOAD_ALIGNMENT)?;
+        if let Some(staged) = staged {
+            // SAFETY: the memory has this size, and no command uses it yet.
+            unsafe {
+                staged
+                    .as_ptr()
+                    .copy_from_nonoverlapping(bytes.as_ptr().cast(), bytes.len())
+            };
+        }
+        Ok(staged)
     }
 
     /// Everything before `position` has finished.
@@ -75,9 +97,17 @@ impl Staging {
     }
 
     /// Everything has finished. One small chunk is kept.
-    #[inline]
+    #[inline(always)]
     pub fn reset(&mut self, pools: &StagingPools) {
-        self.small.reset(&pools.small);
+        if !self.small.full.is_empty() || self.large.current.is_some() {
+            self.give_back_surplus(pools);
+        }
+        self.small.next = self.small.start;
+    }
+
+    #[cold]
+    fn give_back_surplus(&mut self, pools: &StagingPools) {
+        self.small.retire(&pools.small, u64::MAX);
         self.large.release(&pools.large);
     }
 
@@ -145,6 +175,8 @@ struct Arena {
     /// Chunks that are used up, each with a position after all that use it.
     full: VecDeque<(u64, Chunk)>,
     current: Option<Chunk>,
+    /// Addresses in the current chunk, or zeros.
+    start: usize,
     next: usize,
     end: usize,
 }
@@ -176,15 +208,14 @@ impl Arena {
         }
         let used_up = self.current.replace(pool.take()?);
         self.full.extend(used_up.map(|chunk| (position, chunk)));
-        self.rewind(pool);
+        self.rewind();
         Ok(true)
     }
 
-    #[inline]
-    fn rewind(&mut self, pool: &ChunkPool) {
-        (self.next, self.end) = self.current.as_ref().map_or((0, 0), |chunk| {
-            (chunk.address.get(), chunk.address.get() + pool.chunk_size)
-        });
+    fn rewind(&mut self) {
+        let bounds = |chunk: &Chunk| (chunk.address.get(), chunk.address.get() + chunk.size);
+        (self.start, self.end) = self.current.as_ref().map_or((0, 0), bounds);
+        self.next = self.start;
     }
 
     #[inline]
@@ -194,17 +225,11 @@ impl Arena {
         }
     }
 
-    #[inline]
-    fn reset(&mut self, pool: &ChunkPool) {
-        self.retire(pool, u64::MAX);
-        self.rewind(pool);
-    }
-
-    #[inline]
     fn release(&mut self, pool: &ChunkPool) {
         if let Some(chunk) = self.current.take() {
             pool.give_back(chunk);
-            self.reset(pool);
+            self.retire(pool, u64::MAX);
+            self.rewind();
         }
     }
 }

@@ -57,6 +57,8 @@ impl<'a> Command<'a> {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[must_use]
+// As wide as an error, so that a result comes back in registers.
+#[repr(usize)]
 pub enum Submission {
     Accepted,
     /// Nothing was done. There will be room once earlier work has finished and been retired.
@@ -82,13 +84,29 @@ pub trait Fence: Any + Send + Sync {
 pub trait Stream: Send {
     fn submit(&mut self, position: u64, command: &Command<'_>) -> Result<Submission>;
 
+    /// A shorter way to submit the most frequent command.
+    fn launch(
+        &mut self,
+        position: u64,
+        kernel: &Kernel,
+        size: &LaunchSize,
+        arguments: &Arguments<'_>,
+    ) -> Result<Submission> {
+        self.submit(position, &Command::Launch(kernel, size, *arguments))
+    }
+
+    /// Likewise for the next most frequent.
+    fn upload(&mut self, position: u64, to: Address, bytes: &[u8]) -> Result<Submission> {
+        self.submit(position, &Command::Upload(to, bytes))
+    }
+
     /// Recycles what finished commands held.
     fn retire(&mut self) -> Progress;
 
     /// The position of the last unretired launch of one of the module's kernels.
     fn last_launch_from(&self, module: &dyn Module) -> Option<u64>;
 
-    /// What another stream can wait for in order to follow `position`, unless that has been retired.
+    /// What another stream can wait for in order to follow `position`, unless that has finished.
     fn fence(&mut self, position: u64) -> Result<Option<Arc<dyn Fence>>>;
 
     /// Likewise for the host. Later work will not keep [`Stream::retire`] from passing `position`.

@@ -17,7 +17,7 @@ pub fn create(queue: Handle<Queue>, flags: Option<EventFlags>) -> Result<Handle<
 
 #[inline]
 pub fn destroy(event: Handle<Event>) -> Result<()> {
-    event.remove().map(drop)
+    event.destroy()
 }
 
 #[inline]

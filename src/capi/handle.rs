@@ -75,6 +75,15 @@ impl<T: Object> Handle<T> {
             .ok_or_else(|| not_live(T::KIND, self.0))
     }
 
+    /// Like [`Handle::remove`], for a caller that has no more use for the object.
+    #[inline]
+    pub fn destroy(self) -> Result<()> {
+        match T::table().remove(self.0) {
+            true => Ok(()),
+            false => Err(not_live(T::KIND, self.0)),
+        }
+    }
+
     /// Makes the handle stale. The object goes once the result and every other user is gone.
     #[inline]
     pub fn remove(self) -> Result<Pinned<'static, T>> {

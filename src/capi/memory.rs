@@ -45,7 +45,7 @@ pub fn info(address: Address, property: Result<MemInfo>) -> Result<Property> {
     })
 }
 
-#[inline]
+#[inline(always)]
 pub fn copy(
     queue: Option<Handle<Queue>>,
     to: Address,

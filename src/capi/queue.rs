@@ -15,10 +15,10 @@ pub fn create(device: Handle<Device>) -> Result<Handle<Queue>> {
 }
 
 pub fn destroy(queue: Handle<Queue>) -> Result<()> {
-    queue.remove().map(drop)
+    queue.destroy()
 }
 
-#[inline]
+#[inline(always)]
 pub fn sync(queue: Handle<Queue>) -> Result<()> {
     queue.get()?.inner.sync()
 }

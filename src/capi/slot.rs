@@ -100,6 +100,15 @@ impl<T> Slot<T> {
         self.state.fetch_and(!LIVE, Relaxed) & LIVE != 0
     }
 
+    /// Retires the value of `key` in one step, if nobody uses it. Then the caller must `vacate`.
+    #[inline]
+    pub fn retire_unpinned(&self, key: u64) -> bool {
+        let unused = key & !LOW;
+        self.state
+            .compare_exchange(unused | LIVE, unused, AcqRel, Relaxed)
+            .is_ok()
+    }
+
     /// Gives a pin up. True if it was the last of a retired value: the caller must `vacate`.
     ///
     /// # Safety
@@ -112,7 +121,8 @@ impl<T> Slot<T> {
     /// Takes the value out, which makes its key stale, and puts the slot on a free list.
     ///
     /// # Safety
-    /// The caller must have got true from `unpin`, and `free` must be this slot's table's list.
+    /// The caller must have got true from `unpin` or `retire_unpinned`, and `free` must be this slot's table's list.
+    #[inline]
     pub unsafe fn vacate(&self, free: &FreeList) -> T {
         // SAFETY: the last pin is gone and no new one is possible, so the value is the caller's.
         let value = self

@@ -12,13 +12,13 @@ use super::slot::{self, FreeList, INDEX_BITS, Slot};
 /// The most values that a table holds at once.
 pub const CAPACITY: u32 = 1 << INDEX_BITS;
 
-/// The length of the first chunk of slots. Each further one is twice as long.
-const FIRST_CHUNK: u32 = 16;
+/// Slots are made this many at a time.
+const CHUNK: u32 = 256;
 
 /// Meant to be a static: it never frees its slots, so a stale key stays recognisable for ever.
 pub struct Table<T> {
-    /// Indexed by the logarithm of the chunk's length.
-    chunks: [AtomicPtr<Slot<T>>; INDEX_BITS as usize + 1],
+    /// Zeros, so the pages that are never used cost nothing.
+    chunks: [AtomicPtr<Slot<T>>; (CAPACITY / CHUNK) as usize],
     /// How many slots have ever been handed out.
     used: AtomicU32,
     free: OwnCacheLine<FreeList>,
@@ -32,11 +32,7 @@ struct OwnCacheLine<T>(T);
 /// The chunk of an index, and the position in it.
 #[inline]
 fn locate(index: u32) -> (usize, usize) {
-    let number = index + FIRST_CHUNK;
-    (
-        number.ilog2() as usize,
-        (number ^ 1 << number.ilog2()) as usize,
-    )
+    ((index / CHUNK) as usize, (index % CHUNK) as usize)
 }
 
 impl<T> Table<T> {
@@ -86,8 +82,7 @@ impl<T> Table<T> {
         ptr::from_ref(self).hash(&mut salt);
         let generation = salt.finish() as u32;
 
-        let first = (1 << chunk) - FIRST_CHUNK;
-        let indices = first..CAPACITY.min(first + (1 << chunk));
+        let indices = chunk as u32 * CHUNK..(chunk as u32 + 1) * CHUNK;
         let mut slots = Vec::new();
         slots.try_reserve_exact(indices.len()).ok()?;
         slots.extend(indices.map(|index| Slot::new(tag, generation, index)));
@@ -106,6 +101,19 @@ impl<T> Table<T> {
     pub fn get(&self, key: u64) -> Option<Pinned<'_, T>> {
         let slot = self.slot_at(slot::index_of(key))?;
         slot.pin(key).then(|| Pinned { table: self, slot })
+    }
+
+    /// Makes a key stale. Its value goes once nobody uses it. False if it was stale already.
+    #[inline]
+    pub fn remove(&self, key: u64) -> bool {
+        match self.slot_at(slot::index_of(key)) {
+            Some(slot) if slot.retire_unpinned(key) => {
+                // SAFETY: it has just been retired without pins, and is of this table.
+                drop(unsafe { slot.vacate(&self.free.0) });
+                true
+            }
+            _ => self.get(key).is_some_and(|pinned| pinned.remove()),
+        }
     }
 
     /// Removes every value.

@@ -18,8 +18,9 @@ pub struct Kernel {
     limits: Limits,
     /// `None` unless the profiler is on.
     label: Option<&'static KernelName>,
-    /// Neither timed nor in need of scratch memory.
-    is_plain: bool,
+    /// The address of its device, if that is a GPU, and the kernel is neither timed nor in need of
+    /// scratch memory. Otherwise 0.
+    plain_on: usize,
     program: Arc<Loaded>,
 }
 
@@ -27,10 +28,12 @@ pub struct Kernel {
 struct Limits {
     threads: u64,
     group: [u32; 3],
-    /// A group of this many threads fits whatever its shape.
-    any_shape: u64,
     /// Threads, or groups where the device counts those.
     grid: [u64; 3],
+    /// A group of this many threads fits whatever its shape.
+    any_shape: u64,
+    /// This many such groups fit along the first dimension, and along the other two.
+    any_groups: [u32; 2],
     dynamic_memory: u64,
 }
 
@@ -39,33 +42,62 @@ impl Limits {
         threads: u64::MAX,
         group: [u32::MAX; 3],
         any_shape: u64::MAX,
+        any_groups: [u32::MAX; 2],
         grid: [u64::MAX; 3],
         dynamic_memory: u64::MAX,
     };
+
+    fn new(device: &Device, code: &backend::Kernel) -> Self {
+        let (properties, threads) = (device.properties(), code.max_group_size);
+        let (group, grid) = (
+            properties.max_group_dimensions,
+            properties.max_grid_dimensions,
+        );
+        let any_shape = group.into_iter().fold(threads, u32::min);
+        let unit = if device.kind().habits().limits_groups {
+            1
+        } else {
+            threads.max(1)
+        };
+        Self {
+            threads: threads.into(),
+            group,
+            grid: grid.map(u64::from),
+            any_shape: any_shape.into(),
+            any_groups: [grid[0] / unit, grid[1].min(grid[2]) / unit],
+            dynamic_memory: properties
+                .group_memory_size
+                .saturating_sub(code.group_memory.into()),
+        }
+    }
+
+    /// A quick test that most launches pass. Zeros wrap round, and fail it.
+    #[inline(always)]
+    fn surely_allow(&self, size: &LaunchSize) -> bool {
+        let [x, y, z] = size.groups.map(|groups| groups.wrapping_sub(1));
+        x < self.any_groups[0]
+            && (y | z) < self.any_groups[1]
+            && group_threads(size).wrapping_sub(1) < self.any_shape
+            && size.dynamic_memory as u64 <= self.dynamic_memory
+            && !size.cooperative
+    }
 }
 
 impl Kernel {
     pub(super) fn new(program: Arc<Loaded>, code: backend::Kernel) -> Self {
-        let device = program.device.properties();
+        let device = &program.device;
         let limits = match code.signature {
             None => Limits::NONE,
-            Some(_) => Limits {
-                threads: code.max_group_size.into(),
-                group: device.max_group_dimensions,
-                any_shape: device
-                    .max_group_dimensions
-                    .into_iter()
-                    .fold(code.max_group_size, u32::min)
-                    .into(),
-                grid: device.max_grid_dimensions.map(u64::from),
-                dynamic_memory: device
-                    .group_memory_size
-                    .saturating_sub(code.group_memory.into()),
-            },
+            Some(_) => Limits::new(device, &code),
         };
+        let is_plain = device.gpu.is_some() && device.label.is_none() && !code.needs_scratch;
         Self {
-            label: program.device.label.map(|_| KernelName::of(&code.name)),
-            is_plain: program.device.label.is_none() && !code.needs_scratch,
+            label: device.label.map(|_| KernelName::of(&code.name)),
+            plain_on: if is_plain {
+                Arc::as_ptr(device).addr()
+            } else {
+                0
+            },
             code: Arc::new(code),
             limits,
             program,
@@ -174,19 +206,8 @@ impl Kernel {
         Ok(())
     }
 
-    #[inline(always)]
     fn check(&self, size: &LaunchSize, arguments: &Arguments<'_>) -> Result<()> {
-        let limits = &self.limits;
-        let axis_fits = |axis: usize| {
-            let threads = u64::from(size.groups[axis]) * u64::from(size.group_size[axis]);
-            // Zero wraps round, and fails too.
-            threads.wrapping_sub(1) < limits.grid[axis]
-        };
-        let fits = (0..3).all(axis_fits)
-            && group_threads(size) <= limits.any_shape
-            && size.dynamic_memory as u64 <= limits.dynamic_memory
-            && !size.cooperative;
-        if !fits {
+        if !self.limits.surely_allow(size) {
             self.check_size_slowly(size)?;
         }
         arguments.check(&self.code)
@@ -293,12 +314,33 @@ fn kind(name: &'static KernelName, size: &LaunchSize) -> Kind {
 
 impl Queue {
     /// Enqueues a kernel. The argument values are copied before this returns.
-    #[inline]
+    #[inline(always)]
     pub fn launch(
         &self,
         kernel: &Kernel,
         size: &LaunchSize,
         arguments: Arguments<'_>,
+    ) -> Result<()> {
+        let code = &*kernel.code;
+        if kernel.plain_on == Arc::as_ptr(self.device()).addr()
+            && kernel.limits.surely_allow(size)
+            && code.signature.as_ref().is_some_and(|it| arguments.fit(it))
+            && self.timeline.submit_directly(|stream, position| {
+                stream.launch(position, code, size, &arguments)
+            })?
+        {
+            return Ok(());
+        }
+        self.launch_slowly(kernel, size, &arguments)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn launch_slowly(
+        &self,
+        kernel: &Kernel,
+        size: &LaunchSize,
+        arguments: &Arguments<'_>,
     ) -> Result<()> {
         ensure!(
             Arc::ptr_eq(self.device(), kernel.device()),
@@ -306,23 +348,7 @@ impl Queue {
             "kernel {:?} is loaded on another device than the queue's",
             kernel.code.name
         );
-        kernel.check(size, &arguments)?;
-        if !kernel.is_plain {
-            return self.launch_with_extras(kernel, size, &arguments);
-        }
-        let command = Command::Launch(&kernel.code, size, arguments);
-        self.timeline
-            .enqueue(&command, || kernel.step(*size, &arguments, None))
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn launch_with_extras(
-        &self,
-        kernel: &Kernel,
-        size: &LaunchSize,
-        arguments: &Arguments<'_>,
-    ) -> Result<()> {
+        kernel.check(size, arguments)?;
         kernel.prepare_scratch();
         let activity = kernel
             .label

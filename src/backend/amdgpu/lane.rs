@@ -165,9 +165,9 @@ impl Writer<'_> {
             slot.add(1)
                 .copy_from_nonoverlapping(packet[1..].as_ptr(), packet.len() - 1);
             AtomicU32::from_ptr(slot).store(packet[0], Ordering::Release);
-            (driver.hsa_signal_store_screlease)(ring.doorbell, id as i64);
             ring.written = id + 1;
             ring.last_signal.handle = u64::from(packet[14]) | u64::from(packet[15]) << 32;
+            (driver.hsa_signal_store_screlease)(ring.doorbell, id as i64);
         }
     }
 

@@ -7,7 +7,7 @@ use hsa_sys::hsa_signal_t;
 
 use super::clock::Alignment;
 use super::gpu::AmdGpu;
-use super::signal::{Signal, SpareSignals};
+use super::signal::Signal;
 use crate::Result;
 use crate::backend::Timestamp;
 use crate::backend::staging::Staging;
@@ -15,6 +15,8 @@ use crate::profile::Activity;
 
 /// The most unfinished commands. Past it the producer waits.
 const MAX_PENDING: usize = 4096;
+/// The most signals that an idle stream keeps for itself.
+const MAX_SPARE: usize = 256;
 
 /// What the next command has to follow. The handle stays valid while its command is pending.
 #[derive(Clone, Copy, Default)]
@@ -25,12 +27,24 @@ pub enum Tail {
     Copy(hsa_signal_t),
 }
 
+/// A signal, and the command that last used it.
 struct Entry {
     position: u64,
     done: Arc<Signal>,
     /// Zero unless it is a launch.
     kernel_object: u64,
     is_copy: bool,
+}
+
+impl Entry {
+    fn new(done: Arc<Signal>) -> Self {
+        Self {
+            position: 0,
+            done,
+            kernel_object: 0,
+            is_copy: false,
+        }
+    }
 }
 
 /// What only a few commands have.
@@ -48,11 +62,13 @@ pub enum Attachment {
 #[derive(Default)]
 pub struct Pending {
     pub tail: Tail,
-    entries: VecDeque<Entry>,
+    /// Those in `first..next` are pending, and the rest keep their signals for later commands.
+    entries: Vec<Entry>,
+    first: usize,
+    next: usize,
     attachments: VecDeque<(u64, Attachment)>,
     /// To be recorded with their commands' times.
     activities: VecDeque<Activity>,
-    signals: SpareSignals,
     pub staging: Staging,
     latest_time: u64,
     alignment: Alignment,
@@ -69,44 +85,58 @@ impl Pending {
         }
     }
 
-    /// Makes sure that [`Pending::arm`] has a signal. False if no more commands may be pending.
     #[inline(always)]
-    pub fn reserve(&mut self, gpu: &AmdGpu) -> Result<bool> {
-        if self.signals.is_empty() || self.entries.len() > MAX_PENDING {
-            return self.make_room(gpu);
+    fn unretired(&self) -> &[Entry] {
+        &self.entries[self.first..self.next]
+    }
+
+    /// The next command's signal, set to 1. `None` if no more commands may be pending.
+    #[inline(always)]
+    pub fn arm(&mut self, gpu: &AmdGpu) -> Result<Option<hsa_signal_t>> {
+        let signal = match self.entries.get(self.next) {
+            Some(entry) if entry.done.is_unshared() => entry.done.handle,
+            _ => match self.make_room(gpu)? {
+                true => self.entries[self.next].done.handle,
+                false => return Ok(None),
+            },
+        };
+        // SAFETY: its entry keeps the signal alive, and nothing else can look at it.
+        unsafe { (gpu.driver.hsa_signal_silent_store_relaxed)(signal, 1) };
+        Ok(Some(signal))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn make_room(&mut self, gpu: &AmdGpu) -> Result<bool> {
+        let length = self.entries.len();
+        if self.next == length {
+            self.retire_finished(gpu);
+            // Moving only for a fair share of the entries keeps the cost per command constant.
+            if self.first > length / 8 {
+                self.entries.rotate_left(self.first);
+                (self.first, self.next) = (0, self.next - self.first);
+            } else if length < MAX_PENDING {
+                let signals = gpu.signals.take(MAX_PENDING - length)?;
+                self.entries.extend(signals.into_iter().map(Entry::new));
+            } else {
+                return Ok(false);
+            }
+        }
+        let entry = &mut self.entries[self.next];
+        if !entry.done.is_unshared() {
+            entry.done = gpu.signals.take(1)?.remove(0);
         }
         Ok(true)
     }
 
-    #[cold]
-    fn make_room(&mut self, gpu: &AmdGpu) -> Result<bool> {
-        self.retire_finished(gpu);
-        if self.signals.is_empty() {
-            self.signals.refill(&gpu.signals)?;
-        }
-        Ok(self.entries.len() <= MAX_PENDING)
-    }
-
+    /// Adds the command that was given the armed signal.
     #[inline(always)]
-    pub fn arm(&mut self) -> Arc<Signal> {
-        self.signals.arm()
-    }
-
-    #[inline(always)]
-    pub fn push(
-        &mut self,
-        tail: fn(hsa_signal_t) -> Tail,
-        position: u64,
-        done: Arc<Signal>,
-        kernel_object: u64,
-    ) {
-        self.tail = tail(done.handle);
-        self.entries.push_back(Entry {
-            position,
-            done,
-            kernel_object,
-            is_copy: matches!(self.tail, Tail::Copy(_)),
-        });
+    pub fn push(&mut self, position: u64, tail: Tail, kernel_object: u64) {
+        let entry = &mut self.entries[self.next];
+        (entry.position, entry.kernel_object) = (position, kernel_object);
+        entry.is_copy = matches!(tail, Tail::Copy(_));
+        self.next += 1;
+        self.tail = tail;
     }
 
     /// Adds something to the latest command.
@@ -122,37 +152,42 @@ impl Pending {
     }
 
     /// The signal of the last command at or before `position`.
+    #[inline]
     pub fn signal_at(&self, position: u64) -> Option<&Arc<Signal>> {
-        let entry = match self.entries.back()? {
-            last if last.position <= position => last,
-            _ => {
-                // Positions have gaps only where the host did something.
-                let guess = position.checked_sub(self.entries[0].position)? as usize;
-                let guessed = self.entries.get(guess).filter(|e| e.position == position);
-                guessed.unwrap_or_else(|| {
-                    let after = self.entries.partition_point(|e| e.position <= position);
-                    &self.entries[after - 1]
-                })
-            }
-        };
-        Some(&entry.done)
+        match self.entries.get(self.next.wrapping_sub(1))? {
+            last if last.position <= position => Some(&last.done),
+            _ => self.earlier_signal_at(position),
+        }
+    }
+
+    #[inline(never)]
+    fn earlier_signal_at(&self, position: u64) -> Option<&Arc<Signal>> {
+        let entries = self.unretired();
+        // Positions have gaps only where the host did something.
+        let guess = position.checked_sub(entries[0].position)? as usize;
+        let guessed = entries.get(guess).filter(|e| e.position == position);
+        let search = || &entries[entries.partition_point(|e| e.position <= position) - 1];
+        Some(&guessed.unwrap_or_else(search).done)
     }
 
     /// The oldest position that is not known to have finished. It asks the driver nothing.
     pub fn oldest(&self) -> Option<u64> {
-        self.entries.front().map(|entry| entry.position)
+        self.unretired().first().map(|entry| entry.position)
     }
 
     /// The kernel that is running, or is next to run.
     pub fn unfinished_kernel(&self) -> Option<u64> {
-        let mut launches = self.entries.iter().filter(|entry| entry.kernel_object != 0);
+        let mut launches = self
+            .unretired()
+            .iter()
+            .filter(|entry| entry.kernel_object != 0);
         launches
             .find(|entry| !entry.done.is_done())
             .map(|entry| entry.kernel_object)
     }
 
     pub fn last_launch(&self, is_wanted: impl Fn(u64) -> bool) -> Option<u64> {
-        let mut entries = self.entries.iter();
+        let mut entries = self.unretired().iter();
         entries
             .rfind(|entry| is_wanted(entry.kernel_object))
             .map(|entry| entry.position)
@@ -160,8 +195,7 @@ impl Pending {
 
     /// Lets copies that wait for a stopped lane go ahead.
     pub fn release_copies(&self) {
-        let successors = self.entries.iter().skip(1);
-        for (entry, next) in self.entries.iter().zip(successors) {
+        for [entry, next] in self.unretired().array_windows() {
             if next.is_copy && !entry.is_copy && !entry.done.is_done() {
                 entry.done.force_done();
             }
@@ -169,13 +203,13 @@ impl Pending {
     }
 
     pub fn has_unfinished_copy(&self) -> bool {
-        self.entries
+        self.unretired()
             .iter()
             .any(|entry| entry.is_copy && !entry.done.is_done())
     }
 
     /// Settles the attachments of commands before `position`, which have finished.
-    #[inline]
+    #[inline(never)]
     fn retire_attachments(&mut self, gpu: &AmdGpu, position: u64) {
         while let Some((at, attachment)) = self.attachments.pop_front_if(|(at, _)| *at < position) {
             self.settle(gpu, at, attachment);
@@ -184,7 +218,7 @@ impl Pending {
 
     fn settle(&mut self, gpu: &AmdGpu, position: u64, attachment: Attachment) {
         match attachment {
-            Attachment::Awaited(signal) => self.signals.recycle(signal, &gpu.signals),
+            Attachment::Awaited(signal) => drop(signal),
             // Only while its event exists.
             Attachment::Timestamp(time) if Arc::strong_count(&time) > 1 => {
                 let signal = self
@@ -219,33 +253,37 @@ impl Pending {
     /// Recycles what finished commands held. Returns the oldest unfinished position, or `None` if
     /// [`Pending::retire_all`] is due.
     pub fn retire_finished(&mut self, gpu: &AmdGpu) -> Option<u64> {
-        let finished = self
-            .entries
-            .iter()
-            .position(|entry| !entry.done.is_done())?;
-        let oldest = self.entries[finished].position;
+        let entries = self.unretired();
+        let finished = entries.iter().position(|entry| !entry.done.is_done())?;
+        let oldest = entries[finished].position;
         self.retire_attachments(gpu, oldest);
-        for entry in self.entries.drain(..finished.saturating_sub(1)) {
-            self.signals.recycle(entry.done, &gpu.signals);
-        }
+        self.first += finished.saturating_sub(1);
         self.staging.retire(&gpu.staging, oldest);
         Some(oldest)
     }
 
     /// Everything has finished.
-    #[inline]
+    #[inline(always)]
     pub fn retire_all(&mut self, gpu: &AmdGpu) {
-        self.retire_attachments(gpu, u64::MAX);
-        while let Some(entry) = self.entries.pop_front() {
-            self.signals.recycle(entry.done, &gpu.signals);
+        if !self.attachments.is_empty() {
+            self.retire_attachments(gpu, u64::MAX);
+        }
+        (self.first, self.next, self.tail) = (0, 0, Tail::Idle);
+        if self.entries.len() > MAX_SPARE {
+            self.keep_signals(gpu, MAX_SPARE);
         }
         self.staging.reset(&gpu.staging);
-        self.tail = Tail::Idle;
+    }
+
+    #[cold]
+    fn keep_signals(&mut self, gpu: &AmdGpu, count: usize) {
+        let spare = self.entries.drain(count..).map(|entry| entry.done);
+        gpu.signals.give_back(spare);
     }
 
     /// Returns the spare resources of an idle stream to its GPU.
     pub fn release(&mut self, gpu: &AmdGpu) {
         self.staging.release(&gpu.staging);
-        self.signals.give_back(0, &gpu.signals);
+        self.keep_signals(gpu, 0);
     }
 }

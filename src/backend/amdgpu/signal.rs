@@ -1,7 +1,7 @@
 //! Completion signals, and the pool they return to.
 //!
 //! Barriers, copy engines and waiters only sample a signal, so it may be re-armed only once none
-//! of them can look any more. Each of them holds a reference, and the last one recycles it.
+//! of them can look any more. Each of them holds a reference.
 
 use std::ptr;
 use std::sync::Arc;
@@ -13,10 +13,8 @@ use crate::Result;
 use crate::backend::Fence;
 use crate::sync::Mutex;
 
-/// A stream trades signals with its device this many at a time.
+/// A stream takes up to this many signals from its device at a time.
 const BATCH: usize = 64;
-/// The most signals that one stream keeps for itself.
-const MAX_SPARE: usize = 4 * BATCH;
 /// A waiter spins for 100 µs.
 const SPINS_PER_SECOND: u64 = 10_000;
 
@@ -64,6 +62,14 @@ impl Signal {
             handle,
             home,
         })
+    }
+
+    /// No weak references exist, so a count of one cannot rise again.
+    #[inline]
+    pub fn is_unshared(self: &Arc<Self>) -> bool {
+        let is_unshared = Arc::strong_count(self) == 1;
+        std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
+        is_unshared
     }
 
     /// Stands in for a packet that will never finish, so that copies stop waiting for it.
@@ -120,55 +126,22 @@ impl SignalPool {
             unused: Mutex::default(),
         }
     }
-}
 
-/// One stream's unused signals, which it takes without a lock.
-#[derive(Default)]
-pub struct SpareSignals(Vec<Arc<Signal>>);
-
-impl SpareSignals {
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    #[cold]
-    pub fn refill(&mut self, pool: &SignalPool) -> Result<()> {
-        let mut unused = pool.unused.lock();
-        let rest = unused.len().saturating_sub(BATCH);
-        self.0.extend(unused.drain(rest..));
+    /// At least one signal that nothing else refers to.
+    pub fn take(&self, most: usize) -> Result<Vec<Arc<Signal>>> {
+        let mut unused = self.unused.lock();
+        let rest = unused.len().saturating_sub(most.min(BATCH));
+        let mut taken = unused.split_off(rest);
         drop(unused);
-        if self.0.is_empty() {
-            self.0.push(Arc::new(Signal::new(&pool.handles)?));
+        if taken.is_empty() {
+            taken.push(Arc::new(Signal::new(&self.handles)?));
         }
-        Ok(())
+        Ok(taken)
     }
 
-    /// Takes a signal and sets it to 1. There must be one.
-    #[inline]
-    pub fn arm(&mut self) -> Arc<Signal> {
-        let signal = self.0.pop().expect("refilled before use");
-        // SAFETY: the signal is alive, and as a spare it has no other user.
-        unsafe { (signal.driver.hsa_signal_silent_store_relaxed)(signal.handle, 1) };
-        signal
-    }
-
-    /// Lets go of a signal, and keeps it if that was the last reference.
-    #[inline(always)]
-    pub fn recycle(&mut self, signal: Arc<Signal>, pool: &SignalPool) {
-        // No weak references exist, so a count of one cannot rise again.
-        if Arc::strong_count(&signal) == 1 {
-            std::sync::atomic::fence(std::sync::atomic::Ordering::Acquire);
-            if self.0.len() == MAX_SPARE {
-                self.give_back(MAX_SPARE - BATCH, pool);
-            }
-            self.0.push(signal);
-        }
-    }
-
-    /// Returns all but `keep` to the pool.
-    #[cold]
-    pub fn give_back(&mut self, keep: usize, pool: &SignalPool) {
-        pool.unused.lock().extend(self.0.drain(keep..));
+    pub fn give_back(&self, signals: impl Iterator<Item = Arc<Signal>>) {
+        self.unused
+            .lock()
+            .extend(signals.filter(Signal::is_unshared));
     }
 }

@@ -25,7 +25,6 @@ use crate::error::error;
 use crate::profile::Activity;
 use crate::{Error, Result};
 
-const STAGING_ALIGNMENT: usize = 64;
 /// How long the copies of a lost GPU get to finish.
 const DRAIN_TIME: Duration = Duration::from_secs(2);
 const NO_SIGNAL: hsa_signal_t = hsa_signal_t { handle: 0 };
@@ -65,41 +64,14 @@ impl AmdStream {
         }
     }
 
+    /// The next command's completion signal, unless no more commands may be pending.
     #[inline(always)]
-    fn launch(
-        &mut self,
-        position: u64,
-        kernel: &Kernel,
-        size: &LaunchSize,
-        arguments: &Arguments<'_>,
-    ) -> Result<Submission> {
-        let Entry::Amdgpu(entry) = &kernel.entry else {
-            unreachable!("the runtime checks a kernel's device");
-        };
-        let Some(mut lane) = self.seat.take(&self.gpu.lanes)?.writer() else {
-            return Ok(Submission::Full);
-        };
-        let (bytes, alignment) = (entry.argument_bytes, entry.argument_alignment);
-        let Some(block) =
-            self.pending
-                .staging
-                .take(&self.gpu.staging, position, bytes, alignment)?
-        else {
-            return Ok(Submission::Full);
-        };
-        // SAFETY: the block has that size and alignment, and the runtime checked the arguments.
-        unsafe { entry.write_arguments(block, size, arguments) };
-
-        let (start, copy) = packet_order(self.pending.tail);
-        if copy != NO_SIGNAL {
-            std::hint::cold_path();
-            lane.publish_barrier(start, [copy, NO_SIGNAL], NO_SIGNAL);
+    fn prepare(&mut self) -> Result<Option<hsa_signal_t>> {
+        self.gpu.check().map_err(|error| self.blame(error))?;
+        if self.pending.is_all_done(&self.gpu) {
+            self.become_idle();
         }
-        let done = self.pending.arm();
-        lane.publish(|| entry.packet(start, size, block, done.handle));
-        self.pending
-            .push(Tail::Packet, position, done, entry.object);
-        Ok(Submission::Accepted)
+        self.pending.arm(&self.gpu)
     }
 
     #[inline(always)]
@@ -109,13 +81,15 @@ impl AmdStream {
         awaited: hsa_signal_t,
         attachment: Attachment,
     ) -> Result<Submission> {
+        let Some(done) = self.prepare()? else {
+            return Ok(Submission::Full);
+        };
         let Some(mut lane) = self.seat.take(&self.gpu.lanes)?.writer() else {
             return Ok(Submission::Full);
         };
         let (start, copy) = packet_order(self.pending.tail);
-        let done = self.pending.arm();
-        lane.publish_barrier(start, [copy, awaited], done.handle);
-        self.pending.push(Tail::Packet, position, done, 0);
+        lane.publish_barrier(start, [copy, awaited], done);
+        self.pending.push(position, Tail::Packet(done), 0);
         self.pending.attach(position, attachment);
         Ok(Submission::Accepted)
     }
@@ -124,6 +98,7 @@ impl AmdStream {
     fn copy(
         &mut self,
         position: u64,
+        done: hsa_signal_t,
         to: Endpoint,
         from: Endpoint,
         size: usize,
@@ -136,43 +111,22 @@ impl AmdStream {
             Place::Pinned if to.place != from.place => gpu.topology.cpu,
             _ => gpu.agent,
         };
-        let done = self.pending.arm();
         let (count, awaited) = match &self.pending.tail {
             Tail::Idle => (0, ptr::null()),
             Tail::Packet(signal) | Tail::Copy(signal) => (1, ptr::from_ref(signal)),
         };
         let (target, source) = (to.address.as_ptr(), from.address.as_ptr());
-        let (to, from, signal) = (agent(to), agent(from), done.handle);
+        let (to, from) = (agent(to), agent(from));
         // SAFETY: the GPU reaches both ranges, which their addresses vouch for, and the signals
         // are kept until the copy has finished.
         unsafe {
             hsa!(
                 gpu.driver,
-                hsa_amd_memory_async_copy(target, to, source, from, size, count, awaited, signal)
+                hsa_amd_memory_async_copy(target, to, source, from, size, count, awaited, done)
             )?;
         }
-        self.pending.push(Tail::Copy, position, done, 0);
+        self.pending.push(position, Tail::Copy(done), 0);
         Ok(Submission::Accepted)
-    }
-
-    #[inline(always)]
-    fn upload(&mut self, position: u64, to: Address, bytes: &[u8]) -> Result<Submission> {
-        let size = bytes.len();
-        let Some(staged) =
-            self.pending
-                .staging
-                .take(&self.gpu.staging, position, size, STAGING_ALIGNMENT)?
-        else {
-            return Ok(Submission::Full);
-        };
-        // SAFETY: the staging memory has this size, and no command uses it yet.
-        unsafe {
-            staged
-                .as_ptr()
-                .copy_from_nonoverlapping(bytes.as_ptr().cast(), size)
-        };
-        let from = Endpoint::new(staged, Place::Pinned);
-        self.copy(position, Endpoint::new(to, Place::Device), from, size)
     }
 
     #[inline(never)]
@@ -189,32 +143,31 @@ impl AmdStream {
         Ok(submission)
     }
 
-    /// Apart from `submit`, so that the compiler gives a launch all the registers.
-    #[inline(never)]
-    fn submit_other(&mut self, position: u64, command: &Command<'_>) -> Result<Submission> {
-        match *command {
-            Command::Launch(..) => unreachable!("`submit` handles it"),
-            Command::Mark | Command::Fill { .. } | Command::Prefetch { .. } => {
-                unreachable!("its habits rule these out")
-            }
-            Command::Copy { to, from, size } => self.copy(position, to, from, size),
-            Command::Upload(to, bytes) => self.upload(position, to, bytes),
-            Command::Timestamp(time) => {
-                self.barrier(position, NO_SIGNAL, Attachment::Timestamp(Arc::clone(time)))
-            }
-            Command::Timed(command, activity) => self.timed(position, command, activity),
-            Command::Wait(fence) => {
-                let fence: Arc<dyn Any + Send + Sync> = fence.clone();
-                let signal: Arc<Signal> = fence.downcast().expect("it is from this device");
-                self.barrier(position, signal.handle, Attachment::Awaited(signal))
-            }
-        }
-    }
-
-    #[inline(never)]
+    #[inline(always)]
     fn become_idle(&mut self) {
         self.pending.retire_all(&self.gpu);
         self.seat.leave();
+    }
+
+    #[inline(never)]
+    fn retire_some(&mut self) -> Progress {
+        if let Some(loss) = self.loss.take() {
+            return self.drain(loss);
+        }
+        let oldest = if is_inherited() || matches!(self.pending.tail, Tail::Idle) {
+            self.pending.oldest()
+        } else {
+            let oldest = self.pending.retire_finished(&self.gpu);
+            if oldest.is_none() {
+                self.become_idle();
+            }
+            oldest
+        };
+        match oldest.map(|oldest| (oldest, self.gpu.check())) {
+            None => Progress::Idle,
+            Some((oldest, Ok(()))) => Progress::Reached(oldest),
+            Some((oldest, Err(error))) => self.give_up(oldest, error),
+        }
     }
 
     /// Adds the kernel that was running, or next to run, to the error of a lost device.
@@ -262,40 +215,91 @@ impl AmdStream {
 
 impl Stream for AmdStream {
     fn submit(&mut self, position: u64, command: &Command<'_>) -> Result<Submission> {
-        self.gpu.check().map_err(|error| self.blame(error))?;
-        if self.pending.is_all_done(&self.gpu) {
-            self.become_idle();
+        match *command {
+            Command::Launch(kernel, size, ref arguments) => {
+                self.launch(position, kernel, size, arguments)
+            }
+            Command::Upload(to, bytes) => self.upload(position, to, bytes),
+            Command::Timed(command, activity) => self.timed(position, command, activity),
+            Command::Copy { to, from, size } => match self.prepare()? {
+                Some(done) => self.copy(position, done, to, from, size),
+                None => Ok(Submission::Full),
+            },
+            Command::Timestamp(time) => {
+                self.barrier(position, NO_SIGNAL, Attachment::Timestamp(Arc::clone(time)))
+            }
+            Command::Wait(fence) => {
+                let fence: Arc<dyn Any + Send + Sync> = fence.clone();
+                let signal: Arc<Signal> = fence.downcast().expect("it is from this device");
+                self.barrier(position, signal.handle, Attachment::Awaited(signal))
+            }
+            Command::Mark | Command::Fill { .. } | Command::Prefetch { .. } => {
+                unreachable!("its habits rule these out")
+            }
         }
-        if !self.pending.reserve(&self.gpu)? {
+    }
+
+    #[inline(never)]
+    fn launch(
+        &mut self,
+        position: u64,
+        kernel: &Kernel,
+        size: &LaunchSize,
+        arguments: &Arguments<'_>,
+    ) -> Result<Submission> {
+        let Entry::Amdgpu(entry) = &kernel.entry else {
+            unreachable!("the runtime checks a kernel's device");
+        };
+        let Some(done) = self.prepare()? else {
             return Ok(Submission::Full);
+        };
+        let Some(mut lane) = self.seat.take(&self.gpu.lanes)?.writer() else {
+            return Ok(Submission::Full);
+        };
+        let (bytes, alignment) = (entry.argument_bytes, entry.argument_alignment);
+        let staging = &mut self.pending.staging;
+        let Some(block) = staging.take(&self.gpu.staging, position, bytes, alignment)? else {
+            return Ok(Submission::Full);
+        };
+        // SAFETY: the block has that size and alignment, and the runtime checked the arguments.
+        unsafe { entry.write_arguments(block, size, arguments) };
+
+        let (start, copy) = packet_order(self.pending.tail);
+        if copy != NO_SIGNAL {
+            std::hint::cold_path();
+            lane.publish_barrier(start, [copy, NO_SIGNAL], NO_SIGNAL);
         }
-        if let Command::Launch(kernel, size, arguments) = command {
-            return self.launch(position, kernel, size, arguments);
-        }
-        self.submit_other(position, command)
+        self.pending
+            .push(position, Tail::Packet(done), entry.object);
+        lane.publish(|| entry.packet(start, size, block, done));
+        Ok(Submission::Accepted)
+    }
+
+    #[inline(never)]
+    fn upload(&mut self, position: u64, to: Address, bytes: &[u8]) -> Result<Submission> {
+        let Some(done) = self.prepare()? else {
+            return Ok(Submission::Full);
+        };
+        let Some(staged) = self
+            .pending
+            .staging
+            .stage(&self.gpu.staging, position, bytes)?
+        else {
+            return Ok(Submission::Full);
+        };
+        let (to, from) = (
+            Endpoint::new(to, Place::Device),
+            Endpoint::new(staged, Place::Pinned),
+        );
+        self.copy(position, done, to, from, bytes.len())
     }
 
     fn retire(&mut self) -> Progress {
-        if let Some(loss) = self.loss.take() {
-            return self.drain(loss);
+        if self.loss.is_none() && !is_inherited() && self.pending.is_all_done(&self.gpu) {
+            self.become_idle();
+            return Progress::Idle;
         }
-        let oldest = if is_inherited() || matches!(self.pending.tail, Tail::Idle) {
-            self.pending.oldest()
-        } else {
-            let is_busy = !self.pending.is_all_done(&self.gpu);
-            let oldest = is_busy
-                .then(|| self.pending.retire_finished(&self.gpu))
-                .flatten();
-            if oldest.is_none() {
-                self.become_idle();
-            }
-            oldest
-        };
-        match oldest.map(|oldest| (oldest, self.gpu.check())) {
-            None => Progress::Idle,
-            Some((oldest, Ok(()))) => Progress::Reached(oldest),
-            Some((oldest, Err(error))) => self.give_up(oldest, error),
-        }
+        self.retire_some()
     }
 
     fn last_launch_from(&self, module: &dyn Module) -> Option<u64> {
@@ -304,11 +308,21 @@ impl Stream for AmdStream {
     }
 
     fn fence(&mut self, position: u64) -> Result<Option<Arc<dyn Fence>>> {
-        Ok(self.watch(position))
+        self.gpu.check()?;
+        let signal = self
+            .pending
+            .signal_at(position)
+            .filter(|signal| !signal.is_done());
+        Ok(signal.map(|signal| signal.clone() as _))
     }
 
     fn watch(&mut self, position: u64) -> Option<Arc<dyn Fence>> {
-        Some(self.pending.signal_at(position)?.clone())
+        Some(
+            self.pending
+                .signal_at(position)
+                .filter(|_| !is_inherited())?
+                .clone(),
+        )
     }
 }
 

@@ -25,7 +25,6 @@ use crate::{Error, Result};
 /// The driver blocks its caller, who holds the queue's lock, at about 1,024 unfinished calls.
 const MAX_UNFINISHED_CALLS: u64 = 1000;
 const MAX_CALLS_BETWEEN_MARKS: u64 = 256;
-const STAGING_ALIGNMENT: usize = 64;
 const MAX_BLAMED_KERNELS: usize = 3;
 
 /// An event that follows all work up to a position.
@@ -256,17 +255,8 @@ impl State {
     #[inline]
     fn upload(&mut self, gpu: &CudaGpu, position: u64, to: Address, bytes: &[u8]) -> Result<bool> {
         let size = bytes.len();
-        let staged = self
-            .staging
-            .take(&gpu.staging, position, size, STAGING_ALIGNMENT)?;
-        let Some(staged) = staged else {
+        let Some(staged) = self.staging.stage(&gpu.staging, position, bytes)? else {
             return Ok(false);
-        };
-        // SAFETY: the staging memory has this size, and no command uses it yet.
-        unsafe {
-            staged
-                .as_ptr()
-                .copy_from_nonoverlapping(bytes.as_ptr().cast(), size)
         };
         gpu.copy(self.channel(), to, staged, size)?;
         // Staging memory comes back only at a mark, and there is little of the large kind.

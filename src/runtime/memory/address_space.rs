@@ -111,13 +111,20 @@ impl Answer {
 }
 
 impl AddressSpace {
+    /// The lock makes this thread the only writer.
+    #[inline]
+    fn note_change(&mut self) {
+        VERSION.store(VERSION.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
+    }
+
     pub(super) fn find(&self, address: Address) -> Option<&Region> {
         let (_, region) = self.regions.range(..=address.get()).next_back()?;
         region.extent.contains(&address.get()).then_some(region)
     }
 
+    #[inline]
     pub(super) fn insert(&mut self, region: Region) {
-        VERSION.fetch_add(1, Ordering::Relaxed);
+        self.note_change();
         region.count(1);
         self.regions.insert(region.extent.start, region);
     }
@@ -129,8 +136,9 @@ impl AddressSpace {
             return None;
         }
         region.count(-1);
-        VERSION.fetch_add(1, Ordering::Relaxed);
-        match std::mem::replace(&mut region.content, Content::Freed) {
+        let content = std::mem::replace(&mut region.content, Content::Freed);
+        self.note_change();
+        match content {
             Content::Allocation(block, since) => Some((block, since)),
             _ => None,
         }
@@ -138,7 +146,7 @@ impl AddressSpace {
 
     pub(super) fn take_all(&mut self) -> impl Sized + use<> {
         self.regions.values().for_each(|region| region.count(-1));
-        VERSION.fetch_add(1, Ordering::Relaxed);
+        self.note_change();
         (
             std::mem::take(&mut self.regions),
             std::mem::take(&mut self.devices),
@@ -176,22 +184,38 @@ pub fn lock() -> MutexGuard<'static, AddressSpace> {
 /// The region around `address`. Asking again takes no lock until something is allocated or freed.
 #[inline]
 pub(super) fn summary(address: Address) -> Option<Summary> {
-    let version = VERSION.load(Ordering::Relaxed);
-    RECENT.with(|recent| {
-        let mut known = recent.iter().map(Cell::get);
-        let known =
-            known.find(|a| (a.start..a.end).contains(&address.get()) && a.version == version);
-        known.unwrap_or_else(|| look_up(recent, address)).region
-    })
+    Recent::of_this_thread().summary(address)
 }
 
-#[cold]
-fn look_up(recent: &[Cell<Answer>; REMEMBERED], address: Address) -> Answer {
-    let answer = SPACE.lock().answer(address);
-    recent
-        .iter()
-        .fold(answer, |newer, slot| slot.replace(newer));
-    answer
+/// A thread's latest answers. It cannot leave that thread.
+#[derive(Clone, Copy)]
+pub(super) struct Recent(&'static [Cell<Answer>; REMEMBERED]);
+
+impl Recent {
+    #[inline(always)]
+    pub fn of_this_thread() -> Self {
+        // SAFETY: the variable has no destructor, so it lasts as long as its thread.
+        Self(unsafe { &*RECENT.with(std::ptr::from_ref) })
+    }
+
+    #[inline(always)]
+    pub fn summary(self, address: Address) -> Option<Summary> {
+        let version = VERSION.load(Ordering::Relaxed);
+        let known = self.0.iter().find(|known| {
+            let known = known.get();
+            (known.start..known.end).contains(&address.get()) && known.version == version
+        });
+        known.unwrap_or_else(|| self.look_up(address)).get().region
+    }
+
+    #[cold]
+    fn look_up(self, address: Address) -> &'static Cell<Answer> {
+        let answer = SPACE.lock().answer(address);
+        self.0
+            .iter()
+            .fold(answer, |newer, slot| slot.replace(newer));
+        &self.0[0]
+    }
 }
 
 /// Makes devices known as possible owners of memory that others allocated.
@@ -223,7 +247,7 @@ pub fn add_global(device: &Arc<Device>, base: Address, size: usize, program: Wea
 /// Forgets a freed block that is about to go back to its backend, or undoes [`add_global`].
 pub fn forget(start: Address) {
     let mut space = SPACE.lock();
-    VERSION.fetch_add(1, Ordering::Relaxed);
+    space.note_change();
     let _dropped_after_unlocking = space.regions.remove(&start.get());
     drop(space);
 }

@@ -160,11 +160,18 @@ pub fn free(base: Address) -> Result<()> {
             ),
         });
     };
+    if active::has_work_since(since) {
+        free_after_work(block, since);
+    }
+    Ok(())
+}
+
+#[inline(never)]
+fn free_after_work(block: Block, since: Epoch) {
     let users = active::work_since(since);
     if !users.is_empty() {
         users.keep_alive(Lingering::new(block));
     }
-    Ok(())
 }
 
 /// The allocation that `address` points into.

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::location::Location;
+use super::address_space::Recent;
+use super::location::{Location, usual_place};
 use crate::Result;
 use crate::backend::{Command, Endpoint, Gpu, MAX_UPLOAD_BYTES, Place};
 use crate::error::ensure;
@@ -19,8 +20,25 @@ const RELAY_BYTES: usize = 8 << 20;
 ///
 /// Unless the queue has work waiting on the host, a pageable source may be changed as soon as this
 /// returns.
-#[inline]
+#[inline(always)]
 pub fn copy(
+    queue: Option<&Queue>,
+    to: Address,
+    to_device: &Arc<Device>,
+    from: Address,
+    from_device: &Arc<Device>,
+    size: usize,
+) -> Result<()> {
+    if let Some(queue) = queue
+        && queue.copy_directly(to, to_device, from, from_device, size)?
+    {
+        return Ok(());
+    }
+    copy_slowly(queue, to, to_device, from, from_device, size)
+}
+
+#[inline(never)]
+fn copy_slowly(
     queue: Option<&Queue>,
     to: Address,
     to_device: &Arc<Device>,
@@ -58,6 +76,47 @@ struct Transfer<'a> {
 }
 
 impl Queue {
+    /// Hands the usual copies straight to the queue's GPU. False if this is not one of them.
+    #[inline(always)]
+    fn copy_directly(
+        &self,
+        to: Address,
+        to_device: &Device,
+        from: Address,
+        from_device: &Device,
+        size: usize,
+    ) -> Result<bool> {
+        let (timeline, gpu, recent) = (&*self.timeline, self.device(), Recent::of_this_thread());
+        if timeline.track.is_some() || size == 0 || to.get().abs_diff(from.get()) < size {
+            return Ok(false);
+        }
+        let Some(target) = usual_place(recent, to, size, to_device, gpu) else {
+            return Ok(false);
+        };
+        match (target, usual_place(recent, from, size, from_device, gpu)) {
+            (Place::Device, Some(Place::Pageable)) if size < LARGE_COPY_BYTES => {
+                let end = timeline.end();
+                let is_done = timeline.only_uploads(end)
+                    && timeline.submit_directly(|stream, position| {
+                        // SAFETY: the address vouches for this range, and nothing pending writes it.
+                        stream.upload(position, to, unsafe { from.bytes(size) })
+                    })?;
+                if is_done {
+                    timeline.note_upload(end);
+                }
+                Ok(is_done)
+            }
+            (Place::Device, Some(source @ (Place::Device | Place::Pinned)))
+            | (Place::Pinned, Some(source @ Place::Device)) => {
+                let (to, from) = (Endpoint::new(to, target), Endpoint::new(from, source));
+                timeline.submit_directly(|stream, position| {
+                    stream.submit(position, &Command::Copy { to, from, size })
+                })
+            }
+            _ => Ok(false),
+        }
+    }
+
     /// Enqueues a copy between two places that the queue's GPU reaches.
     #[inline]
     pub(super) fn copy_on_gpu(

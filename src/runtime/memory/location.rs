@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::address_space::{self, Content, Summary};
+use super::address_space::{self, Content, Recent, Summary};
 use crate::Result;
 use crate::backend::{Endpoint, Place};
 use crate::error::{ensure, error};
@@ -61,6 +61,34 @@ pub fn check_range(address: Address, size: usize) -> Result<Option<Summary>> {
         region.base
     );
     Ok(Some(region))
+}
+
+/// Where a range lies for a GPU, in the usual cases: its own allocations, and the program's
+/// unregistered host memory. [`Location`] deals with the rest, and with mistakes.
+#[inline(always)]
+pub fn usual_place(
+    recent: Recent,
+    address: Address,
+    size: usize,
+    named: &Device,
+    gpu: &Arc<Device>,
+) -> Option<Place> {
+    let Some(region) = recent.summary(address) else {
+        let is_pageable = named.gpu.is_none()
+            && gpu.registrations.is_empty()
+            && address.get().saturating_add(size) <= isize::MAX as usize;
+        return is_pageable.then_some(Place::Pageable);
+    };
+    let offset = address.get().wrapping_sub(region.base.get());
+    let is_inside = region.is_allocation
+        && region.device == Arc::as_ptr(gpu)
+        && offset <= region.size
+        && size <= region.size - offset;
+    match region.kind {
+        MemoryKind::Device if is_inside => Some(Place::Device),
+        MemoryKind::Host if is_inside => Some(Place::Pinned),
+        _ => None,
+    }
 }
 
 #[cold]

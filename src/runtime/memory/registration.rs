@@ -82,6 +82,11 @@ impl Registrations {
         }
     }
 
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.count.load(Ordering::Relaxed) == 0
+    }
+
     /// Keeps them as they are while the process forks.
     pub fn freeze(&'static self) -> Box<dyn Any> {
         Box::new(self.ranges.lock())
@@ -90,7 +95,7 @@ impl Registrations {
     /// The device's address for a range of at least one byte, if all of it is registered.
     #[inline]
     pub(super) fn pinned_address(&self, address: Address, size: usize) -> Option<Address> {
-        if self.count.load(Ordering::Relaxed) == 0 {
+        if self.is_empty() {
             return None;
         }
         overlapping(&mut self.ranges.lock(), address, size)?.translate(address, size)

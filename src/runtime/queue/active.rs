@@ -15,16 +15,21 @@ use crate::sync::{Mutex, MutexGuard};
 const MAX_IDLE_LISTED: usize = 256;
 /// How many new queues may finish their work unnoticed, each holding on to staging memory.
 const MAX_UNPOLLED: usize = 8;
+/// One sweep in this many for a free also polls the queues that cannot use the freed thing.
+const SWEEPS_PER_FULL_SWEEP: usize = 64;
 
 static EPOCH: AtomicU64 = AtomicU64::new(0);
+/// The latest epoch in which any queue was given work.
+static LAST_USE: AtomicU64 = AtomicU64::new(0);
 static ACTIVE: Mutex<Active> = Mutex::new(Active {
     timelines: Vec::new(),
     added_since_sweep: 0,
     busy: 0,
+    sweeps: 0,
 });
 
 /// Orders the making of resources against the enqueueing of work.
-#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Default)]
 pub struct Epoch(u64);
 
 impl Epoch {
@@ -32,11 +37,29 @@ impl Epoch {
     pub fn begin() -> Self {
         Self(EPOCH.fetch_add(1, Ordering::Relaxed) + 1)
     }
+}
 
-    /// Relaxed is enough: whoever names a resource in some work learnt of it after `begin`.
-    #[inline]
-    pub fn now() -> Self {
-        Self(EPOCH.load(Ordering::Relaxed))
+/// The epoch in which a queue was last given work.
+///
+/// Relaxed is enough: whoever names a resource in some work learnt of it after [`Epoch::begin`],
+/// and whoever frees it has learnt of that work.
+#[derive(Default)]
+pub(super) struct LastUse(AtomicU64);
+
+impl LastUse {
+    /// Under the queue's lock. Queues write to shared memory only once in an epoch.
+    #[inline(always)]
+    pub fn advance(&self) {
+        let now = EPOCH.load(Ordering::Relaxed);
+        if self.0.load(Ordering::Relaxed) != now {
+            std::hint::cold_path();
+            self.0.store(now, Ordering::Relaxed);
+            LAST_USE.fetch_max(now, Ordering::Relaxed);
+        }
+    }
+
+    fn is_since(&self, epoch: Epoch) -> bool {
+        self.0.load(Ordering::Relaxed) >= epoch.0
     }
 }
 
@@ -45,6 +68,7 @@ pub struct Active {
     added_since_sweep: usize,
     /// At the last sweep.
     busy: usize,
+    sweeps: usize,
 }
 
 /// Which idle queues a sweep takes off the list.
@@ -57,15 +81,21 @@ enum Remove {
 }
 
 impl Active {
-    /// Polls every queue, and returns the unfinished work that was enqueued since `since`.
+    /// Polls the queues, and returns the unfinished work that was enqueued since `since`.
     fn sweep(&mut self, remove: Remove, since: Epoch, garbage: &mut Garbage) -> Work {
         let mut unfinished = Vec::new();
         (self.added_since_sweep, self.busy) = (0, 0);
+        self.sweeps += 1;
+        let is_full = remove != Remove::Unused || self.sweeps.is_multiple_of(SWEEPS_PER_FULL_SWEEP);
         self.timelines.retain(|timeline| {
+            if !is_full && !timeline.last_used.is_since(since) {
+                self.busy += usize::from(!timeline.is_idle());
+                return true;
+            }
             let mut state = timeline.state.lock();
             timeline.refresh(&mut state);
             let (end, is_idle) = (timeline.end(), timeline.is_idle());
-            if !is_idle && state.last_used >= since {
+            if !is_idle && timeline.last_used.is_since(since) {
                 unfinished.push((Arc::clone(timeline), end));
             }
             let was_used = std::mem::replace(&mut state.end_when_swept, end) != end;
@@ -108,6 +138,12 @@ pub(super) fn add(timeline: &Arc<Timeline>) {
         active.timelines.push(Arc::clone(timeline));
     }
     drop(active);
+}
+
+/// Whether any queue has been given work that may use a resource made in this epoch.
+#[inline]
+pub fn has_work_since(epoch: Epoch) -> bool {
+    LAST_USE.load(Ordering::Relaxed) >= epoch.0
 }
 
 /// Unfinished work, as the last position of each queue.

@@ -48,6 +48,7 @@ impl Queue {
     }
 
     /// Waits for all the work enqueued so far.
+    #[inline(always)]
     pub fn sync(&self) -> Result<()> {
         self.timeline.wait(self.timeline.end())?;
         let gpu = self.device().gpu.as_ref();

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Step;
-use super::active::{self, Epoch};
+use super::active::{self, LastUse};
 use crate::backend::{Backoff, Command, Progress, Stream, Submission};
 use crate::error::error;
 use crate::profile::Track;
@@ -55,6 +55,7 @@ pub struct Timeline {
     pub(super) failed_at: Mark,
     /// While this is `enqueued`, no unfinished work writes to host memory.
     uploads_until: Mark,
+    pub(super) last_used: LastUse,
     pub(super) state: Mutex<State>,
     pub(super) progressed: Condvar,
 }
@@ -75,8 +76,6 @@ pub(super) struct State {
     pub blocked_on: Option<(Arc<Timeline>, u64)>,
     /// Freed things that work up to a position may still use.
     pub retained: VecDeque<(u64, Resource)>,
-    /// When work was last enqueued.
-    pub last_used: Epoch,
     /// `enqueued`, when the list of active queues last looked.
     pub end_when_swept: u64,
     pub is_listed: bool,
@@ -107,6 +106,7 @@ impl Timeline {
             finished: mark(0),
             failed_at: mark(NEVER),
             uploads_until: mark(0),
+            last_used: LastUse::default(),
             state: Mutex::new(state),
             progressed: Condvar::new(),
         }
@@ -129,6 +129,11 @@ impl Timeline {
         if position < self.failed_at.get() {
             return Ok(());
         }
+        self.failure()
+    }
+
+    #[cold]
+    fn failure(&self) -> Result<()> {
         self.state.lock().failure.clone().map_or(Ok(()), Err)
     }
 
@@ -163,7 +168,7 @@ impl Timeline {
             active::add(self);
             state = self.state.lock();
         }
-        state.last_used = Epoch::now();
+        self.last_used.advance();
         match &state.failure {
             Some(failure) => Err(failure.clone()),
             None => Ok(state),
@@ -191,6 +196,30 @@ impl Timeline {
             .submit(position, command)
     }
 
+    /// Gives the stream a command, if it has one, nothing waits on the host, and there is room.
+    #[inline(always)]
+    pub fn submit_directly(
+        &self,
+        submit: impl FnOnce(&mut dyn Stream, u64) -> Result<Submission>,
+    ) -> Result<bool> {
+        let state = &mut *self.state.lock();
+        // Only a listed queue has a stream.
+        if let Some(stream) = &mut state.stream
+            && state.backlog.is_empty()
+            && state.failure.is_none()
+        {
+            self.last_used.advance();
+            let position = self.end() + 1;
+            if submit(&mut **stream, position)? == Submission::Accepted {
+                self.enqueued.set(position);
+                self.published.set(position);
+                return Ok(true);
+            }
+        }
+        std::hint::cold_path();
+        Ok(false)
+    }
+
     /// Hands `command` to the GPU if nothing waits on the host, and otherwise adds `step`, which
     /// does the same later.
     #[inline(always)]
@@ -199,23 +228,9 @@ impl Timeline {
         command: &Command<'_>,
         step: impl FnOnce() -> Step,
     ) -> Result<()> {
-        let mut guard = self.state.lock();
-        let state = &mut *guard;
-        // Only a listed queue has a stream.
-        if let Some(stream) = &mut state.stream
-            && state.backlog.is_empty()
-            && state.failure.is_none()
-        {
-            state.last_used = Epoch::now();
-            let position = self.end() + 1;
-            if stream.submit(position, command)? == Submission::Accepted {
-                self.enqueued.set(position);
-                self.published.set(position);
-                return Ok(());
-            }
+        if self.submit_directly(|stream, position| stream.submit(position, command))? {
+            return Ok(());
         }
-        std::hint::cold_path();
-        drop(guard);
         self.enqueue_slowly(command, step)
     }
 
@@ -270,7 +285,7 @@ impl Timeline {
     }
 
     /// Asks the device how far it has come.
-    #[inline]
+    #[inline(always)]
     pub(super) fn refresh(&self, state: &mut State) {
         let progress = state
             .stream
@@ -334,13 +349,18 @@ impl Timeline {
     }
 
     /// Unlocks, then drops what finished work was keeping alive.
-    #[inline]
-    pub(super) fn unlock(&self, mut state: Locked<'_>) {
+    #[inline(always)]
+    pub(super) fn unlock(&self, state: Locked<'_>) {
         if state.is_closed || !state.retained.is_empty() {
-            let mut garbage = Garbage::default();
-            self.collect_garbage(&mut state, &mut garbage);
-            drop(state);
+            self.unlock_and_collect(state);
         }
+    }
+
+    #[inline(never)]
+    fn unlock_and_collect(&self, mut state: Locked<'_>) {
+        let mut garbage = Garbage::default();
+        self.collect_garbage(&mut state, &mut garbage);
+        drop(state);
     }
 
     /// No more work will come.

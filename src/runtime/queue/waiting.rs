@@ -50,38 +50,49 @@ impl Timeline {
         self.outcome(position).map(|()| true)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn wait(self: &Arc<Self>, position: u64) -> Result<()> {
-        if !self.is_settled(position) {
-            self.wait_until_settled(position)?;
+        if self.finished.get() < position {
+            if position <= self.published.get() {
+                self.spin(position);
+            }
+            if self.finished.get() < position {
+                self.wait_until_settled(position)?;
+            }
         }
         self.outcome(position)
     }
 
+    /// Gives the device a moment to reach a published position, and notes how far it has come.
+    #[inline(always)]
+    fn spin(&self, position: u64) {
+        let mut state = self.state.lock();
+        if let Some(fence) = state.stream.as_mut().and_then(|it| it.watch(position)) {
+            drop(state);
+            fence.spin();
+            drop(fence);
+            state = self.state.lock();
+        }
+        self.refresh(&mut state);
+        self.unlock(state);
+    }
+
+    #[inline(never)]
     fn wait_until_settled(self: &Arc<Self>, position: u64) -> Result<()> {
-        if self.published.get() < position {
+        if !self.is_settled(position) && self.published.get() < position {
             self.wait_until_published(position)?;
         }
-        let mut state = self.state.lock();
-        self.refresh(&mut state);
-        let stream = state.stream.as_mut().filter(|_| !self.is_settled(position));
-        let fence = stream.and_then(|stream| stream.watch(position));
-        self.unlock(state);
-        match fence {
-            Some(fence) => fence.spin(),
-            None if self.is_settled(position) => return Ok(()),
-            None => {}
+        if !self.is_settled(position) {
+            self.spin(position);
         }
         let mut backoff = Backoff::new();
-        loop {
-            self.poll();
-            if self.is_settled(position) {
-                return Ok(());
-            }
+        while !self.is_settled(position) {
             self.help_drain();
             backoff.pause();
             exit::pause_worker();
+            self.poll();
         }
+        Ok(())
     }
 
     /// A lost device's queues share its copy engines, so each can finish only once all have noticed.
@@ -110,20 +121,24 @@ impl Timeline {
         Ok(())
     }
 
+    #[inline]
     pub(super) fn dependency(
         &self,
         state: &mut State,
         position: u64,
         waiter: &Arc<Device>,
     ) -> Dependency {
-        self.refresh(state);
+        let is_same_device = Arc::ptr_eq(&self.device, waiter);
+        if !is_same_device {
+            self.refresh(state);
+        }
         if self.failed_at.get() <= position {
             Dependency::OnHost
         } else if self.finished.get() >= position {
             Dependency::Met
         } else if self.published.get() < position {
             Dependency::Unpublished
-        } else if !Arc::ptr_eq(&self.device, waiter) {
+        } else if !is_same_device {
             // A GPU that waited on another's signal would hang if that one were lost.
             Dependency::OnHost
         } else {

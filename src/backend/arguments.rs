@@ -92,11 +92,11 @@ impl<'a> Arguments<'a> {
     ///
     /// # Safety
     /// They were checked against this signature, and `block` has room for its size.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn write(&self, signature: &Signature, block: *mut u8) {
         match self.0 {
             // SAFETY: the check found the source at least this long.
-            Form::Packed(source) => unsafe { block.copy_from(source.as_ptr(), signature.size()) },
+            Form::Packed(source) => unsafe { copy_block(block, source.as_ptr(), signature.size()) },
             Form::Separate(values, _) => {
                 for (value, parameter) in values.iter().zip(signature.parameters()) {
                     // SAFETY: the check found the value at least as large as the parameter, which
@@ -134,6 +134,26 @@ impl<'a> Arguments<'a> {
                 SavedArguments::packed(block)
             }
             (None, Form::Separate(values, sizes)) => save_separately(values, sizes),
+        }
+    }
+}
+
+/// Most blocks are so small that calling `memcpy` would cost more than the copy.
+///
+/// # Safety
+/// Both ranges have `size` bytes, and do not overlap.
+#[inline(always)]
+unsafe fn copy_block(to: *mut u8, from: *const u8, size: usize) {
+    // SAFETY: the caller's promise, and each piece ends at or before `size`.
+    unsafe {
+        let piece = |offset| {
+            to.add(offset)
+                .copy_from_nonoverlapping(from.add(offset), 16)
+        };
+        match size {
+            16..=32 => [0, size - 16].into_iter().for_each(piece),
+            33..=64 => [0, 16, size - 32, size - 16].into_iter().for_each(piece),
+            _ => to.copy_from_nonoverlapping(from, size),
         }
     }
 }

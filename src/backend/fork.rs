@@ -6,7 +6,7 @@
 use std::sync::Once;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use super::BackendKind;
+use super::{BackendKind, trouble};
 use crate::error::error;
 use crate::{Error, Result};
 
@@ -34,13 +34,14 @@ pub fn inherited_error(backend: BackendKind) -> Error {
 /// Comes before the driver is opened, since another thread may fork while it starts.
 pub fn before_starting(backend: BackendKind) -> Result<()> {
     extern "C" fn in_child() {
+        trouble::announce();
         INHERITED.store(STARTED.load(Relaxed), Relaxed);
     }
     if is_inherited(backend) {
         return Err(inherited_error(backend));
     }
     static WATCHING: Once = Once::new();
-    // SAFETY: the handler only copies an atomic.
+    // SAFETY: the handler only stores to atomics.
     WATCHING.call_once(|| unsafe {
         libc::pthread_atfork(None, None, Some(in_child));
     });

@@ -15,6 +15,8 @@ pub struct Habits {
     /// A pin keeps its pages when the program unmaps them, and then stands for whatever is mapped
     /// there next.
     pub pins_go_stale: bool,
+    /// Frees are put off until [`super::Gpu::catch_up`].
+    pub puts_off_frees: bool,
     /// The limits of a launch count groups, not threads.
     pub limits_groups: bool,
 }
@@ -29,6 +31,7 @@ impl BackendKind {
             moves_managed_memory: is_cuda,
             blocks_on_downloads: is_cuda,
             pins_go_stale: is_cuda,
+            puts_off_frees: is_cuda,
             limits_groups: is_cuda,
         }
     }

@@ -4,6 +4,7 @@
 //! hands it only work that can finish without the host.
 
 mod amdgpu;
+mod any_stream;
 mod arguments;
 mod backoff;
 mod cuda;
@@ -14,9 +15,12 @@ mod kernel;
 mod memory;
 mod staging;
 mod stream;
+pub mod trouble;
 
 use std::sync::Arc;
 
+pub use any_stream::AnyStream;
+pub(crate) use any_stream::with_stream;
 pub use arguments::{Arguments, SavedArguments};
 pub use backoff::Backoff;
 pub use kernel::{Entry, Kernel, LaunchSize};
@@ -145,13 +149,11 @@ pub trait Gpu: Send + Sync {
     /// Fails if the device is lost, or belongs to the parent of a fork.
     fn check(&self) -> Result<()>;
 
-    /// Like [`Gpu::check`], at a moment when the caller holds no lock and the GPU may be idle.
-    fn check_after_waiting(&self) -> Result<()> {
-        self.check()
-    }
+    /// Does what had to wait for the GPU to be idle, if it is. The caller holds no lock.
+    fn catch_up(&self) {}
 
     /// Cheap: a stream takes device resources only when it is given work.
-    fn stream(self: Arc<Self>) -> Box<dyn Stream>;
+    fn stream(self: Arc<Self>) -> AnyStream;
 
     /// Whether this GPU can copy straight to and from another of its platform.
     fn reaches(&self, ordinal: usize) -> bool;

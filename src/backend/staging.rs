@@ -9,7 +9,8 @@ use crate::sync::Mutex;
 
 /// Larger requests are cut from large chunks, which an idle stream does not keep.
 pub const MAX_SMALL_BYTES: usize = 16 << 10;
-const UPLOAD_ALIGNMENT: usize = 64;
+/// Memory is handed out in multiples of this, and so aligned to it.
+pub const GRAIN: usize = 64;
 const SMALL_CHUNK_BYTES: usize = 32 << 10;
 const MAX_SMALL_CHUNKS: usize = 128;
 const MAX_LARGE_CHUNKS: usize = 8;
@@ -52,20 +53,19 @@ pub struct Staging {
 
 impl Staging {
     /// Memory for the command at `position`, or `None` if the stream has all it may have. `size`
-    /// is at most [`MAX_UPLOAD_BYTES`], and `alignment` is a power of two no larger than a page.
+    /// is whole grains, and at most [`MAX_UPLOAD_BYTES`].
     #[inline(always)]
     pub fn take(
         &mut self,
         pools: &StagingPools,
         position: u64,
         size: usize,
-        alignment: usize,
     ) -> Result<Option<Address>> {
         if size <= MAX_SMALL_BYTES {
-            self.small.take(&pools.small, position, size, alignment)
+            self.small.take(&pools.small, position, size)
         } else {
             std::hint::cold_path();
-            self.large.take(&pools.large, position, size, alignment)
+            self.large.take(&pools.large, position, size)
         }
     }
 
@@ -77,7 +77,7 @@ impl Staging {
         position: u64,
         bytes: &[u8],
     ) -> Result<Option<Address>> {
-        let staged = self.take(pools, position, bytes.len(), UPLOAD_ALIGNMENT)?;
+        let staged = self.take(pools, position, bytes.len().next_multiple_of(GRAIN))?;
         if let Some(staged) = staged {
             // SAFETY: the memory has this size, and no command uses it yet.
             unsafe {
@@ -183,14 +183,8 @@ struct Arena {
 
 impl Arena {
     #[inline]
-    fn take(
-        &mut self,
-        pool: &ChunkPool,
-        position: u64,
-        size: usize,
-        alignment: usize,
-    ) -> Result<Option<Address>> {
-        let mut start = (self.next + alignment - 1) & !(alignment - 1);
+    fn take(&mut self, pool: &ChunkPool, position: u64, size: usize) -> Result<Option<Address>> {
+        let mut start = self.next;
         if start + size > self.end {
             if !self.start_chunk(pool, position)? {
                 return Ok(None);

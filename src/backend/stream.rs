@@ -85,14 +85,15 @@ pub trait Stream: Send {
     fn submit(&mut self, position: u64, command: &Command<'_>) -> Result<Submission>;
 
     /// A shorter way to submit the most frequent command.
+    #[inline(always)]
     fn launch(
         &mut self,
         position: u64,
         kernel: &Kernel,
         size: &LaunchSize,
-        arguments: &Arguments<'_>,
+        arguments: Arguments<'_>,
     ) -> Result<Submission> {
-        self.submit(position, &Command::Launch(kernel, size, *arguments))
+        self.submit(position, &Command::Launch(kernel, size, arguments))
     }
 
     /// Likewise for the next most frequent.

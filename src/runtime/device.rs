@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use super::memory::{BlockCache, Registrations};
 use super::{Address, BackendKind, Properties};
 use crate::Result;
-use crate::backend::{self, Backend, Gpu};
+use crate::backend::{self, Backend, Gpu, trouble};
 use crate::profile::{self, Activity, DeviceLabel, Kind};
 
 /// Something that holds memory and runs kernels.
@@ -73,8 +73,12 @@ impl Device {
     }
 
     /// Fails if the device is lost, or belongs to the parent of a fork.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check(&self) -> Result<()> {
-        self.gpu.as_ref().map_or(Ok(()), |gpu| gpu.check())
+        match &self.gpu {
+            _ if !trouble::is_about() => Ok(()),
+            Some(gpu) => gpu.check(),
+            None => Ok(()),
+        }
     }
 }

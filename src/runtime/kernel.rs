@@ -7,7 +7,7 @@ use super::program::Loaded;
 use super::queue::{DeviceWork, Step};
 use super::{Arguments, Device, LaunchSize, Queue};
 use crate::Result;
-use crate::backend::{self, Command, Entry};
+use crate::backend::{self, Command, Entry, Stream, with_stream};
 use crate::error::ensure;
 use crate::image::{Parameter, Signature};
 use crate::profile::{Activity, KernelName, Kind};
@@ -325,13 +325,17 @@ impl Queue {
         if kernel.plain_on == Arc::as_ptr(self.device()).addr()
             && kernel.limits.surely_allow(size)
             && code.signature.as_ref().is_some_and(|it| arguments.fit(it))
-            && self.timeline.submit_directly(|stream, position| {
-                stream.launch(position, code, size, &arguments)
-            })?
+            && self.timeline.submit_directly(
+                #[inline(always)]
+                |stream, position| {
+                    with_stream!(stream, |it| it.launch(position, code, size, arguments))
+                },
+            )?
         {
             return Ok(());
         }
-        self.launch_slowly(kernel, size, &arguments)
+        // A copy, so that the original can stay in registers.
+        self.launch_slowly(kernel, size, &{ arguments })
     }
 
     #[cold]

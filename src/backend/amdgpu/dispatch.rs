@@ -3,14 +3,13 @@
 use hsa_sys::*;
 
 use super::lane::Packet;
+use crate::backend::staging::GRAIN;
 use crate::backend::{Address, Arguments, LaunchSize};
 use crate::image::{CodeObject, KernelInfo};
 
 /// Stack bytes per thread for a kernel whose need cannot be known: one that recurses or calls
 /// through pointers.
 const DYNAMIC_STACK_BYTES: u32 = 16 << 10;
-/// What the HSA runtime guarantees, and kernels therefore assume.
-const MIN_ARGUMENT_ALIGNMENT: usize = 16;
 
 /// The start of the hidden arguments. The rest of them stays zero.
 #[repr(C)]
@@ -58,7 +57,7 @@ pub fn barrier(start: Start, awaited: [hsa_signal_t; 2], completion: hsa_signal_
     unsafe { std::mem::transmute(packet) }
 }
 
-#[inline]
+#[inline(always)]
 fn dimensions(size: &LaunchSize) -> u16 {
     let is_used = |axis: usize| size.groups[axis] | size.group_size[axis] != 1;
     if is_used(2) {
@@ -73,8 +72,10 @@ pub struct Entry {
     /// The address of its descriptor.
     pub(super) object: u64,
     pub(super) info: KernelInfo,
-    pub(super) argument_bytes: usize,
-    pub(super) argument_alignment: usize,
+    /// Whole grains, with room to align the arguments further.
+    pub(super) argument_room: usize,
+    /// Whether there are hidden arguments, or the alignment is stricter than a grain.
+    has_extras: bool,
     private_memory: u32,
 }
 
@@ -91,26 +92,45 @@ impl Entry {
         Self {
             object,
             // Even a kernel without arguments gets a valid address.
-            argument_bytes: hidden_end.unwrap_or(info.signature.size()).max(1),
-            argument_alignment: info.argument_alignment.max(MIN_ARGUMENT_ALIGNMENT),
+            argument_room: hidden_end
+                .unwrap_or(info.signature.size())
+                .max(1)
+                .next_multiple_of(GRAIN)
+                + info.argument_alignment.saturating_sub(GRAIN),
+            has_extras: hidden_end.is_some() || info.argument_alignment > GRAIN,
             private_memory: info.private_memory.max(stack),
             info,
         }
     }
 
+    /// Returns where they start.
+    ///
     /// # Safety
-    /// `block` has the entry's argument size and alignment, and `arguments` were checked against
-    /// its signature.
-    #[inline]
+    /// `room` is staging memory of the entry's size, and `arguments` fit its signature.
+    #[inline(always)]
     pub(super) unsafe fn write_arguments(
         &self,
-        block: Address,
+        room: Address,
         size: &LaunchSize,
         arguments: &Arguments<'_>,
-    ) {
-        let block = block.as_ptr().cast::<u8>();
+    ) -> Address {
+        let start = match self.has_extras {
+            // SAFETY: the caller's promise.
+            true => unsafe { self.write_hidden(room, size) },
+            false => room,
+        };
         // SAFETY: the caller's promise.
-        unsafe { arguments.write(&self.info.signature, block) };
+        unsafe { arguments.write(&self.info.signature, start.as_ptr().cast()) };
+        start
+    }
+
+    /// # Safety
+    /// `room` is staging memory of the entry's size.
+    #[inline(always)]
+    unsafe fn write_hidden(&self, room: Address, size: &LaunchSize) -> Address {
+        let spare = self.info.argument_alignment - 1;
+        let start = Address::owned((room.get() + spare) & !spare);
+        let block = start.as_ptr().cast::<u8>();
         if let Some(offset) = self.info.hidden_offset {
             let hidden = HiddenArguments {
                 groups: size.groups,
@@ -124,10 +144,11 @@ impl Entry {
             // SAFETY: the argument size includes them, and the offset is a multiple of 8.
             unsafe { block.add(offset).cast::<HiddenArguments>().write(hidden) };
         }
+        start
     }
 
     /// `size` has been checked against the device's limits, so nothing here overflows.
-    #[inline]
+    #[inline(always)]
     pub(super) fn packet(
         &self,
         start: Start,

@@ -19,8 +19,8 @@ use super::stream::AmdStream;
 use super::transfer;
 use crate::backend::staging::StagingPools;
 use crate::backend::{
-    Address, BackendKind, Device, Endpoint, Entry, Gpu, Kernel, MemoryKind, Module, Properties,
-    Stream, fork,
+    Address, AnyStream, BackendKind, Device, Endpoint, Entry, Gpu, Kernel, MemoryKind, Module,
+    Properties, fork,
 };
 use crate::error::{ensure, error};
 use crate::image::{CodeObject, Target};
@@ -176,7 +176,6 @@ impl Device for AmdGpu {
 }
 
 impl Gpu for AmdGpu {
-    #[inline]
     fn check(&self) -> Result<()> {
         if is_inherited() {
             return Err(fork::inherited_error(BackendKind::Amdgpu));
@@ -186,8 +185,8 @@ impl Gpu for AmdGpu {
             .map_or(Ok(()), |fault| Err(self.lost(fault)))
     }
 
-    fn stream(self: Arc<Self>) -> Box<dyn Stream> {
-        Box::new(AmdStream::new(self))
+    fn stream(self: Arc<Self>) -> AnyStream {
+        AnyStream::Amdgpu(Box::new(AmdStream::new(self)))
     }
 
     fn reaches(&self, ordinal: usize) -> bool {

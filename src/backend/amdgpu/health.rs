@@ -8,6 +8,7 @@ use hsa_sys::*;
 
 use super::driver::{Driver, hsa};
 use crate::Result;
+use crate::backend::trouble;
 use crate::sync::Mutex;
 
 /// The memory fault handler cannot be unregistered, so it finds its GPUs here.
@@ -49,6 +50,11 @@ impl Health {
         health
     }
 
+    fn report(&self, fault: Fault) {
+        trouble::announce();
+        self.fault.get_or_init(|| fault);
+    }
+
     #[inline]
     pub fn fault(&self) -> Option<&Fault> {
         self.fault.get()
@@ -64,7 +70,7 @@ pub unsafe extern "C" fn on_queue_error(
 ) {
     // SAFETY: the caller's promise.
     let health = unsafe { &*health.cast::<Health>() };
-    health.fault.get_or_init(|| Fault::Queue(status));
+    health.report(Fault::Queue(status));
 }
 
 unsafe extern "C" fn on_system_event(
@@ -83,7 +89,7 @@ unsafe extern "C" fn on_system_event(
     let mut status = HSA_STATUS_ERROR;
     for health in WATCHED.lock().iter().filter_map(Weak::upgrade) {
         if health.agent == event.memory_fault.agent {
-            health.fault.get_or_init(|| fault);
+            health.report(fault);
             status = HSA_STATUS_SUCCESS;
         }
     }

@@ -24,7 +24,8 @@ pub type Packet = [u32; 16];
 
 struct Ring {
     slots: NonNull<Packet>,
-    size: u64,
+    /// One less than the number of slots, which is a power of two.
+    mask: u64,
     doorbell: hsa_signal_t,
     written: u64,
     /// Two packets are known to fit while `written` is below this, so the read index is seldom asked.
@@ -40,7 +41,7 @@ pub struct Lane {
     queue: NonNull<hsa_queue_t>,
     /// Held from claiming a slot to ringing the doorbell, so doorbell values only grow.
     ring: Mutex<Ring>,
-    /// Streams that have unretired packets here.
+    /// Streams whose latest packets went here.
     users: AtomicU32,
     /// The error callback points to it.
     _health: Arc<Health>,
@@ -80,7 +81,7 @@ impl Lane {
             queue,
             ring: Mutex::new(Ring {
                 slots: slots.expect("a queue has a ring"),
-                size: fields.size.into(),
+                mask: u64::from(fields.size) - 1,
                 doorbell: fields.doorbell_signal,
                 written: 0,
                 limit: 0,
@@ -107,11 +108,11 @@ impl Lane {
             .is_ok()
     }
 
-    /// A stream leaves its lane only when it is polled, which may be long after its work ended.
-    fn seems_idle(&self) -> bool {
-        let ring = self.ring.lock();
+    /// `armed` is the signal of the asker's next packet, whose last use has ended.
+    fn seems_idle(&self, armed: hsa_signal_t) -> bool {
+        let last = self.ring.lock().last_signal;
         // SAFETY: signals are destroyed only with their GPU.
-        ring.last_signal.handle != 0 && unsafe { self.driver.is_done(ring.last_signal) }
+        last == armed || (last.handle != 0 && unsafe { self.driver.is_done(last) })
     }
 
     /// Room for two packets, or `None` if the ring is full.
@@ -124,7 +125,7 @@ impl Lane {
             let read =
                 unsafe { (self.driver.hsa_queue_load_read_index_scacquire)(self.queue.as_ptr()) };
             // One slot stays spare.
-            ring.limit = read + ring.size - 2;
+            ring.limit = read + ring.mask - 1;
             if ring.written >= ring.limit {
                 return None;
             }
@@ -159,7 +160,7 @@ impl Writer<'_> {
             let packet = build();
             let slot = ring
                 .slots
-                .add((id & (ring.size - 1)) as usize)
+                .add((id & ring.mask) as usize)
                 .cast::<u32>()
                 .as_ptr();
             slot.add(1)
@@ -181,30 +182,50 @@ impl Writer<'_> {
     }
 }
 
-/// The lane that one stream uses. It keeps it while busy, and prefers it afterwards.
+/// The lane that one stream uses. It keeps it while busy, and afterwards unless another stream is
+/// busy there.
 #[derive(Default)]
 pub struct Seat {
     lane: Option<Arc<Lane>>,
-    is_taken: bool,
+    is_busy: bool,
 }
 
 impl Seat {
     #[inline(always)]
-    pub fn take(&mut self, lanes: &Lanes) -> Result<&Lane> {
-        if !self.is_taken {
-            if !self.lane.as_ref().is_some_and(|lane| lane.enter_if_free()) {
-                self.lane = Some(Arc::clone(lanes.enter()?));
-            }
-            self.is_taken = true;
+    pub fn take(&mut self, lanes: &Lanes, armed: hsa_signal_t) -> Result<&Lane> {
+        let is_settled = |lane: &Arc<Lane>| self.is_busy || lane.users.load(Ordering::Relaxed) == 1;
+        if !self.lane.as_ref().is_some_and(is_settled) {
+            self.choose(lanes, armed)?;
         }
-        Ok(self.lane.as_ref().expect("a taken seat has a lane"))
+        self.is_busy = true;
+        Ok(self.lane.as_ref().expect("one was chosen"))
     }
 
+    #[cold]
+    #[inline(never)]
+    fn choose(&mut self, lanes: &Lanes, armed: hsa_signal_t) -> Result<()> {
+        if !self
+            .lane
+            .as_ref()
+            .is_some_and(|lane| lane.seems_idle(armed))
+        {
+            *self = Self::default();
+            self.lane = Some(Arc::clone(lanes.enter(armed)?));
+        }
+        Ok(())
+    }
+
+    /// The stream has no unfinished packet.
     #[inline]
-    pub fn leave(&mut self) {
-        if let Some(lane) = self.lane.as_ref().filter(|_| self.is_taken) {
+    pub fn rest(&mut self) {
+        self.is_busy = false;
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        if let Some(lane) = &self.lane {
             lane.users.fetch_sub(1, Ordering::Relaxed);
-            self.is_taken = false;
         }
     }
 }
@@ -232,12 +253,12 @@ impl Lanes {
 
     /// Chooses a lane for a stream that was idle: an idle one, a new one or the least shared.
     #[cold]
-    fn enter(&self) -> Result<&Arc<Lane>> {
+    fn enter(&self, armed: hsa_signal_t) -> Result<&Arc<Lane>> {
         let existing = || self.lanes.iter().map_while(OnceLock::get);
         if let Some(free) = existing().find(|lane| lane.enter_if_free()) {
             return Ok(free);
         }
-        let idle = existing().find(|lane| lane.seems_idle());
+        let idle = existing().find(|lane| lane.seems_idle(armed));
         let added = idle.map_or_else(|| self.add(), |_| Ok(()));
         let least_shared = || existing().min_by_key(|lane| lane.users.load(Ordering::Relaxed));
         let Some(lane) = idle.or_else(least_shared) else {

@@ -18,6 +18,7 @@ mod transfer;
 use std::sync::Arc;
 
 pub use dispatch::Entry;
+pub use stream::AmdStream;
 
 use super::Device;
 use crate::Result;

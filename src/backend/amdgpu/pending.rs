@@ -27,23 +27,40 @@ pub enum Tail {
     Copy(hsa_signal_t),
 }
 
+/// What a command is: one of the constants, or else a launch of this kernel object.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Work(pub u64);
+
+impl Work {
+    pub const BARRIER: Self = Self(0);
+    pub const COPY: Self = Self(1);
+
+    fn kernel_object(self) -> Option<u64> {
+        (self.0 > Self::COPY.0).then_some(self.0)
+    }
+}
+
 /// A signal, and the command that last used it.
 struct Entry {
     position: u64,
+    work: Work,
+    /// Of `done`, and here to save a load.
+    handle: hsa_signal_t,
     done: Arc<Signal>,
-    /// Zero unless it is a launch.
-    kernel_object: u64,
-    is_copy: bool,
 }
 
 impl Entry {
     fn new(done: Arc<Signal>) -> Self {
         Self {
             position: 0,
+            work: Work::BARRIER,
+            handle: done.handle,
             done,
-            kernel_object: 0,
-            is_copy: false,
         }
+    }
+
+    fn is_copy(&self) -> bool {
+        self.work == Work::COPY
     }
 }
 
@@ -92,14 +109,16 @@ impl Pending {
 
     /// The next command's signal, set to 1. `None` if no more commands may be pending.
     #[inline(always)]
-    pub fn arm(&mut self, gpu: &AmdGpu) -> Result<Option<hsa_signal_t>> {
-        let signal = match self.entries.get(self.next) {
-            Some(entry) if entry.done.is_unshared() => entry.done.handle,
+    pub fn arm(&mut self, gpu: &AmdGpu, position: u64, work: Work) -> Result<Option<hsa_signal_t>> {
+        let entry = match self.entries.get_mut(self.next) {
+            Some(entry) if entry.done.is_unshared() => entry,
             _ => match self.make_room(gpu)? {
-                true => self.entries[self.next].done.handle,
+                true => &mut self.entries[self.next],
                 false => return Ok(None),
             },
         };
+        (entry.position, entry.work) = (position, work);
+        let signal = entry.handle;
         // SAFETY: its entry keeps the signal alive, and nothing else can look at it.
         unsafe { (gpu.driver.hsa_signal_silent_store_relaxed)(signal, 1) };
         Ok(Some(signal))
@@ -124,17 +143,14 @@ impl Pending {
         }
         let entry = &mut self.entries[self.next];
         if !entry.done.is_unshared() {
-            entry.done = gpu.signals.take(1)?.remove(0);
+            *entry = Entry::new(gpu.signals.take(1)?.remove(0));
         }
         Ok(true)
     }
 
     /// Adds the command that was given the armed signal.
     #[inline(always)]
-    pub fn push(&mut self, position: u64, tail: Tail, kernel_object: u64) {
-        let entry = &mut self.entries[self.next];
-        (entry.position, entry.kernel_object) = (position, kernel_object);
-        entry.is_copy = matches!(tail, Tail::Copy(_));
+    pub fn push(&mut self, tail: Tail) {
         self.next += 1;
         self.tail = tail;
     }
@@ -177,26 +193,21 @@ impl Pending {
 
     /// The kernel that is running, or is next to run.
     pub fn unfinished_kernel(&self) -> Option<u64> {
-        let mut launches = self
-            .unretired()
-            .iter()
-            .filter(|entry| entry.kernel_object != 0);
-        launches
-            .find(|entry| !entry.done.is_done())
-            .map(|entry| entry.kernel_object)
+        let mut unfinished = self.unretired().iter().filter(|e| !e.done.is_done());
+        unfinished.find_map(|entry| entry.work.kernel_object())
     }
 
     pub fn last_launch(&self, is_wanted: impl Fn(u64) -> bool) -> Option<u64> {
         let mut entries = self.unretired().iter();
         entries
-            .rfind(|entry| is_wanted(entry.kernel_object))
+            .rfind(|entry| entry.work.kernel_object().is_some_and(&is_wanted))
             .map(|entry| entry.position)
     }
 
     /// Lets copies that wait for a stopped lane go ahead.
     pub fn release_copies(&self) {
         for [entry, next] in self.unretired().array_windows() {
-            if next.is_copy && !entry.is_copy && !entry.done.is_done() {
+            if next.is_copy() && !entry.is_copy() && !entry.done.is_done() {
                 entry.done.force_done();
             }
         }
@@ -205,7 +216,7 @@ impl Pending {
     pub fn has_unfinished_copy(&self) -> bool {
         self.unretired()
             .iter()
-            .any(|entry| entry.is_copy && !entry.done.is_done())
+            .any(|entry| entry.is_copy() && !entry.done.is_done())
     }
 
     /// Settles the attachments of commands before `position`, which have finished.

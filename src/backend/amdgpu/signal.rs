@@ -15,8 +15,8 @@ use crate::sync::Mutex;
 
 /// A stream takes up to this many signals from its device at a time.
 const BATCH: usize = 64;
-/// A waiter spins for 100 µs.
-const SPINS_PER_SECOND: u64 = 10_000;
+/// A waiter spins for 122 µs.
+const SPINS_PER_SECOND: u64 = 8192;
 
 /// Every signal that one GPU has made. None is destroyed before all are, so a handle that has
 /// outlived its use can still be read. Their number is bounded by the most work ever pending.
@@ -96,6 +96,7 @@ impl Driver {
 }
 
 impl Fence for Signal {
+    #[inline(always)]
     fn spin(&self) {
         let ticks = self.driver.ticks_per_second / SPINS_PER_SECOND;
         let (below, active) = (HSA_SIGNAL_CONDITION_LT, HSA_WAIT_STATE_ACTIVE);

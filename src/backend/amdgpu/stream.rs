@@ -15,11 +15,11 @@ use super::dispatch::Start;
 use super::driver::{hsa, is_inherited};
 use super::gpu::AmdGpu;
 use super::lane::Seat;
-use super::pending::{Attachment, Pending, Tail};
+use super::pending::{Attachment, Pending, Tail, Work};
 use super::signal::Signal;
 use crate::backend::{
     Address, Arguments, Command, Endpoint, Entry, Fence, Gpu, Kernel, LaunchSize, Module, Place,
-    Progress, Stream, Submission,
+    Progress, Stream, Submission, trouble,
 };
 use crate::error::error;
 use crate::profile::Activity;
@@ -66,12 +66,20 @@ impl AmdStream {
 
     /// The next command's completion signal, unless no more commands may be pending.
     #[inline(always)]
-    fn prepare(&mut self) -> Result<Option<hsa_signal_t>> {
-        self.gpu.check().map_err(|error| self.blame(error))?;
-        if self.pending.is_all_done(&self.gpu) {
-            self.become_idle();
+    fn prepare(&mut self, position: u64, work: Work) -> Result<Option<hsa_signal_t>> {
+        if trouble::is_about() {
+            self.check()?;
         }
-        self.pending.arm(&self.gpu)
+        if self.pending.is_all_done(&self.gpu) {
+            self.become_idle_apart();
+        }
+        self.pending.arm(&self.gpu, position, work)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn check(&self) -> Result<()> {
+        self.gpu.check().map_err(|error| self.blame(error))
     }
 
     #[inline(always)]
@@ -81,15 +89,15 @@ impl AmdStream {
         awaited: hsa_signal_t,
         attachment: Attachment,
     ) -> Result<Submission> {
-        let Some(done) = self.prepare()? else {
+        let Some(done) = self.prepare(position, Work::BARRIER)? else {
             return Ok(Submission::Full);
         };
-        let Some(mut lane) = self.seat.take(&self.gpu.lanes)?.writer() else {
+        let Some(mut lane) = self.seat.take(&self.gpu.lanes, done)?.writer() else {
             return Ok(Submission::Full);
         };
         let (start, copy) = packet_order(self.pending.tail);
         lane.publish_barrier(start, [copy, awaited], done);
-        self.pending.push(position, Tail::Packet(done), 0);
+        self.pending.push(Tail::Packet(done));
         self.pending.attach(position, attachment);
         Ok(Submission::Accepted)
     }
@@ -97,7 +105,6 @@ impl AmdStream {
     #[inline(always)]
     fn copy(
         &mut self,
-        position: u64,
         done: hsa_signal_t,
         to: Endpoint,
         from: Endpoint,
@@ -125,8 +132,20 @@ impl AmdStream {
                 hsa_amd_memory_async_copy(target, to, source, from, size, count, awaited, done)
             )?;
         }
-        self.pending.push(position, Tail::Copy(done), 0);
+        self.pending.push(Tail::Copy(done));
         Ok(Submission::Accepted)
+    }
+
+    /// Keeps the frame of `submit` small.
+    #[inline(never)]
+    fn launch_apart(
+        &mut self,
+        position: u64,
+        kernel: &Kernel,
+        size: &LaunchSize,
+        arguments: &Arguments<'_>,
+    ) -> Result<Submission> {
+        self.launch(position, kernel, size, *arguments)
     }
 
     #[inline(never)]
@@ -146,7 +165,12 @@ impl AmdStream {
     #[inline(always)]
     fn become_idle(&mut self) {
         self.pending.retire_all(&self.gpu);
-        self.seat.leave();
+        self.seat.rest();
+    }
+
+    #[inline(never)]
+    fn become_idle_apart(&mut self) {
+        self.become_idle();
     }
 
     #[inline(never)]
@@ -216,13 +240,13 @@ impl AmdStream {
 impl Stream for AmdStream {
     fn submit(&mut self, position: u64, command: &Command<'_>) -> Result<Submission> {
         match *command {
-            Command::Launch(kernel, size, ref arguments) => {
-                self.launch(position, kernel, size, arguments)
+            Command::Launch(kernel, size, arguments) => {
+                self.launch_apart(position, kernel, size, &arguments)
             }
             Command::Upload(to, bytes) => self.upload(position, to, bytes),
             Command::Timed(command, activity) => self.timed(position, command, activity),
-            Command::Copy { to, from, size } => match self.prepare()? {
-                Some(done) => self.copy(position, done, to, from, size),
+            Command::Copy { to, from, size } => match self.prepare(position, Work::COPY)? {
+                Some(done) => self.copy(done, to, from, size),
                 None => Ok(Submission::Full),
             },
             Command::Timestamp(time) => {
@@ -239,45 +263,43 @@ impl Stream for AmdStream {
         }
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn launch(
         &mut self,
         position: u64,
         kernel: &Kernel,
         size: &LaunchSize,
-        arguments: &Arguments<'_>,
+        arguments: Arguments<'_>,
     ) -> Result<Submission> {
         let Entry::Amdgpu(entry) = &kernel.entry else {
             unreachable!("the runtime checks a kernel's device");
         };
-        let Some(done) = self.prepare()? else {
+        let Some(done) = self.prepare(position, Work(entry.object))? else {
             return Ok(Submission::Full);
         };
-        let Some(mut lane) = self.seat.take(&self.gpu.lanes)?.writer() else {
+        let Some(mut lane) = self.seat.take(&self.gpu.lanes, done)?.writer() else {
             return Ok(Submission::Full);
         };
-        let (bytes, alignment) = (entry.argument_bytes, entry.argument_alignment);
         let staging = &mut self.pending.staging;
-        let Some(block) = staging.take(&self.gpu.staging, position, bytes, alignment)? else {
+        let Some(block) = staging.take(&self.gpu.staging, position, entry.argument_room)? else {
             return Ok(Submission::Full);
         };
-        // SAFETY: the block has that size and alignment, and the runtime checked the arguments.
-        unsafe { entry.write_arguments(block, size, arguments) };
+        // SAFETY: the block has that size, and the runtime checked the arguments.
+        let block = unsafe { entry.write_arguments(block, size, &arguments) };
 
         let (start, copy) = packet_order(self.pending.tail);
         if copy != NO_SIGNAL {
             std::hint::cold_path();
             lane.publish_barrier(start, [copy, NO_SIGNAL], NO_SIGNAL);
         }
-        self.pending
-            .push(position, Tail::Packet(done), entry.object);
+        self.pending.push(Tail::Packet(done));
         lane.publish(|| entry.packet(start, size, block, done));
         Ok(Submission::Accepted)
     }
 
     #[inline(never)]
     fn upload(&mut self, position: u64, to: Address, bytes: &[u8]) -> Result<Submission> {
-        let Some(done) = self.prepare()? else {
+        let Some(done) = self.prepare(position, Work::COPY)? else {
             return Ok(Submission::Full);
         };
         let Some(staged) = self
@@ -291,14 +313,16 @@ impl Stream for AmdStream {
             Endpoint::new(to, Place::Device),
             Endpoint::new(staged, Place::Pinned),
         );
-        self.copy(position, done, to, from, bytes.len())
+        self.copy(done, to, from, bytes.len())
     }
 
+    #[inline(always)]
     fn retire(&mut self) -> Progress {
-        if self.loss.is_none() && !is_inherited() && self.pending.is_all_done(&self.gpu) {
+        if !trouble::is_about() && self.pending.is_all_done(&self.gpu) {
             self.become_idle();
             return Progress::Idle;
         }
+        std::hint::cold_path();
         self.retire_some()
     }
 
@@ -307,6 +331,7 @@ impl Stream for AmdStream {
             .last_launch(|object| module.has_kernel_at(object))
     }
 
+    #[inline(always)]
     fn fence(&mut self, position: u64) -> Result<Option<Arc<dyn Fence>>> {
         self.gpu.check()?;
         let signal = self
@@ -316,6 +341,7 @@ impl Stream for AmdStream {
         Ok(signal.map(|signal| signal.clone() as _))
     }
 
+    #[inline(always)]
     fn watch(&mut self, position: u64) -> Option<Arc<dyn Fence>> {
         Some(
             self.pending
@@ -334,7 +360,6 @@ impl Drop for AmdStream {
         }
         // Only a blocking copy that failed halfway leaves work behind, and has an error already.
         (self as &mut dyn Stream).finish(u64::MAX).ok();
-        self.seat.leave();
         self.pending.release(&self.gpu);
     }
 }

@@ -9,7 +9,7 @@ use cuda_sys::*;
 use super::driver::{Driver, cuda, is_inherited, output};
 use super::marker::Spares;
 use super::memory::Releases;
-use crate::backend::{BackendKind, fork};
+use crate::backend::{BackendKind, fork, trouble};
 use crate::error::error;
 use crate::{Error, Result};
 
@@ -72,6 +72,9 @@ impl Context {
     /// Fails if the GPU is lost, or belongs to the parent of a fork.
     #[inline]
     pub fn check(&self) -> Result<()> {
+        if !trouble::is_about() {
+            return Ok(());
+        }
         if is_inherited() {
             return Err(fork::inherited_error(BackendKind::Cuda));
         }
@@ -83,6 +86,7 @@ impl Context {
     /// Marks the GPU as lost, and says why it is.
     #[cold]
     pub fn lose(&self, status: CUresult) -> Error {
+        trouble::announce();
         let fault = *self.fault.get_or_init(|| status);
         let cause = match fault {
             CUDA_ERROR_DEINITIALIZED => "its driver has shut down, as the process is exiting",

@@ -17,7 +17,7 @@ use super::stream::CudaStream;
 use crate::Result;
 use crate::backend::staging::StagingPools;
 use crate::backend::{
-    Address, Device, Endpoint, Gpu, Kernel, MemoryKind, Module, Properties, Stream,
+    Address, AnyStream, Device, Endpoint, Gpu, Kernel, MemoryKind, Module, Properties,
 };
 use crate::image::{NvidiaImage, Processor};
 use crate::profile::Activity;
@@ -181,13 +181,12 @@ impl Gpu for CudaGpu {
         self.context.check()
     }
 
-    fn check_after_waiting(&self) -> Result<()> {
+    fn catch_up(&self) {
         self.context.release_if_idle();
-        self.context.check()
     }
 
-    fn stream(self: Arc<Self>) -> Box<dyn Stream> {
-        Box::new(CudaStream::new(self))
+    fn stream(self: Arc<Self>) -> AnyStream {
+        AnyStream::Cuda(Box::new(CudaStream::new(self)))
     }
 
     fn reaches(&self, ordinal: usize) -> bool {

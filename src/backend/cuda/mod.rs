@@ -15,6 +15,7 @@ mod stream;
 use std::sync::Arc;
 
 pub use function::Entry;
+pub use stream::CudaStream;
 
 use super::Device;
 use crate::Result;

@@ -371,6 +371,7 @@ impl State {
 }
 
 impl Stream for CudaStream {
+    #[inline(never)]
     fn submit(&mut self, position: u64, command: &Command<'_>) -> Result<Submission> {
         let (state, gpu) = (&mut self.state, &*self.gpu);
         let current = gpu.context.enter();
@@ -381,6 +382,7 @@ impl Stream for CudaStream {
         }
     }
 
+    #[inline(never)]
     fn retire(&mut self) -> Progress {
         let (state, gpu) = (&mut self.state, &*self.gpu);
         let Some(oldest) = state.oldest else {
@@ -409,6 +411,7 @@ impl Stream for CudaStream {
         last.map(|&(position, _)| position)
     }
 
+    #[inline(never)]
     fn fence(&mut self, position: u64) -> Result<Option<Arc<dyn Fence>>> {
         let (state, gpu) = (&mut self.state, &*self.gpu);
         if state.oldest.is_none_or(|oldest| position < oldest) {
@@ -423,6 +426,7 @@ impl Stream for CudaStream {
         Ok(mark.map(|mark| mark.marker.clone() as _))
     }
 
+    #[inline(never)]
     fn watch(&mut self, position: u64) -> Option<Arc<dyn Fence>> {
         let state = &mut self.state;
         state.oldest.filter(|&oldest| oldest <= position)?;

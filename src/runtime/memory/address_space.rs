@@ -122,11 +122,15 @@ impl AddressSpace {
         region.extent.contains(&address.get()).then_some(region)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert(&mut self, region: Region) {
         self.note_change();
         region.count(1);
-        self.regions.insert(region.extent.start, region);
+        // A block from the cache has its entry still.
+        match self.regions.get_mut(&region.extent.start) {
+            Some(freed) => *freed = region,
+            None => drop(self.regions.insert(region.extent.start, region)),
+        }
     }
 
     /// Ends the allocation that starts at `base`, and returns its block.

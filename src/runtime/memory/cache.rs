@@ -33,6 +33,7 @@ struct Shelves {
 }
 
 impl Shelves {
+    #[inline]
     fn shelf(&mut self, kind: MemoryKind, size: usize) -> &mut Vec<Address> {
         &mut self.blocks[kind as usize][(size / SMALLEST_CLASS).ilog2() as usize]
     }
@@ -108,6 +109,7 @@ fn is_cached(device: &Device, size: usize) -> bool {
 }
 
 impl Block {
+    #[inline]
     pub fn new(device: &Arc<Device>, kind: MemoryKind, mut size: usize) -> Result<Self> {
         let mut cached = None;
         if is_cached(device, size) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::address_space::Recent;
 use super::location::{Location, usual_place};
 use crate::Result;
-use crate::backend::{Command, Endpoint, Gpu, MAX_UPLOAD_BYTES, Place};
+use crate::backend::{Command, Endpoint, Gpu, MAX_UPLOAD_BYTES, Place, Stream, with_stream};
 use crate::error::ensure;
 use crate::profile::{Activity, Direction, Kind};
 use crate::runtime::queue::{DeviceWork, Step};
@@ -99,7 +99,8 @@ impl Queue {
                 let is_done = timeline.only_uploads(end)
                     && timeline.submit_directly(|stream, position| {
                         // SAFETY: the address vouches for this range, and nothing pending writes it.
-                        stream.upload(position, to, unsafe { from.bytes(size) })
+                        let bytes = unsafe { from.bytes(size) };
+                        with_stream!(stream, |it| it.upload(position, to, bytes))
                     })?;
                 if is_done {
                     timeline.note_upload(end);

@@ -51,8 +51,11 @@ impl Queue {
     #[inline(always)]
     pub fn sync(&self) -> Result<()> {
         self.timeline.wait(self.timeline.end())?;
-        let gpu = self.device().gpu.as_ref();
-        gpu.map_or(Ok(()), |gpu| gpu.check_after_waiting())
+        let device = self.device();
+        if device.kind().habits().puts_off_frees {
+            device.gpu.iter().for_each(|gpu| gpu.catch_up());
+        }
+        device.check()
     }
 
     /// Whether all the work enqueued so far has finished.

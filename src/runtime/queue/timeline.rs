@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Step;
 use super::active::{self, LastUse};
-use crate::backend::{Backoff, Command, Progress, Stream, Submission};
+use crate::backend::{AnyStream, Backoff, Command, Progress, Stream, Submission, with_stream};
 use crate::error::error;
 use crate::profile::Track;
 use crate::runtime::Device;
@@ -62,7 +62,7 @@ pub struct Timeline {
 
 #[derive(Default)]
 pub(super) struct State {
-    pub stream: Option<Box<dyn Stream>>,
+    pub stream: Option<AnyStream>,
     /// One step for each position after `published`.
     pub backlog: VecDeque<Step>,
     /// The last position that cannot finish without user code.
@@ -87,7 +87,7 @@ pub(super) type Locked<'a> = MutexGuard<'a, State>;
 /// What is no longer needed. Dropping it can run user code, so no lock may be held then.
 #[derive(Default)]
 pub(super) struct Garbage {
-    pub streams: Vec<Box<dyn Stream>>,
+    pub streams: Vec<AnyStream>,
     pub resources: Vec<Resource>,
 }
 
@@ -200,7 +200,7 @@ impl Timeline {
     #[inline(always)]
     pub fn submit_directly(
         &self,
-        submit: impl FnOnce(&mut dyn Stream, u64) -> Result<Submission>,
+        submit: impl FnOnce(&mut AnyStream, u64) -> Result<Submission>,
     ) -> Result<bool> {
         let state = &mut *self.state.lock();
         // Only a listed queue has a stream.
@@ -210,7 +210,7 @@ impl Timeline {
         {
             self.last_used.advance();
             let position = self.end() + 1;
-            if submit(&mut **stream, position)? == Submission::Accepted {
+            if submit(stream, position)? == Submission::Accepted {
                 self.enqueued.set(position);
                 self.published.set(position);
                 return Ok(true);
@@ -228,7 +228,9 @@ impl Timeline {
         command: &Command<'_>,
         step: impl FnOnce() -> Step,
     ) -> Result<()> {
-        if self.submit_directly(|stream, position| stream.submit(position, command))? {
+        if self.submit_directly(|stream, position| {
+            with_stream!(stream, |it| it.submit(position, command))
+        })? {
             return Ok(());
         }
         self.enqueue_slowly(command, step)
@@ -285,12 +287,17 @@ impl Timeline {
     }
 
     /// Asks the device how far it has come.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn refresh(&self, state: &mut State) {
-        let progress = state
-            .stream
-            .as_mut()
-            .map_or(Progress::Idle, |stream| stream.retire());
+        self.refresh_inline(state);
+    }
+
+    #[inline(always)]
+    pub(super) fn refresh_inline(&self, state: &mut State) {
+        let progress = match &mut state.stream {
+            Some(stream) => with_stream!(stream, |it| it.retire()),
+            None => Progress::Idle,
+        };
         let finished = match progress {
             Progress::Idle => self.published.get(),
             Progress::Reached(position) => position - 1,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::timeline::State;
 use super::{Step, Timeline, active, deadlock};
 use crate::Result;
-use crate::backend::{Backoff, Command, Fence};
+use crate::backend::{Backoff, Command, Fence, Stream, with_stream};
 use crate::runtime::Device;
 use crate::runtime::process::exit;
 
@@ -67,13 +67,18 @@ impl Timeline {
     #[inline(always)]
     fn spin(&self, position: u64) {
         let mut state = self.state.lock();
-        if let Some(fence) = state.stream.as_mut().and_then(|it| it.watch(position)) {
-            drop(state);
-            fence.spin();
-            drop(fence);
-            state = self.state.lock();
+        if let Some(stream) = &mut state.stream {
+            with_stream!(
+                stream,
+                |stream| if let Some(fence) = stream.watch(position) {
+                    drop(state);
+                    fence.spin();
+                    drop(fence);
+                    state = self.state.lock();
+                }
+            );
         }
-        self.refresh(&mut state);
+        self.refresh_inline(&mut state);
         self.unlock(state);
     }
 
@@ -121,7 +126,7 @@ impl Timeline {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn dependency(
         &self,
         state: &mut State,
@@ -142,7 +147,11 @@ impl Timeline {
             // A GPU that waited on another's signal would hang if that one were lost.
             Dependency::OnHost
         } else {
-            match state.stream.as_mut().map(|stream| stream.fence(position)) {
+            match state
+                .stream
+                .as_mut()
+                .map(|stream| with_stream!(stream, |it| it.fence(position)))
+            {
                 Some(Ok(Some(fence))) => Dependency::Fence(fence),
                 Some(Ok(None)) | None => Dependency::Met,
                 Some(Err(_)) => Dependency::OnHost,

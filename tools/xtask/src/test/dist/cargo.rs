@@ -7,10 +7,26 @@ use crate::install::copy;
 use crate::process::CommandExt;
 use crate::test::user::CARGO_CONFIG;
 
-pub const CHECKS: &[Check] = &[("git: `cargo install` gives a command that works", command)];
+pub const CHECKS: &[Check] = &[
+    (
+        "git: a new project that uses the crate times a kernel",
+        project,
+    ),
+    ("git: `cargo install` gives a command that works", command),
+];
 
 fn url(setup: &Setup) -> String {
     format!("file://{}", setup.clone.display())
+}
+
+fn project(setup: &Setup) -> Result<()> {
+    const MANIFEST: &str = "--manifest-path=timing/Cargo.toml";
+    setup.read("cargo", ["new", "timing"])?;
+    setup.read("cargo", ["add", MANIFEST, "--git", &url(setup), "offload"])?;
+    let example = setup.clone.join("examples/time_kernel.rs");
+    copy(&example, &setup.user.path("timing/src/main.rs"))?;
+    setup.read("cargo", ["build", MANIFEST])?;
+    setup.times_a_kernel("build/debug/timing".as_ref(), &setup.prefix)
 }
 
 fn command(setup: &Setup) -> Result<()> {

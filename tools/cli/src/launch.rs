@@ -11,10 +11,12 @@ use anyhow::{Context, Result, ensure};
 const SEARCH_PATH: &str = "LD_LIBRARY_PATH";
 const LIBRARIES: [&str; 2] = ["libLLVMOffload.so.22.1", "libLLVMOffload.so.23.1"];
 const SIMULATOR: &str = "libhsa-runtime64.so.1";
+const NVIDIA_GPUS: &str = "CUDA_SIM_GPUS";
+const NVIDIA_KERNELS: &str = "CUDA_SIM_KERNELS";
 
 #[derive(clap::Args)]
 pub struct Launch {
-    /// Use the simulated GPU in place of the AMD driver
+    /// Use a simulated AMD GPU; CUDA_SIM_KERNELS or CUDA_SIM_GPUS adds an NVIDIA one
     #[arg(long)]
     sim: bool,
     /// The program and its arguments
@@ -33,6 +35,11 @@ impl Launch {
             .with_context(|| format!("cannot put {} in {SEARCH_PATH}", dirs[0].display()))?;
         let mut command = Command::new(&self.words[0]);
         command.args(&self.words[1..]).env(SEARCH_PATH, search_path);
+        // It can run no kernel unless it is given some, and a program might pick it.
+        let wants_nvidia = env::var_os(NVIDIA_GPUS).or(env::var_os(NVIDIA_KERNELS));
+        if self.sim && wants_nvidia.is_none() {
+            command.env(NVIDIA_GPUS, "none");
+        }
         Ok(command)
     }
 

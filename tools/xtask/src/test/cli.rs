@@ -106,19 +106,21 @@ fn covers(report: &Value, ranks: &[&str]) -> Result<()> {
 }
 
 fn devices(setup: &Setup, dir: &Path) -> Result<()> {
-    let list = |gpus: &str| -> Result<Value> {
+    let list = |variable: &str, gpus: &str| -> Result<Value> {
         let mut command = setup.offload(dir, &["run", "--sim"]);
         command.arg(&setup.offload).args(["devices", "--json"]);
-        let listing = command.env("HSA_SIM_GPUS", gpus).read()?;
+        let listing = command.env(variable, gpus).read()?;
         Ok(serde_json::from_str(&listing)?)
     };
-    let two = list("gfx90a,gfx90a")?;
+    let two = list("HSA_SIM_GPUS", "gfx90a,gfx90a")?;
     let names = [0, 1, 2].map(|index| &two["devices"][index]["device"]);
     ensure!(
         json!(names) == json!(["AMDGPU 0", "AMDGPU 1", "Host 0"]),
         "{two:#}"
     );
-    let none = list("no-driver")?;
+    let mixed = list("CUDA_SIM_GPUS", "sm_80")?;
+    ensure!(mixed["devices"][1]["device"] == "CUDA 0", "{mixed:#}");
+    let none = list("HSA_SIM_GPUS", "no-driver")?;
     let missing = &none["unavailable"][0];
     let reason = missing["reason"].as_str().unwrap_or("");
     ensure!(

@@ -11,7 +11,7 @@ use crate::abi::{MapArrays, MapType};
 use crate::device::Storage;
 use crate::mapping::{Mapping, Origin, Phase, State};
 use crate::registry;
-use crate::report::{Described, Failure, Result, fail, info};
+use crate::report::{Described, Failure, Result, Topic, fail, info};
 use crate::settings::SETTINGS;
 
 const POINTER_BYTES: usize = size_of::<usize>();
@@ -70,7 +70,7 @@ impl Construct<'_> {
         }
         for index in 0..count {
             // A pointer may lead to data that a later item has mapped.
-            if self.items[index].mapping.is_none() {
+            if self.may_resolve_late(&self.items[index]) {
                 self.resolve_late(index, &mut must_wait)?;
             }
         }
@@ -240,22 +240,31 @@ impl Construct<'_> {
         Ok(Some((mapping, is_new)))
     }
 
-    /// For items that only refer to data: unmatched pointers, attachments, captures by reference,
-    /// and the entries that mappers stood in for.
     #[inline]
-    fn resolve_late(&mut self, index: usize, must_wait: &mut bool) -> Result {
-        let item = &self.items[index];
+    fn may_resolve_late(&self, item: &Item) -> bool {
+        const WANTS_ADDRESS: MapType = MapType::PRIVATE
+            .union(MapType::TARGET_PARAM)
+            .union(MapType::RETURN_PARAM);
         let refers =
             item.is_behind_pointer() || !item.kind.intersects(MapType::LITERAL | MapType::PRIVATE);
-        if !refers
-            || item.range.start == 0
-            || (item.is_mapped
-                && self.owned.is_empty()
-                && !crate::report::Topic::Unmapped.is_wanted())
-        {
-            return Ok(());
-        }
-        let start = item.range.start;
+        // Such a pointer is attached only if this construct has mapped it or its target.
+        let only_attaches_new = || {
+            item.has(MapType::ATTACH)
+                && !item.kind.intersects(WANTS_ADDRESS | MapType::ALWAYS)
+                && !SETTINGS.always_attach
+        };
+        item.mapping.is_none()
+            && refers
+            && item.range.start != 0
+            && (!self.owned.is_empty()
+                || Topic::Unmapped.is_wanted()
+                || !(item.is_mapped || only_attaches_new()))
+    }
+
+    /// For items that only refer to data: unmatched pointers, attachments, captures by reference,
+    /// and the entries that mappers stood in for.
+    fn resolve_late(&mut self, index: usize, must_wait: &mut bool) -> Result {
+        let start = self.items[index].range.start;
         let Some((pointee, pointee_is_new)) = self.peek(&(start..start), must_wait)? else {
             let item = &self.items[index];
             info!(

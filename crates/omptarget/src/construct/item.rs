@@ -8,9 +8,9 @@ use smallvec::SmallVec;
 
 use crate::abi::{MapArrays, MapType};
 use crate::mapping::Mapping;
-use crate::report::{Name, Result, fail};
+use crate::report::{Failure, Name, Result, fail};
 
-pub type Items = SmallVec<[Item; 12]>;
+pub type Items = SmallVec<[Item; 24]>;
 
 pub struct Item {
     pub base: usize,
@@ -27,7 +27,7 @@ pub struct Item {
 }
 
 impl Item {
-    #[inline]
+    #[inline(always)]
     fn new(base: usize, begin: usize, size: i64, kind: MapType, name: Name) -> Result<Self> {
         // A literal's "address" is its value.
         let size = if kind.contains(MapType::LITERAL) {
@@ -39,12 +39,7 @@ impl Item {
             .ok()
             .and_then(|size| begin.checked_add(size));
         let Some(end) = end else {
-            let name = name
-                .expression()
-                .map_or("a section".to_owned(), |name| format!("'{name}'"));
-            return Err(fail!(
-                "{name} at {begin:#x} has the impossible length of {size} bytes"
-            ));
+            return Err(impossible_length(name, begin, size));
         };
         let is_mapped = !kind.intersects(MapType::LITERAL | MapType::PRIVATE | MapType::ATTACH);
         Ok(Self {
@@ -114,6 +109,13 @@ impl Item {
             _ => "alloc",
         }
     }
+}
+
+#[cold]
+fn impossible_length(name: Name, begin: usize, size: i64) -> Failure {
+    let name = name.expression();
+    let name = name.map_or("a section".to_owned(), |name| format!("'{name}'"));
+    fail!("{name} at {begin:#x} has the impossible length of {size} bytes")
 }
 
 /// What a mapper is handed, to push its components onto.

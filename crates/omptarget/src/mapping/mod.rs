@@ -1,5 +1,6 @@
 //! Host data that is present on a device.
 
+mod listing;
 mod table;
 
 use std::collections::BTreeMap;
@@ -224,7 +225,7 @@ impl Mapping {
     }
 
     /// Makes the session's later work follow the copies that fill this mapping.
-    #[inline]
+    #[inline(always)]
     pub fn await_contents(state: &mut State, session: &mut Session) -> Result {
         match &state.filled {
             Some(event) if event.is_complete()? => state.filled = None,

@@ -7,16 +7,14 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use rustix_futex_sync::Mutex;
+use rustix_futex_sync::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
 use super::Mapping;
+use super::listing::Listing;
 
 const GRANULE_BITS: u32 = 14;
 const SHARDS: usize = u64::BITS as usize;
-
-/// Mappings by their first address.
-type Listing = BTreeMap<usize, Arc<Mapping>>;
 
 #[derive(Default)]
 #[repr(align(128))]
@@ -52,18 +50,11 @@ fn shards_of(range: Range<usize>) -> impl Iterator<Item = usize> {
     })
 }
 
-/// The lowest mapping that overlaps the range.
+/// The shard of a range that lies in one granule, as most do.
 #[inline]
-fn overlapping<'a>(listing: &'a Listing, range: &Range<usize>) -> Option<&'a Arc<Mapping>> {
-    let (_, last) = listing.range(..range.end).next_back()?;
-    if last.host.start <= range.start {
-        return (last.host.end > range.start).then_some(last);
-    }
-    let before = listing.range(..=range.start).next_back();
-    let before = before.filter(|(_, before)| before.host.end > range.start);
-    before
-        .or_else(|| listing.range(range.start..).next())
-        .map(|(_, mapping)| mapping)
+fn only_shard(range: Range<usize>) -> Option<usize> {
+    let granule = range.start >> GRANULE_BITS;
+    (granule == (range.end - 1) >> GRANULE_BITS).then(|| shard_of(granule))
 }
 
 impl Table {
@@ -74,59 +65,77 @@ impl Table {
         let first = shard_of(range.start >> GRANULE_BITS);
         let listing = self.0[first].0.lock();
         if range.is_empty() {
-            let ahead = || {
-                listing
-                    .range(range.start..)
-                    .next()
-                    .map(|(_, next)| next)
-                    .filter(|next| next.base <= range.start)
-            };
-            return overlapping(&listing, &(range.start..range.start.saturating_add(1)))
-                .or_else(ahead)
-                .cloned();
+            let next = listing.at_or_above(range.start);
+            return next.filter(|next| next.base <= range.start).cloned();
         }
-        if let Some(found) = overlapping(&listing, range) {
+        if let Some(found) = listing.overlapping(range) {
             return Some(Arc::clone(found));
         }
         drop(listing);
+        match only_shard(range.clone()) {
+            Some(_) => None,
+            None => self.find_beyond(first, range),
+        }
+    }
+
+    #[inline(never)]
+    fn find_beyond(&self, first: usize, range: &Range<usize>) -> Option<Arc<Mapping>> {
         let mut others = shards_of(range.clone()).filter(|&shard| shard != first);
-        others.find_map(|shard| overlapping(&self.0[shard].0.lock(), range).cloned())
+        others.find_map(|shard| self.0[shard].0.lock().overlapping(range).cloned())
+    }
+
+    /// Runs `change` with all the listings locked that the mapping belongs in.
+    #[inline]
+    fn change<T>(
+        &self,
+        mapping: &Mapping,
+        change: impl FnOnce(&mut [MutexGuard<'_, Listing>]) -> T,
+    ) -> T {
+        let (range, lock) = (mapping.base..mapping.host.end, |shard: usize| {
+            self.0[shard].0.lock()
+        });
+        match only_shard(range.clone()) {
+            Some(shard) => change(&mut [lock(shard)]),
+            None => change(&mut shards_of(range).map(lock).collect::<SmallVec<[_; 4]>>()),
+        }
     }
 
     /// Fails with a mapping that is in the way.
     #[inline]
     pub fn insert(&self, mapping: &Arc<Mapping>) -> Result<(), Arc<Mapping>> {
-        let shards = shards_of(mapping.base..mapping.host.end);
-        let mut listings: SmallVec<[_; 4]> = shards.map(|shard| self.0[shard].0.lock()).collect();
-        if let Some(other) = listings
-            .iter()
-            .find_map(|listing| overlapping(listing, &mapping.host))
-        {
-            return Err(Arc::clone(other));
-        }
-        for listing in &mut listings {
-            listing.insert(mapping.host.start, Arc::clone(mapping));
-        }
-        Ok(())
+        self.change(mapping, |listings| {
+            if let Some(other) = listings.iter().find_map(|it| it.overlapping(&mapping.host)) {
+                return Err(Arc::clone(other));
+            }
+            for listing in listings {
+                listing.insert(Arc::clone(mapping));
+            }
+            Ok(())
+        })
     }
 
     /// The mapping must be in the table.
     #[inline]
     pub fn remove(&self, mapping: &Mapping) {
-        let shards = shards_of(mapping.base..mapping.host.end);
-        let listings: SmallVec<[_; 4]> = shards.map(|shard| self.0[shard].0.lock()).collect();
-        for mut listing in listings {
-            listing.remove(&mapping.host.start);
-        }
+        self.change(mapping, |listings| {
+            for listing in listings {
+                listing.remove(mapping);
+            }
+        });
     }
 
     /// Every mapping, by address.
     pub fn all(&self) -> Vec<Arc<Mapping>> {
-        let all: Listing = self
-            .0
-            .iter()
-            .flat_map(|shard| shard.0.lock().clone())
-            .collect();
+        let mut all = BTreeMap::new();
+        for shard in self.0.iter() {
+            all.extend(
+                shard
+                    .0
+                    .lock()
+                    .iter()
+                    .map(|it| (it.host.start, Arc::clone(it))),
+            );
+        }
         all.into_values().collect()
     }
 }

@@ -141,11 +141,10 @@ fn run(options: &Options) -> Result<ExitCode> {
             Part::Conformance => ("Conformance", conformance::run),
             Part::Openmp => ("OpenMP", openmp::run),
         };
-        if options.parts.is_empty() || options.parts.contains(part) {
-            if let Err(error) = run(&session, &mut report) {
-                report.begin(title)?;
-                report.failed(title, &format!("{error:#}"))?;
-            }
+        let is_chosen = options.parts.is_empty() || options.parts.contains(part);
+        if is_chosen && let Err(error) = run(&session, &mut report) {
+            report.begin(title)?;
+            report.failed(title, &format!("{error:#}"))?;
         }
     }
     let has_failed = report.finish(&survey.gpu, started.elapsed())?;

@@ -87,7 +87,7 @@ typedef struct {
 } totals_t;
 
 static totals_t read_totals(void) {
-  double packets = read_submissions();
+  double packets = read_packets();
   double bytes = resident_bytes();
   double used = thread_nanoseconds();
   return (totals_t){read_clock(CLOCK_MONOTONIC), packets, bytes, used};

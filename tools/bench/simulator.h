@@ -9,6 +9,7 @@ void find_simulator(void);
 // While held, the GPU finishes nothing.
 void hold_queues(bool are_held);
 // From now on, work finishes while a thread waits for it in the driver, and at no other time.
+// This does nothing on the CUDA driver, whose work finishes as it is enqueued.
 void run_only_in_waits(void);
-// Packets so far.
-double read_submissions(void);
+// The CUDA driver has none.
+double read_packets(void);

@@ -1,6 +1,7 @@
 // Choosing a device, and the variables that say whether and how loudly to offload.
 #include "../device.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -24,6 +25,15 @@ CASE(devices, the_default_comes_from_the_environment, TWO_DEVICES " OMP_DEFAULT_
 #pragma omp target data map(to : x)
   CHECK(omp_target_is_present(&x, 1) && !omp_target_is_present(&x, 0));
 }
+
+#if !ON_NVIDIA
+CASE(devices, need_no_cuda_driver_without_an_nvidia_image) {
+  CHECK(region_runs_on_device());
+  CHECK(!dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD));
+  if (!dlopen("libcuda.so.1", RTLD_NOW))
+    not_run("there is no CUDA driver that could have been loaded");
+}
+#endif
 
 CASE(devices, leave_no_temporary_file) {
   expect_no_files();

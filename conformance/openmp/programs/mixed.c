@@ -10,10 +10,15 @@ static ol_device_handle_t host, gpu;
 
 static bool keep_device(ol_device_handle_t device, void *unused) {
   (void)unused;
-  ol_device_type_t type;
-  OK(olGetDeviceInfo(device, OL_DEVICE_INFO_TYPE, sizeof type, &type));
-  *(type == OL_DEVICE_TYPE_GPU ? &gpu : &host) = device;
-  return true;
+  ol_platform_handle_t platform;
+  ol_platform_backend_t backend;
+  OK(olGetDeviceInfo(device, OL_DEVICE_INFO_PLATFORM, sizeof platform, &platform));
+  OK(olGetPlatformInfo(platform, OL_PLATFORM_INFO_BACKEND, sizeof backend, &backend));
+  if (backend == OL_PLATFORM_BACKEND_HOST)
+    host = device;
+  if (backend == (ON_NVIDIA ? OL_PLATFORM_BACKEND_CUDA : OL_PLATFORM_BACKEND_AMDGPU))
+    gpu = device;
+  return !host || (ON_GPU && !gpu);
 }
 
 static ol_device_handle_t start_api(void) {
@@ -22,6 +27,7 @@ static ol_device_handle_t start_api(void) {
 #else
   OK(olInit(NULL));
 #endif
+  host = gpu = NULL;
   OK(olIterateDevices(keep_device, NULL));
   return ON_GPU ? gpu : host;
 }

@@ -1,4 +1,4 @@
-// Built for sm_90 and gfx90a at once. Clang puts AMD's image first.
+// Built for sm_90 and gfx90a at once. NVIDIA's image comes first.
 #include "../device.h"
 
 #include <string.h>
@@ -22,9 +22,9 @@ static int add_on(int device, int value) {
 
 CASE(two_vendors, are_numbered_in_the_order_of_their_images, TWO_DEVICES) {
   EQUAL(omp_get_num_devices(), 3);
-  EQUAL(add_on(0, 5), 6);
+  EQUAL(add_on(0, 5), 105);
   EQUAL(add_on(1, 5), 105);
-  EQUAL(add_on(2, 5), 105);
+  EQUAL(add_on(2, 5), 6);
 }
 
 CASE(two_vendors, nvidia_works_without_amd, "HSA_SIM_GPUS=none") {

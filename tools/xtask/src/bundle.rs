@@ -17,7 +17,7 @@ use crate::packages::{self, CLANG, HSA_HEADERS, LLD, Package};
 use crate::process::{CommandExt, cargo};
 use crate::project::{Project, create_dir};
 use crate::suite::{self, Suite};
-use crate::{bench, simulator};
+use crate::{bench, cuda_simulator, simulator};
 
 pub const NEEDS: &[&[Package]] = &[&[CLANG, LLD, HSA_HEADERS], programs::NEEDS];
 
@@ -126,12 +126,17 @@ fn add_libraries(project: &Project, prefix: &Prefix, layout: &Layout) -> Result<
     for library in [v22.file(), v23.file(), v22.openmp_file(), openmp_runtime] {
         strip(&library, &inside(&layout.libraries(), &library))?;
     }
-    for (backend, built, soname, link_name) in [(
-        "amdgpu",
+    let hsa = (
         simulator::build(project)?,
         simulator::SONAME,
         simulator::LINK_NAME,
-    )] {
+    );
+    let cuda = (
+        cuda_simulator::build(project)?,
+        cuda_simulator::SONAME,
+        cuda_simulator::LINK_NAME,
+    );
+    for (backend, (built, soname, link_name)) in [("amdgpu", hsa), ("cuda", cuda)] {
         let dir = layout.simulator(backend);
         strip(&built.join(soname), &dir.join(soname))?;
         install::link(soname, &dir.join(link_name))?;

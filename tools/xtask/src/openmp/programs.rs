@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::toolchain;
 use crate::compile::{self, Compiler};
+use crate::cuda_simulator::PROCESSOR as NVIDIA_PROCESSOR;
 use crate::install::{Abi, Library};
 use crate::nvidia;
 use crate::packages::{GXX, LLVM_OFFLOAD, LLVM_TOOLS, OFFLOAD_LINKER, OPENMP, PIP, Package, UNZIP};
@@ -29,9 +30,6 @@ const FROM_CLANG_22: [&str; 2] = [
     "-idirafter/usr/lib/llvm-22/lib/clang/22/include",
     "-B/usr/lib/llvm-22/bin",
 ];
-
-/// The GPU that the simulated CUDA driver has unless told otherwise.
-const NVIDIA_PROCESSOR: &str = "sm_90";
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Device {
@@ -180,12 +178,13 @@ impl Build<'_> {
     }
 
     /// The plugin layer, which uses the Offload API alone, with its kernel beside it.
-    pub fn plugin(&self) -> Result<PathBuf> {
+    pub fn plugin(&self) -> Result<Option<PathBuf>> {
         let (dir, library) = (self.dir()?, self.linked_with);
         let kernel = match self.device {
             Device::Host => Compiler::host().shared(),
             Device::Amdgpu => Compiler::amdgpu(PROCESSOR),
-            Device::Cuda => Compiler::nvptx(NVIDIA_PROCESSOR),
+            // It has no OpenMP in it, and the conformance suite covers its calls there.
+            Device::Cuda => return Ok(None),
         };
         let layer = Compiler::new("g++")
             .flags(["-std=c++17"])
@@ -197,7 +196,9 @@ impl Build<'_> {
         compile::build(vec![image])?;
         let mut objects = layer.objects(&files(&format!("{SOURCES}/plugin/*.cpp"))?, &dir)?;
         objects.extend(self.harness("plugin")?);
-        layer.link_objects(objects, dir.join("plugin"), &["-lLLVMOffload"])
+        layer
+            .link_objects(objects, dir.join("plugin"), &["-lLLVMOffload"])
+            .map(Some)
     }
 
     fn name(&self) -> String {

@@ -33,6 +33,22 @@ pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
     let name = format!("its {} MB need only glibc", bytes / 1_000_000);
     outcome.check(&name, needs_only_glibc(&copy));
 
+    let report = run(&["--quick", "--simulate", "cuda"], &[], 0);
+    let wanted = [
+        SIMULATED,
+        "(sm_90), simulated",
+        "| launch-sync | Launch and sync | ",
+        "| Conformance, ABI 23 | ",
+        "| Conformance, ABI 22 | ",
+        "ok kernels.num_teams_is_obeyed",
+        "not run kernels.num_teams_is_obeyed: the simulated CUDA driver cannot run",
+        "| OpenMP, cuda | ",
+    ];
+    outcome.check(
+        "a quick run on the simulated CUDA driver",
+        says(report, &wanted),
+    );
+
     let filter = "launch-sync,reductions.,fill.";
     let report = run(
         &["--quick", "--simulate", "amdgpu", "--filter", filter],
@@ -55,6 +71,22 @@ pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
         says(run(&[], &hidden, 2), &["No GPU was found"]),
     );
 
+    let report = run(
+        &["benchmark", "--simulate", "cuda"],
+        &[("CUDA_SIM_GPUS", "sm_86")],
+        1,
+    );
+    outcome.check(
+        "a GPU without an image is named",
+        says(report, &["--gpus sm_86"]),
+    );
+
+    let args = ["conformance", "--simulate", "cuda", "--filter", "fill."];
+    let report = run(&args, &[("CUDA_SIM_MEMORY", "1")], 1);
+    outcome.check(
+        "failures are listed",
+        says(report, &["FAILED fill.", "Failed:\n\n- fill."]),
+    );
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-//! The stages that run the OpenMP suite, on the host device and the simulated GPU.
+//! The stages that run the OpenMP suite, on the host device and the simulated GPUs.
 
 use std::collections::BTreeSet;
 use std::env;
@@ -13,15 +13,21 @@ use runner::openmp::{Case, Runner, Verdict};
 use super::Context;
 use super::installed::loads;
 use super::outcome::Outcome;
-use crate::gpu::Gpu;
 use crate::install::{Abi, Library};
 pub use crate::openmp::programs::NEEDS;
 use crate::openmp::programs::{Build, Device};
 use crate::process::CommandExt;
 use crate::project::read_text;
+use crate::{cuda_simulator, simulator};
 
-const DEVICES: [Device; 2] = [Device::Host, Device::Amdgpu];
+const DEVICES: [Device; 3] = [Device::Host, Device::Amdgpu, Device::Cuda];
 const LLVM_FAILURES: &str = "conformance/openmp/llvm-22-failures.txt";
+/// The only reasons not to run a case that the simulators allow. `drivers.c` and `shared_memory.c`
+/// give them.
+const BEYOND_THE_CUDA_SIMULATOR: [&str; 2] = [
+    "the simulated CUDA driver cannot run an OpenMP kernel",
+    "the GPU cannot reach pageable memory",
+];
 const DIFFERENCES: &str = "docs/compatibility-openmp.md";
 /// Runs only the cases whose name contains this variable's value.
 const FILTER: &str = "OPENMP_CASES";
@@ -33,15 +39,16 @@ pub fn ours(context: &Context, outcome: &mut Outcome) -> Result<()> {
         context.library(Abi::V22)?,
         context.library(Abi::V23)?,
     );
+    let programs = build(context, Abi::V22, Device::Host, &v23).programs()?;
+    let name = "clang 22, soname 23, host";
+    run_ours(context, outcome, name, &programs, &v23)?;
     for device in DEVICES {
         let mut programs = build(context, Abi::V22, device, &llvm).programs()?;
-        programs.push(build(context, Abi::V22, device, &v23).plugin()?);
+        programs.extend(build(context, Abi::V22, device, &v23).plugin()?);
         let name = format!("clang 22, soname 22, {}", device.name());
         run_ours(context, outcome, &name, &programs, &v22)?;
     }
-    let programs = build(context, Abi::V22, Device::Host, &v23).programs()?;
-    let name = "clang 22, soname 23, host";
-    run_ours(context, outcome, name, &programs, &v23)
+    Ok(())
 }
 
 pub fn clang_23(context: &Context, outcome: &mut Outcome) -> Result<()> {
@@ -89,7 +96,11 @@ fn build<'a>(context: &Context<'a>, clang: Abi, device: Device, with: &'a Librar
 
 fn runner(context: &Context, library: &Library, is_strict: bool) -> Result<Runner> {
     Ok(Runner {
-        search_path: Gpu::simulated(context.project)?.search_path(library),
+        search_path: vec![
+            simulator::build(context.project)?,
+            cuda_simulator::build(context.project)?,
+            library.dir.clone(),
+        ],
         is_strict,
         settings: Vec::new(),
     })
@@ -126,13 +137,17 @@ fn run(
     let chosen = cases.par_iter().filter(|case| case.name.contains(&filter));
     let results: Vec<_> = chosen.map(|case| (case, runner.run(case))).collect();
 
-    let mut expected = 0;
+    let (mut expected, mut not_run) = (0, 0);
     for (Case { name: case, .. }, result) in results {
         let label = format!("{case} ({name})");
         match (known.iter().find(|known| known.name == case), result) {
             (Some(_), Err(error)) => {
                 expected += 1;
                 outcome.log(&format!("known {label}: {error:#}"))?;
+            }
+            (_, Ok(Verdict::NotRun(why))) if BEYOND_THE_CUDA_SIMULATOR.contains(&&*why) => {
+                not_run += 1;
+                outcome.log(&format!("not run {label}: {why}"))?;
             }
             (_, Ok(Verdict::NotRun(why))) => {
                 outcome.check_quietly(&label, Err(anyhow!("not run: {why}")))?;
@@ -146,7 +161,9 @@ fn run(
     }
     let (after, seconds) = (outcome.tally(), started.elapsed().as_secs_f32());
     let (passed, failed) = (after.passed - before.passed, after.failed - before.failed);
-    println!("{name} ({passed} passed, {failed} failed, {expected} known, {seconds:.0} s)");
+    println!(
+        "{name} ({passed} passed, {failed} failed, {expected} known, {not_run} not run, {seconds:.0} s)"
+    );
     Ok(cases.into_iter().map(|case| case.name).collect())
 }
 
@@ -159,7 +176,9 @@ struct Known<'a> {
 
 impl Known<'_> {
     fn is_on(&self, device: Device) -> bool {
-        ["both", device.name()].contains(&self.devices)
+        self.devices
+            .split(',')
+            .any(|name| ["all", device.name()].contains(&name))
     }
 }
 

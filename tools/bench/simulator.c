@@ -3,22 +3,41 @@
 #include "hsa_sim.h"
 
 #include <dlfcn.h>
+#include <valgrind/valgrind.h>
 
+static void *cuda;
 static void (*hold)(bool are_held);
 // Both are null on the CUDA driver.
 static typeof(hsa_sim_run_only_in_waits) *run_in_waits;
 static typeof(hsa_sim_read_counters) *read_counters;
 
 void find_simulator(void) {
-  void *hsa = dlopen("libhsa-runtime64.so.1", RTLD_NOW), *cuda = dlopen("libcuda.so.1", RTLD_NOW);
+  void *hsa = dlopen("libhsa-runtime64.so.1", RTLD_NOW);
+  cuda = dlopen("libcuda.so.1", RTLD_NOW);
   if (hsa && (hold = dlsym(hsa, "hsa_sim_hold_queues"))) {
     run_in_waits = dlsym(hsa, "hsa_sim_run_only_in_waits");
     read_counters = dlsym(hsa, "hsa_sim_read_counters");
+  } else if (!cuda || !(hold = dlsym(cuda, "cuda_sim_hold_streams"))) {
     fail("the benchmark needs a simulated driver", "there is none in LD_LIBRARY_PATH");
   }
 }
 
-void hold_queues(bool are_held) { hold(are_held); }
+// How often a library would poll meanwhile is up to the scheduler, and must stay out of a count.
+static void await_cuda_streams(void) {
+  static void *context;
+  int (*retain)(void **, int) = dlsym(cuda, "cuDevicePrimaryCtxRetain");
+  int (*push)(void *) = dlsym(cuda, "cuCtxPushCurrent_v2");
+  int (*synchronize)(void) = dlsym(cuda, "cuCtxSynchronize");
+  int (*pop)(void **) = dlsym(cuda, "cuCtxPopCurrent_v2");
+  if ((!context && retain(&context, 0)) || push(context) || synchronize() || pop(&context))
+    fail("cuCtxSynchronize", "the simulated driver failed");
+}
+
+void hold_queues(bool are_held) {
+  hold(are_held);
+  if (!are_held && !run_in_waits && RUNNING_ON_VALGRIND)
+    await_cuda_streams();
+}
 
 void run_only_in_waits(void) {
   if (run_in_waits)

@@ -82,7 +82,7 @@ impl Gpu {
 
 /// A directory with the drivers in `simulators`. Any other is an empty file there, at which the
 /// loader gives up before it finds this machine's own.
-fn only_drivers(project: &Project, name: &str, simulators: &[PathBuf]) -> Result<PathBuf> {
+pub fn only_drivers(project: &Project, name: &str, simulators: &[PathBuf]) -> Result<PathBuf> {
     let dir = project.output_dir(&format!("drivers/{name}"))?;
     let empty = dir.join("empty");
     fs::write(&empty, "")?;

@@ -126,7 +126,7 @@ impl fmt::Display for Gpu {
         };
         let note = if self.is_simulated { ", simulated" } else { "" };
         writeln!(f, "{}\n", self.verdict())?;
-        writeln!(f, "- Card: {} ({}){note}", self.product, self.processor)?;
+        writeln!(f, "- Card: {}, {}{note}", self.product, self.processor)?;
         write!(f, "- Driver: {} {}{note}", self.backend.name(), self.driver)?;
         let is_nvidia = !self.is_simulated && self.backend == Backend::Cuda;
         let module = field("/proc/driver/nvidia/version", "NVRM version");

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::project::read_text;
 
-/// The options under which callgrind writes what [`library_instructions`] reads.
+/// The options under which callgrind writes what [`read_totals`] reads.
 const OPTIONS: [&str; 6] = [
     "--tool=callgrind",
     "--quiet",
@@ -19,8 +19,8 @@ const OPTIONS: [&str; 6] = [
 #[derive(Clone, Copy, PartialEq)]
 enum Owner {
     Library,
-    /// The simulator and the benchmark.
-    Harness,
+    Driver,
+    Benchmark,
     /// libc and the like, whose work belongs to whoever called them.
     Caller,
 }
@@ -31,30 +31,39 @@ impl Owner {
         let is_any = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
         if is_any(&["liboffload", "libLLVM", "libomptarget"]) {
             Self::Library
-        } else if is_any(&["libhsa-runtime64", "libcuda", super::program::NAME]) {
-            Self::Harness
+        } else if is_any(&["libhsa-runtime64", "libcuda"]) {
+            Self::Driver
+        } else if is_any(&[super::program::NAME]) {
+            Self::Benchmark
         } else {
             Self::Caller
         }
     }
 }
 
-/// Counts the library's instructions in the process that `run` starts under the given wrapper.
-pub fn count<T>(profile: &Path, run: impl FnOnce(&[&str]) -> Result<T>) -> Result<(f64, T)> {
+/// What the library did, on all threads.
+#[derive(Debug, Default, PartialEq)]
+pub struct Totals {
+    /// Its own, plus those of its calls into system libraries.
+    pub instructions: u64,
+    pub driver_calls: u64,
+}
+
+/// Counts in the process that `run` starts under the given wrapper.
+pub fn count<T>(profile: &Path, run: impl FnOnce(&[&str]) -> Result<T>) -> Result<(Totals, T)> {
     let output = format!("--callgrind-out-file={}", profile.display());
     let result = run(&[&["valgrind", &output][..], &OPTIONS].concat())?;
-    let total = library_instructions(&read_text(profile)?)?;
+    let totals = read_totals(&read_text(profile)?)?;
     ensure!(
-        total > 0,
+        totals.instructions > 0,
         "{} has nothing from the library",
         profile.display()
     );
-    Ok((total as f64, result))
+    Ok((totals, result))
 }
 
-/// The library's own instructions on all threads, plus those of its calls into system libraries.
-fn library_instructions(profile: &str) -> Result<u64> {
-    let mut total = 0;
+fn read_totals(profile: &str) -> Result<Totals> {
+    let mut totals = Totals::default();
     let mut object = Owner::Caller;
     // A call that names no object stays within the current one.
     let mut callee = None;
@@ -64,18 +73,21 @@ fn library_instructions(profile: &str) -> Result<u64> {
             object = Owner::of(name);
         } else if let Some(name) = line.strip_prefix("cob=") {
             callee = Some(Owner::of(name));
-        } else if line.starts_with("calls=") {
+        } else if let Some(rest) = line.strip_prefix("calls=") {
+            if object == Owner::Library && callee == Some(Owner::Driver) {
+                totals.driver_calls += rest.split(' ').next().unwrap_or(rest).parse::<u64>()?;
+            }
             is_call = true;
         } else if line.starts_with(|first: char| first.is_ascii_digit()) {
             let cost = line.split(' ').nth(1).unwrap_or("0").parse::<u64>();
             let cost = cost.with_context(|| format!("cannot read the profile line `{line}`"))?;
             if object == Owner::Library && (!is_call || callee == Some(Owner::Caller)) {
-                total += cost;
+                totals.instructions += cost;
             }
             (callee, is_call) = (None, false);
         }
     }
-    Ok(total)
+    Ok(totals)
 }
 
 #[cfg(test)]
@@ -100,7 +112,7 @@ calls=1 1
 3 1000
 cob=/x/libhsa-runtime64.so.1
 cfn=hsa_signal_store_relaxed
-calls=1 1
+calls=7 1
 4 10000
 5 100000
 cob=/x/bench
@@ -120,6 +132,7 @@ fn=memcpy
 
     #[test]
     fn counts_the_library_and_only_its_own_calls_into_libc() {
-        assert_eq!(library_instructions(PROFILE).unwrap(), 100_110);
+        let totals = read_totals(PROFILE).unwrap();
+        assert_eq!((totals.instructions, totals.driver_calls), (100_110, 7));
     }
 }

@@ -1,5 +1,6 @@
 //! The rows of the benchmark. `tools/bench/cases.c` has the operations.
 
+use super::driver::Driver;
 use crate::install::Abi;
 
 /// An operation whose time, instructions and packets are measured.
@@ -12,12 +13,18 @@ pub struct Case {
 }
 
 impl Case {
-    pub fn name(&self) -> String {
+    pub fn name(&self, driver: Driver) -> String {
         match self.abi {
-            Abi::V22 => self.operation.into(),
-            Abi::V23 => format!("{}-23", self.operation),
+            Abi::V22 => driver.qualify(self.operation),
+            Abi::V23 => driver.qualify(&format!("{}-23", self.operation)),
         }
     }
+}
+
+/// Each case on each driver.
+pub fn all() -> impl Iterator<Item = (&'static Case, Driver)> {
+    let on = |driver| CASES.iter().map(move |case| (case, driver));
+    Driver::ALL.into_iter().flat_map(on)
 }
 
 const fn case(operation: &'static str, abi: Abi, about: &'static str) -> Case {
@@ -36,6 +43,7 @@ pub const CASES: &[Case] = &[
     case("event-idle", Abi::V22, "Create, sync and destroy an event on an idle queue"),
     case("cross-queue", Abi::V22, "Launch, event, wait from a second queue, launch there, busy"),
     case("copy-64", Abi::V22, "Copy 64 pageable bytes to the device"),
+    case("fetch-64", Abi::V22, "Copy 64 bytes to pageable memory and sync"),
     case("alloc-free", Abi::V22, "Allocate and free 256 bytes"),
     case("host-function", Abi::V22, "Host function"),
     case("host-function-busy", Abi::V22, "Host function behind one that is blocked"),

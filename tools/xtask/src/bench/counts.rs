@@ -5,16 +5,17 @@ use std::fs;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::cases::{CASES, Case};
+use super::cases::{self, Case};
+use super::driver::Driver;
 use super::program::{Counts, Program};
-use crate::gpu::Gpu;
 use crate::install::{Abi, Library, Prefix};
 use crate::packages;
 use crate::project::{Project, read_text};
 
 const RECORD: &str = "tools/bench/counts.txt";
 const HEADING: &str = "\
-# Our host-side cost per operation on the simulated driver: case, instructions, packets.
+# Our host-side cost per operation on the simulated drivers: case, instructions, and packets or,
+# for a `cuda-` case, driver calls.
 # `cargo xtask test counts` fails at 10% more. `cargo xtask bench --record` rewrites this file.
 ";
 const ALLOWED_GROWTH: f64 = 1.10;
@@ -27,10 +28,10 @@ const UNREPEATABLE: &str = "host-function";
 
 pub fn record(project: &Project) -> Result<()> {
     packages::require(super::NEEDS)?;
-    let (prefix, gpu) = (Prefix::stage(project)?, Gpu::simulated(project)?);
+    let prefix = Prefix::stage(project)?;
     let mut text = HEADING.to_owned();
-    for case in CASES {
-        let program = Program::build(project, &prefix.library(case.abi), &gpu)?;
+    for (case, driver) in cases::all() {
+        let program = Program::build(project, &prefix.library(case.abi), driver)?;
         let mut runs = (0..RUNS)
             .map(|_| program.counts(case.operation))
             .collect::<Result<Vec<_>>>()?;
@@ -38,19 +39,23 @@ pub fn record(project: &Project) -> Result<()> {
         let least = runs[0];
         let Counts {
             instructions,
-            packets,
+            requests,
         } = least;
         if case.operation != UNREPEATABLE
             && runs
                 .iter()
                 .all(|&run| is_within(run, least, REPEATS_WITHIN))
         {
-            writeln!(text, "{} {instructions:.0} {packets:.2}", case.name())?;
+            writeln!(
+                text,
+                "{} {instructions:.0} {requests:.2}",
+                case.name(driver)
+            )?;
         } else {
             writeln!(
                 text,
                 "# {} depends on how its threads are scheduled",
-                case.name()
+                case.name(driver)
             )?;
         }
     }
@@ -64,54 +69,56 @@ pub fn compare(
     library: impl Fn(Abi) -> Result<Library>,
     mut report: impl FnMut(&str, Result<()>),
 ) -> Result<()> {
-    let gpu = Gpu::simulated(project)?;
     let recorded = parse(&read_text(RECORD)?).with_context(|| format!("in {RECORD}"))?;
-    for (case, recorded) in recorded {
-        let program = Program::build(project, &library(case.abi)?, &gpu)?;
+    for (case, driver, recorded) in recorded {
+        let program = Program::build(project, &library(case.abi)?, driver)?;
         let now = program.counts(case.operation)?;
-        let name = format!("{} takes {}", case.name(), describe(now));
-        report(&name, check(now, recorded));
+        let name = format!("{} takes {}", case.name(driver), describe(now, driver));
+        report(&name, check(now, recorded, driver));
     }
     Ok(())
 }
 
-fn check(now: Counts, recorded: Counts) -> Result<()> {
+fn check(now: Counts, recorded: Counts, driver: Driver) -> Result<()> {
     ensure!(
         is_within(now, recorded, ALLOWED_GROWTH),
         "{RECORD} has {}",
-        describe(recorded)
+        describe(recorded, driver)
     );
     Ok(())
 }
 
 fn is_within(counts: Counts, base: Counts, factor: f64) -> bool {
-    counts.instructions <= base.instructions * factor && counts.packets <= base.packets * factor
+    counts.instructions <= base.instructions * factor && counts.requests <= base.requests * factor
 }
 
-fn describe(counts: Counts) -> String {
+fn describe(counts: Counts, driver: Driver) -> String {
     format!(
-        "{:.0} instructions and {:.2} packets",
-        counts.instructions, counts.packets
+        "{:.0} instructions and {:.2} {}",
+        counts.instructions,
+        counts.requests,
+        driver.unit()
     )
 }
 
-fn parse(text: &str) -> Result<Vec<(&'static Case, Counts)>> {
+fn parse(text: &str) -> Result<Vec<(&'static Case, Driver, Counts)>> {
     let rows = text
         .lines()
         .filter(|line| !line.starts_with('#'))
         .map(|line| {
-            let [name, instructions, packets] = line.split_whitespace().collect::<Vec<_>>()[..]
+            let [name, instructions, requests] = line.split_whitespace().collect::<Vec<_>>()[..]
             else {
                 bail!("`{line}` is not a case with two counts");
             };
-            let case = CASES.iter().find(|case| case.name() == name);
-            let case = case.with_context(|| format!("there is no case named {name}"))?;
-            let (instructions, packets) = (instructions.parse()?, packets.parse()?);
+            let case = cases::all().find(|&(case, driver)| case.name(driver) == name);
+            let (case, driver) = case.with_context(|| format!("there is no case named {name}"))?;
+            let (instructions, requests) = (instructions.parse()?, requests.parse()?);
             Ok((
                 case,
+                driver,
                 Counts {
                     instructions,
-                    packets,
+                    requests,
                 },
             ))
         });
@@ -127,12 +134,13 @@ mod tests {
     #[test]
     fn more_than_a_tenth_above_either_count_fails() {
         let recorded = parse("# comment\nlaunch-busy 300 1.00\nevent-idle 100 0.00\n").unwrap();
-        let passes = |row: usize, instructions, packets| {
+        let passes = |row: usize, instructions, requests| {
             check(
                 Counts {
                     instructions,
-                    packets,
+                    requests,
                 },
+                recorded[row].2,
                 recorded[row].1,
             )
             .is_ok()

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::driver::Driver;
 use super::{Subjects, openmp};
 
 const MANY: [u32; 2] = [1_000, 100_000];
@@ -27,6 +28,10 @@ pub fn print(subjects: &Subjects) -> Result<()> {
             let program = subjects.ours().among(kind, size);
             Ok(program.counts(operation)?.instructions)
         })?;
+    }
+    // The host device has no driver, so once is enough.
+    if subjects.driver != Driver::Hsa {
+        return Ok(());
     }
     print_row("openmp-enter-exit", "mappings", MANY, |size| {
         openmp::instructions(subjects.project, &subjects.library, "enter-exit", size)

@@ -4,6 +4,7 @@ mod callgrind;
 mod cases;
 mod copies;
 pub mod counts;
+mod driver;
 mod growth;
 mod openmp;
 mod profiler;
@@ -14,14 +15,14 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use crate::gpu::Gpu;
 use crate::install::{Abi, Library, Prefix};
-use crate::packages::{self, CLANG, HSA_HEADERS, LLD, LLVM_OFFLOAD, Package, VALGRIND};
+use crate::packages::{self, CLANG, HSA_HEADERS, LLD, LLVM_OFFLOAD, PIP, Package, UNZIP, VALGRIND};
 use crate::project::Project;
 use cases::{CASES, Case};
+use driver::Driver;
 use program::Program;
 
-pub const NEEDS: &[Package] = &[CLANG, LLD, HSA_HEADERS, VALGRIND];
+pub const NEEDS: &[Package] = &[CLANG, LLD, HSA_HEADERS, PIP, UNZIP, VALGRIND];
 
 pub const KERNEL: &str = "tools/bench/kernel.c";
 
@@ -71,28 +72,34 @@ const PROCESS_CASES: &[ProcessCase] = &[
 /// A table of its own, chosen by one name.
 struct Table {
     name: &'static str,
+    drivers: &'static [Driver],
     print: fn(&Subjects) -> Result<()>,
 }
 
 const TABLES: &[Table] = &[
     Table {
         name: "large-copies",
+        drivers: &Driver::ALL,
         print: copies::print,
     },
     Table {
         name: "growth",
+        drivers: &Driver::ALL,
         print: growth::print,
     },
     Table {
         name: "idling",
+        drivers: &Driver::ALL,
         print: print_idling,
     },
     Table {
         name: "profiler",
+        drivers: &[Driver::Hsa],
         print: |subjects| profiler::print(subjects.project, subjects.ours()),
     },
     Table {
         name: "triad",
+        drivers: &[Driver::Hsa],
         print: |subjects| triad::print(subjects.project),
     },
 ];
@@ -101,6 +108,7 @@ const TABLES: &[Table] = &[
 struct Subjects<'a> {
     project: &'a Project,
     library: Library,
+    driver: Driver,
     /// The ABI 22 program on LLVM's library, then on ours.
     both: [Program; 2],
 }
@@ -118,39 +126,65 @@ pub fn sources(names: &[&str]) -> Vec<PathBuf> {
         .collect()
 }
 
+/// What a filter picks on one driver.
+struct Selection {
+    driver: Driver,
+    cases: Vec<&'static Case>,
+    process_cases: Vec<&'static ProcessCase>,
+    tables: Vec<&'static Table>,
+}
+
+impl Selection {
+    fn of(driver: Driver, filter: &str) -> Self {
+        let is_chosen = |name| driver.qualify(name).contains(filter);
+        let is_offered = |table: &Table| table.drivers.contains(&driver);
+        Self {
+            driver,
+            cases: CASES
+                .iter()
+                .filter(|it| it.name(driver).contains(filter))
+                .collect(),
+            process_cases: PROCESS_CASES
+                .iter()
+                .filter(|it| is_chosen(it.name))
+                .collect(),
+            tables: TABLES
+                .iter()
+                .filter(|it| is_offered(it) && is_chosen(it.name))
+                .collect(),
+        }
+    }
+
+    fn names(&self) -> Vec<String> {
+        let others = self.process_cases.iter().map(|case| case.name);
+        let others = others.chain(self.tables.iter().map(|table| table.name));
+        let cases = self.cases.iter().map(|case| case.name(self.driver));
+        cases
+            .chain(others.map(|name| self.driver.qualify(name)))
+            .collect()
+    }
+}
+
 pub fn run(project: &Project, filter: &str) -> Result<()> {
-    let cases: Vec<_> = CASES
-        .iter()
-        .filter(|case| case.name().contains(filter))
-        .collect();
-    let process_cases: Vec<_> = PROCESS_CASES
-        .iter()
-        .filter(|case| case.name.contains(filter))
-        .collect();
+    let mut selections = Vec::from(Driver::ALL.map(|driver| Selection::of(driver, filter)));
+    selections.retain(|selection| !selection.names().is_empty());
     let openmp_cases: Vec<_> = openmp::CASES
         .iter()
         .filter(|case| case.name().contains(filter))
         .collect();
-    let names = CASES
-        .iter()
-        .map(Case::name)
-        .chain(PROCESS_CASES.iter().map(|case| case.name.into()))
-        .chain(TABLES.iter().map(|table| table.name.into()))
-        .chain(openmp::CASES.iter().map(openmp::Case::name));
-    let tables: Vec<_> = TABLES
-        .iter()
-        .filter(|table| table.name.contains(filter))
-        .collect();
-    let wants_api = cases.len() + process_cases.len() + tables.len() > 0;
+    let names = Driver::ALL
+        .into_iter()
+        .flat_map(|driver| Selection::of(driver, "").names());
+    let names = names.chain(openmp::CASES.iter().map(openmp::Case::name));
     ensure!(
-        wants_api || !openmp_cases.is_empty(),
+        selections.len() + openmp_cases.len() > 0,
         "no case matches `{filter}`; the cases are {}",
         names.collect::<Vec<_>>().join(", ")
     );
 
     let prefix = Prefix::stage(project)?;
-    if wants_api {
-        print_api(project, &prefix, &cases, &process_cases, &tables)?;
+    for selection in selections {
+        print_api(project, &prefix, selection)?;
     }
     if !openmp_cases.is_empty() {
         openmp::print(project, &prefix.library(Abi::V22), &openmp_cases)?;
@@ -158,21 +192,21 @@ pub fn run(project: &Project, filter: &str) -> Result<()> {
     Ok(())
 }
 
-fn print_api(
-    project: &Project,
-    prefix: &Prefix,
-    cases: &[&Case],
-    process_cases: &[&ProcessCase],
-    tables: &[&Table],
-) -> Result<()> {
+fn print_api(project: &Project, prefix: &Prefix, selection: Selection) -> Result<()> {
+    let Selection {
+        driver,
+        cases,
+        process_cases,
+        tables,
+    } = selection;
     packages::require(&[NEEDS, &[LLVM_OFFLOAD]].concat())?;
-    let gpu = Gpu::simulated(project)?;
-    let ours = Program::build(project, &prefix.library(Abi::V22), &gpu)?;
-    let both = [ours.on(&Library::llvm(), &gpu), ours];
-    let ours_23 = [Program::build(project, &prefix.library(Abi::V23), &gpu)?];
+    let ours = Program::build(project, &prefix.library(Abi::V22), driver)?;
+    let both = [ours.on(&Library::llvm()), ours];
+    let ours_23 = [Program::build(project, &prefix.library(Abi::V23), driver)?];
 
     println!(
-        "Host-side cost on a simulated driver, which completes packets without executing them."
+        "\nHost-side cost on the simulated {}, which completes work without executing it.",
+        driver.title()
     );
     println!("Each cell is LLVM 22 → ours, with LLVM's figure divided by ours in brackets.");
     if !cases.is_empty() {
@@ -184,12 +218,14 @@ fn print_api(
             "Queues are synced after every 100 operations; a busy one finishes nothing until then."
         );
         println!(
-            "\n| Case | Per operation | Time, ns | Instructions | Packets |\n|---|---|--:|--:|--:|"
+            "\n| Case | Per operation | Time, ns | Instructions | Number of {} |\n|---|---|--:|--:|--:|",
+            driver.unit()
         );
     }
     for case in cases {
         print_case(
             case,
+            driver,
             if case.abi == Abi::V22 {
                 &both
             } else {
@@ -204,13 +240,16 @@ fn print_api(
         let figures = compared(&medians(&both, case.rounds, case.measure)?, 1);
         println!(
             "| {} | {} | {figures} | {} |",
-            case.name, case.about, case.unit
+            driver.qualify(case.name),
+            case.about,
+            case.unit
         );
     }
     let library = prefix.library(Abi::V22);
     let subjects = Subjects {
         project,
         library,
+        driver,
         both,
     };
     tables.iter().try_for_each(|table| (table.print)(&subjects))
@@ -229,7 +268,7 @@ fn print_idling(subjects: &Subjects) -> Result<()> {
 }
 
 /// `programs` ends with ours, so that ours is the profile that stays on disk.
-fn print_case(case: &Case, programs: &[Program]) -> Result<()> {
+fn print_case(case: &Case, driver: Driver, programs: &[Program]) -> Result<()> {
     let time = |program: &Program| {
         Ok(program
             .sample(case.operation, TIMED_OPERATIONS)?
@@ -241,14 +280,14 @@ fn print_case(case: &Case, programs: &[Program]) -> Result<()> {
         .map(|program| program.counts(case.operation));
     let counts = counts.collect::<Result<Vec<_>>>()?;
     let instructions: Vec<_> = counts.iter().map(|counts| counts.instructions).collect();
-    let packets: Vec<_> = counts.iter().map(|counts| counts.packets).collect();
+    let requests: Vec<_> = counts.iter().map(|counts| counts.requests).collect();
     println!(
         "| {} | {} | {} | {} | {} |",
-        case.name(),
+        case.name(driver),
         case.about,
         compared(&times, 0),
         compared(&instructions, 0),
-        listed(&packets, 2)
+        listed(&requests, 2)
     );
     Ok(())
 }

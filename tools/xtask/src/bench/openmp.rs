@@ -97,14 +97,14 @@ pub fn instructions(
 ) -> Result<f64> {
     let program = build(project)?;
     let profile = program.with_file_name(format!("openmp-{operation}.callgrind"));
-    let (total, _) = callgrind::count(&profile, |wrapper| {
+    let (totals, _) = callgrind::count(&profile, |wrapper| {
         let counts = [COUNTED_OPERATIONS, mappings].map(|count| count.to_string());
         command(wrapper, &program, ours)
             .args([operation, "count"])
             .args(counts)
             .read()
     })?;
-    Ok(total / f64::from(COUNTED_OPERATIONS))
+    Ok(totals.instructions as f64 / f64::from(COUNTED_OPERATIONS))
 }
 
 fn build(project: &Project) -> Result<PathBuf> {

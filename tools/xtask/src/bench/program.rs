@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 
 use super::callgrind;
-use crate::gpu::Gpu;
+use super::driver::Driver;
 use crate::install::Library;
 use crate::process::{CommandExt, wrapped};
 use crate::project::Project;
@@ -28,7 +28,8 @@ pub struct Sample {
 #[derive(Clone, Copy)]
 pub struct Counts {
     pub instructions: f64,
-    pub packets: f64,
+    /// In the driver's unit.
+    pub requests: f64,
 }
 
 /// The benchmark program, with the library that it is to load.
@@ -36,7 +37,9 @@ pub struct Counts {
 pub struct Program {
     file: PathBuf,
     image: PathBuf,
-    search_path: Vec<PathBuf>,
+    driver: Driver,
+    driver_dir: PathBuf,
+    library_dir: PathBuf,
     /// Where a trace of every call goes.
     trace: Option<PathBuf>,
     /// Whether the simulator runs kernels and moves the bytes of copies.
@@ -46,23 +49,20 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn build(project: &Project, library: &Library, gpu: &Gpu) -> Result<Self> {
+    pub fn build(project: &Project, library: &Library, driver: Driver) -> Result<Self> {
         let dir = project.output_dir(&format!("bench/{}", library.name))?;
         let sources = super::sources(&["main", "cases", "crowd", "lane", "simulator"]);
         let compiler = library.compiler().include("conformance/hsa-sim");
-        let kernel = gpu.compiler().include(&library.headers).step(
-            super::KERNEL.as_ref(),
-            dir.join("kernel.hsaco"),
-            &[],
-        );
         Ok(Self {
             file: compiler.link(
                 &sources,
                 dir.join(NAME),
                 &["-lLLVMOffload", "-lpthread", "-ldl"],
             )?,
-            image: kernel.build()?,
-            search_path: gpu.search_path(library),
+            image: driver.build_kernel(project, &dir)?,
+            driver,
+            driver_dir: driver.build(project)?,
+            library_dir: library.dir.clone(),
             trace: None,
             executes: false,
             crowd: None,
@@ -70,9 +70,9 @@ impl Program {
     }
 
     /// The same binary on another library of its ABI.
-    pub fn on(&self, library: &Library, gpu: &Gpu) -> Self {
+    pub fn on(&self, library: &Library) -> Self {
         Self {
-            search_path: gpu.search_path(library),
+            library_dir: library.dir.clone(),
             ..self.clone()
         }
     }
@@ -105,15 +105,19 @@ impl Program {
         self.sample_under(&[], operation, repetitions)
     }
 
-    /// Counts under callgrind, leaving the profile beside the program as `OPERATION.callgrind`.
+    /// Counts under callgrind, leaving the profile beside the program as `CASE.callgrind`.
     pub fn counts(&self, operation: &str) -> Result<Counts> {
-        let profile = self.file.with_file_name(format!("{operation}.callgrind"));
-        let (total, sample) = callgrind::count(&profile, |wrapper| {
+        let name = format!("{}.callgrind", self.driver.qualify(operation));
+        let (totals, sample) = callgrind::count(&self.file.with_file_name(name), |wrapper| {
             self.sample_under(wrapper, operation, COUNTED_OPERATIONS)
         })?;
+        let each = |total: u64| total as f64 / f64::from(COUNTED_OPERATIONS);
         Ok(Counts {
-            instructions: total / f64::from(COUNTED_OPERATIONS),
-            packets: sample.packets,
+            instructions: each(totals.instructions),
+            requests: match self.driver {
+                Driver::Hsa => sample.packets,
+                Driver::Cuda => each(totals.driver_calls),
+            },
         })
     }
 
@@ -149,9 +153,13 @@ impl Program {
 
     fn command(&self, wrapper: &[&str]) -> Command {
         let mut command = wrapped(wrapper, &self.file);
+        let executes = if self.executes { "1" } else { "0" };
         command
-            .load_from(&self.search_path)
-            .env("HSA_SIM_EXECUTE", if self.executes { "1" } else { "0" });
+            .load_from(&[self.driver_dir.clone(), self.library_dir.clone()])
+            .envs([
+                ("HSA_SIM_EXECUTE", executes),
+                ("CUDA_SIM_EXECUTE", executes),
+            ]);
         if let Some(trace) = &self.trace {
             command
                 .env("LIBOMPTARGET_PROFILE", trace)

@@ -36,7 +36,7 @@ pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
     let report = run(&["--quick", "--simulate", "cuda"], &[], 0);
     let wanted = [
         SIMULATED,
-        "(sm_90), simulated",
+        "sm_90, simulated",
         "| launch-sync | Launch and sync | ",
         "| Conformance, ABI 23 | ",
         "| Conformance, ABI 22 | ",

@@ -1,0 +1,68 @@
+//! The simulated drivers that the benchmark runs on.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+use super::KERNEL;
+use crate::compile::Compiler;
+use crate::gpu::only_drivers;
+use crate::nvidia::Nvptx;
+use crate::project::Project;
+use crate::{cuda_simulator, simulator};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Driver {
+    Hsa,
+    Cuda,
+}
+
+impl Driver {
+    pub const ALL: [Self; 2] = [Self::Hsa, Self::Cuda];
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Hsa => "HSA runtime",
+            Self::Cuda => "CUDA driver",
+        }
+    }
+
+    /// The name of a case when it runs on this driver.
+    pub fn qualify(self, name: &str) -> String {
+        match self {
+            Self::Hsa => name.into(),
+            Self::Cuda => format!("cuda-{name}"),
+        }
+    }
+
+    /// What is counted of the work that a library gives it.
+    pub fn unit(self) -> &'static str {
+        match self {
+            Self::Hsa => "packets",
+            Self::Cuda => "driver calls",
+        }
+    }
+
+    /// A directory that gives a program this driver and no other.
+    pub fn build(self, project: &Project) -> Result<PathBuf> {
+        match self {
+            Self::Hsa => only_drivers(project, "amd", &[simulator::build(project)?]),
+            Self::Cuda => only_drivers(project, "nvidia", &[cuda_simulator::build(project)?]),
+        }
+    }
+
+    pub fn build_kernel(self, project: &Project, dir: &Path) -> Result<PathBuf> {
+        let (source, headers) = (KERNEL.as_ref(), ["-I", "include/offload"]);
+        let step = match self {
+            Self::Hsa => {
+                let compiler = Compiler::amdgpu(simulator::PROCESSOR).flags(headers);
+                compiler.step(source, dir.join("kernel.hsaco"), &[])
+            }
+            Self::Cuda => {
+                let tools = Nvptx::new(project, cuda_simulator::PROCESSOR)?.flags(&headers);
+                tools.cubin(source, dir.join("kernel.cubin"))
+            }
+        };
+        step.build()
+    }
+}

@@ -13,9 +13,9 @@ CUresult cuEventElapsedTime(float *milliseconds, CUevent start, CUevent end);
 
 // clang-format off
 #define FUNCTIONS(X)                                                                               \
-  X(cuCtxSetCurrent) X(cuDeviceGet) X(cuDevicePrimaryCtxRetain) X(cuEventCreate)                   \
-  X(cuEventElapsedTime) X(cuEventRecord) X(cuEventSynchronize) X(cuGetErrorName) X(cuInit)         \
-  X(cuLaunchHostFunc) X(cuLaunchKernel) X(cuMemAlloc) X(cuMemAllocHost) X(cuMemFree)               \
+  X(cuCtxPopCurrent) X(cuCtxPushCurrent) X(cuDeviceGet) X(cuDevicePrimaryCtxRetain)                \
+  X(cuEventCreate) X(cuEventElapsedTime) X(cuEventRecord) X(cuEventSynchronize) X(cuGetErrorName)  \
+  X(cuInit) X(cuLaunchHostFunc) X(cuLaunchKernel) X(cuMemAlloc) X(cuMemAllocHost) X(cuMemFree)     \
   X(cuMemcpyDtoHAsync) X(cuMemcpyHtoDAsync) X(cuModuleGetFunction) X(cuModuleLoadData)             \
   X(cuStreamCreate) X(cuStreamSynchronize) X(cuStreamWaitEvent)
 // clang-format on
@@ -52,8 +52,8 @@ static void check_cuda(CUresult result, const char *call) {
   fail(call, name ? name : "an unknown error");
 }
 
-void enter_bare_cuda(void) { CALL(cuCtxSetCurrent(context)); }
-void leave_bare_cuda(void) { CALL(cuCtxSetCurrent(NULL)); }
+void enter_bare_cuda(void) { CALL(cuCtxPushCurrent(context)); }
+void leave_bare_cuda(void) { CALL(cuCtxPopCurrent(&context)); }
 
 void sync_bare_cuda(bool also_second_stream) {
   CALL(cuStreamSynchronize(stream));

@@ -9,7 +9,7 @@ void start_bare_cuda(const char *image_path);
 // Returns null for a case that has no such form.
 bare_operation_t *find_bare_cuda_case(const char *name);
 
-// Its context is current only between these two, so that the library gets no help from that.
+// Outside these two, the current context is whatever the library left, which may be none.
 void enter_bare_cuda(void);
 void leave_bare_cuda(void);
 void sync_bare_cuda(bool also_second_stream);

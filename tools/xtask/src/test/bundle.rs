@@ -38,6 +38,7 @@ pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
         SIMULATED,
         "sm_90, simulated",
         "| launch-sync | Launch and sync | ",
+        "| Benchmark | 2 | 0 | 0 |",
         "| Conformance, ABI 23 | ",
         "| Conformance, ABI 22 | ",
         "ok kernels.num_teams_is_obeyed",

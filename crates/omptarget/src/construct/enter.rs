@@ -39,6 +39,13 @@ impl Item {
             && (self.counts() || (mapping.origin == Origin::Member && mapping.host == self.range))
     }
 
+    /// Whether it is a pointer to attach, whose device value the construct does not need itself.
+    #[inline]
+    fn only_attaches(&self) -> bool {
+        let needs_value = MapType::PRIVATE | MapType::TARGET_PARAM | MapType::RETURN_PARAM;
+        self.has(MapType::ATTACH) && !self.kind.intersects(needs_value)
+    }
+
     /// An item for the pointer that leads to this one.
     pub(super) fn pointer(&self) -> Self {
         Self {
@@ -61,18 +68,16 @@ impl Construct<'_> {
         let mut must_wait = false;
         // Items for pointers are added on the way.
         let count = self.items.len();
-        for index in 0..count {
-            if self.items[index].is_mapped {
-                self.trace_item("HostToDev", index, |construct| {
-                    construct.enter_item(index, &mut must_wait)
-                })?;
-            }
+        let mut from = 0;
+        while let Some(index) = self.next_item(&mut from, count, |item| item.is_mapped) {
+            self.trace_item("HostToDev", index, |construct| {
+                construct.enter_item(index, &mut must_wait)
+            })?;
         }
-        for index in 0..count {
-            // A pointer may lead to data that a later item has mapped.
-            if self.may_resolve_late(&self.items[index]) {
-                self.resolve_late(index, &mut must_wait)?;
-            }
+        // A pointer may lead to data that a later item has mapped.
+        let (mut from, is_late) = (0, self.late_items());
+        while let Some(index) = self.next_item(&mut from, count, &is_late) {
+            self.resolve_late(index, &mut must_wait)?;
         }
         self.publish();
         if must_wait {
@@ -82,8 +87,21 @@ impl Construct<'_> {
         }
     }
 
+    /// The first wanted item from `from` up to `end`. Moves `from` past it.
+    #[inline(always)]
+    fn next_item(
+        &self,
+        from: &mut usize,
+        end: usize,
+        is_wanted: impl Fn(&Item) -> bool,
+    ) -> Option<usize> {
+        let index = *from + self.items[*from..end].iter().position(is_wanted)?;
+        *from = index + 1;
+        Some(index)
+    }
+
     /// Returns whether it copied.
-    #[inline]
+    #[inline(always)]
     fn enter_item(&mut self, index: usize, must_wait: &mut bool) -> Result<bool> {
         let Some(Acquired {
             mapping,
@@ -126,7 +144,7 @@ impl Construct<'_> {
     }
 
     /// Finds or makes an item's mapping. `None` if the device is to use the host's address.
-    #[inline]
+    #[inline(always)]
     fn acquire(&mut self, index: usize, must_wait: &mut bool) -> Result<Option<Acquired>> {
         let (id, device, item) = (self.id(), self.device(), &self.items[index]);
         let mut attempts = 0;
@@ -196,7 +214,7 @@ impl Construct<'_> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn make(&self, item: &Item) -> Result<Arc<Mapping>> {
         let (object, range) = (item.object(), item.range.clone());
         let storage = Storage::like(self.device(), object, range.start, range.len());
@@ -240,31 +258,36 @@ impl Construct<'_> {
         Ok(Some((mapping, is_new)))
     }
 
+    /// Tells the items on which [`Self::resolve_late`] could have an effect.
     #[inline]
-    fn may_resolve_late(&self, item: &Item) -> bool {
-        const WANTS_ADDRESS: MapType = MapType::PRIVATE
-            .union(MapType::TARGET_PARAM)
-            .union(MapType::RETURN_PARAM);
-        let refers =
-            item.is_behind_pointer() || !item.kind.intersects(MapType::LITERAL | MapType::PRIVATE);
-        // Such a pointer is attached only if this construct has mapped it or its target.
-        let only_attaches_new = || {
-            item.has(MapType::ATTACH)
-                && !item.kind.intersects(WANTS_ADDRESS | MapType::ALWAYS)
-                && !SETTINGS.always_attach
-        };
-        item.mapping.is_none()
-            && refers
-            && item.range.start != 0
-            && (!self.owned.is_empty()
-                || Topic::Unmapped.is_wanted()
-                || !(item.is_mapped || only_attaches_new()))
+    fn late_items(&self) -> impl Fn(&Item) -> bool + use<> {
+        let tries_all =
+            !self.owned.is_empty() || Topic::Unmapped.is_wanted() || SETTINGS.always_attach;
+        move |item| {
+            // Such a pointer is attached only if this construct has mapped it or its target.
+            let only_attaches_new = item.only_attaches() && !item.has(MapType::ALWAYS);
+            (tries_all || !(item.is_mapped || only_attaches_new))
+                && item.mapping.is_none()
+                && item.range.start != 0
+                && (item.is_behind_pointer()
+                    || !item.kind.intersects(MapType::LITERAL | MapType::PRIVATE))
+        }
     }
 
     /// For items that only refer to data: unmatched pointers, attachments, captures by reference,
     /// and the entries that mappers stood in for.
     fn resolve_late(&mut self, index: usize, must_wait: &mut bool) -> Result {
-        let start = self.items[index].range.start;
+        let (item, table) = (&self.items[index], &self.device().table);
+        // Most such pointers are local variables, which are not mapped.
+        if item.only_attaches()
+            && !Topic::Unmapped.is_wanted()
+            && table
+                .find(&(item.base..item.base + POINTER_BYTES))
+                .is_none()
+        {
+            return Ok(());
+        }
+        let start = item.range.start;
         let Some((pointee, pointee_is_new)) = self.peek(&(start..start), must_wait)? else {
             let item = &self.items[index];
             info!(
@@ -300,7 +323,7 @@ impl Construct<'_> {
             return;
         }
         let (id, filled) = (self.id(), self.session.event());
-        for mapping in self.owned.drain(..) {
+        while let Some(mapping) = self.owned.pop() {
             let mut state = mapping.state.lock();
             if state.phase == Phase::Arriving(id) {
                 (state.phase, state.filled) = (Phase::Present, filled.clone());

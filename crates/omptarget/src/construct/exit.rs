@@ -126,6 +126,9 @@ impl Construct<'_> {
 
     #[inline]
     fn copy_results(&mut self, released: &Released, is_forced: impl Fn(&Item) -> bool) -> Result {
+        if !released.has_leaving && !self.items.iter().any(&is_forced) {
+            return Ok(());
+        }
         let leaving = Phase::Leaving(self.id());
         for index in (0..self.items.len()).rev() {
             let item = &self.items[index];
@@ -153,15 +156,16 @@ impl Construct<'_> {
     fn remove_leaving(&mut self, released: &Released) {
         if released.has_leaving {
             let device = self.device();
-            for mapping in self.owned.drain(..) {
+            for mapping in &self.owned {
                 info!(
                     Changes,
                     device.number,
                     "Removing map entry: {}",
                     mapping.describe()
                 );
-                device.table.remove(&mapping);
+                device.table.remove(mapping);
             }
+            self.owned.clear();
         }
     }
 }

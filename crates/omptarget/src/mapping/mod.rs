@@ -5,6 +5,8 @@ mod table;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Weak};
 
 use offload::runtime::Event;
@@ -61,6 +63,8 @@ pub struct Mapping {
     /// Copied, since the code that mapped it may be unloaded.
     pub name: Option<Box<str>>,
     pub state: Mutex<State>,
+    /// Whether a pointer in it was ever attached. Copies of other mappings need not take the lock.
+    has_pointers: AtomicBool,
     _storage: Option<Storage>,
 }
 
@@ -81,6 +85,7 @@ impl Mapping {
             origin,
             name,
             state: State::new(Phase::Arriving(maker)),
+            has_pointers: AtomicBool::new(false),
             _storage: Some(storage),
         }
     }
@@ -99,6 +104,7 @@ impl Mapping {
             origin,
             name: name.map(Into::into),
             state: State::new(Phase::Present),
+            has_pointers: AtomicBool::new(false),
             _storage: None,
         })
     }
@@ -133,10 +139,10 @@ impl Mapping {
     /// here if they are about to be overwritten.
     #[inline]
     fn attached_in(&self, range: &Range<usize>, overwrites: bool) -> Vec<(usize, usize)> {
-        let attached = &mut self.state.lock().attached;
-        if attached.is_empty() {
+        if !self.has_pointers.load(Acquire) {
             return Vec::new();
         }
+        let attached = &mut self.state.lock().attached;
         let around = range.start.saturating_sub(POINTER_BYTES - 1)..range.end;
         if overwrites {
             let is_dangling =
@@ -212,6 +218,7 @@ impl Mapping {
         target: &Arc<Self>,
     ) -> Result {
         let mut state = self.state.lock();
+        self.has_pointers.store(true, Release);
         let previous = state
             .attached
             .insert(place.start, (value, Arc::downgrade(target)));

@@ -60,7 +60,7 @@ fn only_shard(range: Range<usize>) -> Option<usize> {
 impl Table {
     /// A mapping that overlaps the range. An empty range stands for a pointer, which also matches
     /// a section that starts further on in the object that it points to.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, range: &Range<usize>) -> Option<Arc<Mapping>> {
         let first = shard_of(range.start >> GRANULE_BITS);
         let listing = self.0[first].0.lock();

@@ -12,6 +12,7 @@ typedef struct hsa_sim_counters_t {
   uint64_t barrier_packets;
   uint64_t timestamp_reads; // of a packet, a copy or the system clock
   uint64_t async_copies;
+  uint64_t finished_copies;
   uint64_t signals_created;
   uint64_t allocations;
   uint64_t fallible_calls; // the calls that HSA_SIM_FAIL_CALL counts

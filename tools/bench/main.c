@@ -2,6 +2,7 @@
 // `cargo xtask bench` runs it, on LLVM's library and on ours.
 #include "bench.h"
 #include "crowd.h"
+#include "overlap.h"
 #include "simulator.h"
 
 #include <pthread.h>
@@ -145,7 +146,8 @@ static void measure_idling(lane_t lane) {
 }
 
 static _Noreturn void fail_with_usage(void) {
-  fail("usage", "bench startup, bench idle IMAGE, or bench CASE OPERATIONS IMAGE [CROWD SIZE], "
+  fail("usage", "bench startup, bench idle IMAGE, bench CASE overlap IMAGE, or bench CASE "
+                "OPERATIONS IMAGE [CROWD SIZE], "
                 "where OPERATIONS is a multiple of 100 except for large copies");
 }
 
@@ -172,6 +174,10 @@ int main(int argc, char **argv) {
   const case_t *what = find_case(argv[1]);
   if (!what)
     fail(argv[1], "there is no such case");
+  if (strcmp(argv[2], "overlap") == 0) {
+    printf("%f\n", measure_overlap(what, start_on_simulator(argv[3])));
+    return 0;
+  }
   long operations = atol(argv[2]);
   if (operations <= 0 || operations % batch_size(what) != 0)
     fail_with_usage();

@@ -44,9 +44,16 @@ void run_only_in_waits(void) {
     run_in_waits(true);
 }
 
-double read_packets(void) {
+static hsa_sim_counters_t hsa_counters(void) {
   hsa_sim_counters_t counters = {0};
   if (read_counters)
     read_counters(&counters);
-  return counters.packets;
+  return counters;
+}
+
+double read_packets(void) { return hsa_counters().packets; }
+
+bool has_unfinished_copy(void) {
+  hsa_sim_counters_t counters = hsa_counters();
+  return counters.finished_copies < counters.async_copies;
 }

@@ -11,5 +11,6 @@ void hold_queues(bool are_held);
 // From now on, work finishes while a thread waits for it in the driver, and at no other time.
 // This does nothing on the CUDA driver, whose work finishes as it is enqueued.
 void run_only_in_waits(void);
-// The CUDA driver has none.
+// These two see only the HSA runtime.
 double read_packets(void);
+bool has_unfinished_copy(void);

@@ -68,6 +68,7 @@ static void complete(copy *copy, uint64_t start_ticks, uint64_t end_ticks) {
   if (copy->is_profiled)
     record_times(copy->completion, TIMED_COPY, start_ticks, end_ticks);
   // An engine without PCIe atomics cannot subtract: it stores a value fixed at submission.
+  counters.finished_copies++;
   signal_complete(copy->completion, copy->final_value - signal_value(copy->completion));
   release(copy);
 }
@@ -238,6 +239,7 @@ hsa_status_t hsa_amd_memory_async_copy(void *destination, hsa_agent_t destinatio
   engine *engine = choose_engine(to, from, size);
   // Waking a thread only to skip the copy would be the larger part of what a benchmark measures.
   if (!settings.execute && !waits && !copies_are_profiled() && TAILQ_EMPTY(&engine->waiting)) {
+    counters.finished_copies++;
     signal_complete(completion, -1);
     return HSA_STATUS_SUCCESS;
   }

@@ -146,7 +146,7 @@ static void check_held_queue(uint64_t final_word) {
   settle();
   hsa_sim_counters_t held = counters();
   CHECK(held.packets == 2 && held.dispatch_packets == 1 && held.barrier_packets == 1);
-  CHECK(held.async_copies == 1 && words[0] == 0 && !is_done(done));
+  CHECK(held.async_copies == 1 && held.finished_copies == 1 && words[0] == 0 && !is_done(done));
   hsa_sim_hold_queues(false);
   wait_for(done);
   CHECK(words[0] == final_word);

@@ -9,16 +9,17 @@ const ROUNDS: usize = 5;
 const COPIES: u32 = 4;
 
 pub fn print(subjects: &Subjects) -> Result<()> {
+    println!("\nOur copies of 64 MiB, as the best of {ROUNDS} rounds.");
+    println!("Staging is the pageable copy with a driver that moves nothing.");
     println!(
-        "\nOur copies of 64 MiB, as the best of {ROUNDS} rounds. Staging is the pageable copy with"
+        "Overlap is the share of pieces whose staging starts while a transfer is unfinished.\n"
     );
-    println!("a driver that moves nothing. Overlap is the share of the shorter of staging and");
-    println!("transfer that the other hides; it needs two idle cores.\n");
     println!("| Copy | `memcpy`, ms | Staging, ms | Pinned, ms | Pageable, ms | Overlap, % |");
     println!("|---|--:|--:|--:|--:|--:|");
     for direction in ["upload", "download"] {
         let [memcpy, staging, pinned, pageable] = measure(subjects.ours(), direction)?;
-        let overlap = 100.0 * (staging + pinned - pageable) / staging.min(pinned);
+        let executing = subjects.ours().executing();
+        let overlap = 100.0 * executing.overlap(&format!("{direction}-pageable"))?;
         println!(
             "| {direction} | {memcpy:.1} | {staging:.1} | {pinned:.1} | {pageable:.1} | {overlap:.0} |"
         );

@@ -79,7 +79,8 @@ struct Table {
 const TABLES: &[Table] = &[
     Table {
         name: "large-copies",
-        drivers: &Driver::ALL,
+        // NVIDIA's driver does the staging itself.
+        drivers: &[Driver::Hsa],
         print: copies::print,
     },
     Table {

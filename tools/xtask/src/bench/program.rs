@@ -51,7 +51,7 @@ pub struct Program {
 impl Program {
     pub fn build(project: &Project, library: &Library, driver: Driver) -> Result<Self> {
         let dir = project.output_dir(&format!("bench/{}", library.name))?;
-        let sources = super::sources(&["main", "cases", "crowd", "lane", "simulator"]);
+        let sources = super::sources(&["main", "cases", "crowd", "lane", "overlap", "simulator"]);
         let compiler = library.compiler().include("conformance/hsa-sim");
         Ok(Self {
             file: compiler.link(
@@ -124,6 +124,12 @@ impl Program {
     /// The nanoseconds of processor time, and the wake-ups, of a second without work.
     pub fn idle(&self) -> Result<[f64; 2]> {
         read_figures(self.command(&[]).arg("idle").arg(&self.image))
+    }
+
+    /// The share of a large copy's pieces that are staged while another is being transferred.
+    pub fn overlap(&self, operation: &str) -> Result<f64> {
+        let mut command = self.command(&[]);
+        read_figures(command.args([operation, "overlap"]).arg(&self.image)).map(|[share]| share)
     }
 
     /// The life of a process that only finds the first GPU.

@@ -246,7 +246,7 @@ impl Timeline {
         loop {
             let mut state = self.lock_for_new_work()?;
             if !state.backlog.is_empty() || self.device.gpu.is_none() {
-                return self.add_to_backlog(state, step());
+                return self.add_to_backlog(step(), state);
             }
             let position = self.end() + 1;
             if self.submit(&mut state, position, command)? == Submission::Accepted {
@@ -262,10 +262,11 @@ impl Timeline {
 
     /// Adds a step for a worker.
     pub fn defer(self: &Arc<Self>, step: Step) -> Result<()> {
-        self.add_to_backlog(self.lock_for_new_work()?, step)
+        self.add_to_backlog(step, self.lock_for_new_work()?)
     }
 
-    fn add_to_backlog(self: &Arc<Self>, mut state: Locked<'_>, step: Step) -> Result<()> {
+    /// `state` comes last, so that it is unlocked before a refused step drops what it owns.
+    fn add_to_backlog(self: &Arc<Self>, step: Step, mut state: Locked<'_>) -> Result<()> {
         self.device.check()?;
         exit::resume_workers();
         if state.backlog.is_empty() {

@@ -1,11 +1,13 @@
-//! Turns the API description (`api/*.ron`, whose language is in `model.rs`) into the C headers and
-//! the Rust side of the C boundary.
+//! Turns the API description (`api/*.ron`, whose language is in `model.rs`) into the C headers,
+//! their reference and the Rust side of the C boundary.
 
 mod api;
 mod api_header;
 mod check;
+mod failures;
 mod model;
 mod print_header;
+mod reference;
 mod rust;
 mod source;
 mod text;
@@ -22,8 +24,7 @@ const SYMBOL_VERSION: &str = "VERS1.0";
 
 /// The directory of an ABI's headers, from the root of the repository.
 pub fn header_directory(abi: Abi) -> PathBuf {
-    let is_primary = Abi::ALL.last() == Some(&abi);
-    if is_primary {
+    if abi == Abi::PRIMARY {
         "include/offload".into()
     } else {
         format!("include/offload-{abi}").into()

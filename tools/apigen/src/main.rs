@@ -1,4 +1,4 @@
-//! Keeps the committed headers in step with the API description.
+//! Keeps the committed headers and reference in step with the API description.
 
 use std::error::Error;
 use std::path::Path;
@@ -7,7 +7,8 @@ use std::{env, fs};
 
 use apigen::{Abi, Api};
 
-const USAGE: &str = "usage: apigen                  rewrite the headers under include/
+const USAGE: &str =
+    "usage: apigen                  rewrite the headers under include/, and docs/api.md
        apigen --check          fail if they are stale
        apigen --exports ABI    print the names that ABI 22 or 23 exports";
 
@@ -25,7 +26,9 @@ fn main() -> ExitCode {
 fn run(arguments: &[&str]) -> Result<(), Box<dyn Error>> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let api = Api::load(&root.join("api"))?;
-    let stale = api.headers().into_iter().filter(|(path, text)| {
+    let mut generated = api.headers();
+    generated.push(("docs/api.md".into(), api.reference()));
+    let stale = generated.into_iter().filter(|(path, text)| {
         !fs::read_to_string(root.join(path)).is_ok_and(|committed| committed == *text)
     });
     match arguments {

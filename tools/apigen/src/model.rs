@@ -15,8 +15,10 @@ use crate::source::Name;
 pub struct Abi(u32);
 
 impl Abi {
-    /// Every ABI, oldest first. The last is the primary one.
+    /// Every ABI, oldest first.
     pub const ALL: [Self; 2] = [Self(22), Self(23)];
+    /// The newest.
+    pub const PRIMARY: Self = Self::ALL[Self::ALL.len() - 1];
 }
 
 impl TryFrom<u32> for Abi {
@@ -46,6 +48,11 @@ pub(crate) struct Abis(Vec<Abi>);
 impl Abis {
     pub fn has(&self, abi: Abi) -> bool {
         self.0.contains(&abi)
+    }
+
+    pub fn newest(&self) -> Abi {
+        let newest = self.iter().max_by_key(|abi| abi.0);
+        newest.expect("an empty list is refused on loading")
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Abi> {

@@ -135,6 +135,10 @@ impl Sources {
         found.expect("every name is borrowed from one of the files")
     }
 
+    pub fn topics(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|file| &*file.topic)
+    }
+
     /// The name of the file that holds `name`, which is also the Rust module that serves it.
     pub fn topic(&self, name: &Name) -> &str {
         &self.find(name).0.topic

@@ -22,6 +22,11 @@ fn print_header() {
 }
 
 #[test]
+fn reference() {
+    insta::assert_snapshot!(sample().reference());
+}
+
+#[test]
 fn rust() {
     insta::assert_snapshot!(sample().rust());
 }

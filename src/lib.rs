@@ -48,5 +48,9 @@ pub mod runtime;
 mod sync;
 mod thread;
 
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+mod manual {}
+
 pub use api::*;
 pub use error::{Error, ErrorKind, Result};

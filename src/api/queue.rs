@@ -89,8 +89,8 @@ impl Queue {
 
     /// Enqueues a copy between buffers of equal length, on any devices.
     ///
-    /// If one is host memory of another platform than the queue's, the call may wait for the
-    /// queue's earlier work, though never for a host function.
+    /// If one belongs to another platform than the queue's, or both are host memory, the call may
+    /// wait for the queue's earlier work, though never for a host function.
     ///
     /// # Errors
     /// [`InvalidSize`](crate::ErrorKind::InvalidSize) if the lengths differ.

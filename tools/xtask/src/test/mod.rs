@@ -12,6 +12,7 @@ mod outcome;
 mod profile;
 mod rust;
 mod simulator;
+mod structure;
 mod suite;
 mod user;
 
@@ -60,6 +61,12 @@ const STAGES: &[Stage] = &[
             &[GXX, LLVM_HEADERS, LLVM_OFFLOAD, LLVM_TOOLS],
         ],
         run: rust::workspace,
+    },
+    Stage {
+        name: "structure",
+        about: "The direction of imports, and the Rust API's documentation and surface",
+        needs: &[],
+        run: structure::all,
     },
     Stage {
         name: "simulator",

@@ -1,0 +1,208 @@
+//! Who may import whom.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use cargo_metadata::{DependencyKind, MetadataCommand};
+use proc_macro2::{TokenStream, TokenTree};
+use regex_lite::Regex;
+
+use crate::project::{files, read_text};
+
+/// Each part, and those that it may import. They all come later, so there is no cycle.
+type Layers = &'static [(&'static str, &'static [&'static str])];
+
+/// The modules of the root crate. Any of them may also import the `PLUMBING`.
+const MODULES: Layers = &[
+    ("api", &["runtime"]),
+    ("capi", &["runtime", "profile"]),
+    ("runtime", &["backend", "image", "profile"]),
+    ("backend", &["image", "profile"]),
+    ("image", &[]),
+    ("profile", &[]),
+];
+const PLUMBING: &[&str] = &["error", "Error", "ErrorKind", "Result", "sync", "thread"];
+
+const CRATES: Layers = &[
+    ("xtask", &["runner"]),
+    ("runner", &[]),
+    ("offload-cli", &["offload"]),
+    ("abi-22", &["offload", "apigen"]),
+    ("abi-23", &["offload", "apigen"]),
+    ("omptarget-22", &["offload", "apigen"]),
+    ("omptarget-23", &["offload", "apigen"]),
+    ("offload", &["cuda-sys", "hsa-sys", "apigen"]),
+    ("cuda-sys", &["binding"]),
+    ("hsa-sys", &["binding"]),
+    ("binding", &[]),
+    ("apigen", &[]),
+];
+
+/// What the OpenMP library may take from the root crate, apart from the `PLUMBING`.
+const OPENMP_IMPORTS: &[&str] = &["runtime", "image", "profile"];
+const DRIVER_BINDINGS: [&str; 2] = ["cuda_sys", "hsa_sys"];
+
+fn allowed_in(layers: Layers, part: &str) -> Result<&'static [&'static str]> {
+    let place = layers.iter().position(|(name, _)| *name == part);
+    let place = place.with_context(|| format!("{part} has no layer in {}", file!()))?;
+    let (allowed, lower) = (layers[place].1, &layers[place + 1..]);
+    let is_lower = |import: &&str| lower.iter().any(|(name, _)| name == import);
+    ensure!(
+        allowed.iter().all(is_lower),
+        "{part} may import only what is listed after it in {}",
+        file!()
+    );
+    Ok(allowed)
+}
+
+fn none(mistakes: Vec<String>) -> Result<()> {
+    ensure!(mistakes.is_empty(), "{}", mistakes.join("\n"));
+    Ok(())
+}
+
+pub fn modules() -> Result<()> {
+    let mut mistakes = Vec::new();
+    let mut check = |file: &Path, imports: BTreeSet<String>, allowed: &[&str]| {
+        let wrong = imports
+            .iter()
+            .filter(|name| !allowed.contains(&name.as_str()) && !PLUMBING.contains(&name.as_str()));
+        mistakes.extend(wrong.map(|name| format!("{} imports `{name}`", file.display())));
+    };
+    for file in files("src/**/*.rs")? {
+        let path = module_path(&file);
+        let Some(module) = path.first().map(String::as_str) else {
+            continue;
+        };
+        let mut allowed = vec![module];
+        if !PLUMBING.contains(&module) {
+            allowed.extend(allowed_in(MODULES, module)?);
+        }
+        if module == "backend" {
+            allowed.extend(DRIVER_BINDINGS);
+        }
+        let imports = imports(&read_text(&file)?, "crate", Some(path.len()))?;
+        check(&file, imports, &allowed);
+    }
+    for file in files("crates/omptarget/src/**/*.rs")? {
+        let imports = imports(&read_text(&file)?, "offload", None)?;
+        check(&file, imports, OPENMP_IMPORTS);
+    }
+    none(mistakes)
+}
+
+/// `src/a/b.rs` and `src/a/b/mod.rs` are both `a`, `b`.
+fn module_path(file: &Path) -> Vec<String> {
+    let file = file.with_extension("");
+    let names = file.iter().skip(1).map(|name| name.display().to_string());
+    names
+        .filter(|name| name != "mod" && name != "lib")
+        .collect()
+}
+
+/// The first name of each path that starts at `root`, or that climbs there with `super` from a
+/// module at this depth; and any driver binding. Tokens are searched, so macros hide nothing.
+fn imports(source: &str, root: &str, depth: Option<usize>) -> Result<BTreeSet<String>> {
+    let tokens = source.parse().map_err(|cause| anyhow!("{cause}"))?;
+    let mut found = BTreeSet::new();
+    search(tokens, root, depth, &mut found);
+    Ok(found)
+}
+
+fn search(tokens: TokenStream, root: &str, depth: Option<usize>, found: &mut BTreeSet<String>) {
+    let tokens = Vec::from_iter(tokens);
+    let is = |index: usize, text: &str| match tokens.get(index) {
+        None | Some(TokenTree::Group(_)) => false,
+        Some(token) => token.to_string() == text,
+    };
+    let is_segment = |index, name| is(index, name) && is(index + 1, ":") && is(index + 2, ":");
+    for (index, token) in tokens.iter().enumerate() {
+        let supers = (0..).take_while(|step| is_segment(index + 3 * step, "super"));
+        let supers = supers.count();
+        if let TokenTree::Group(group) = token {
+            let is_module = index >= 2 && is(index - 2, "mod");
+            let depth = depth.map(|depth| depth + usize::from(is_module));
+            search(group.stream(), root, depth, found);
+        } else if is_segment(index, root) {
+            found.extend(tokens.get(index + 3).into_iter().flat_map(first_names));
+        } else if Some(supers) == depth {
+            let next = tokens.get(index + 3 * supers);
+            found.extend(next.into_iter().flat_map(first_names));
+        } else if DRIVER_BINDINGS.iter().any(|name| is(index, name)) {
+            found.insert(token.to_string());
+        }
+    }
+}
+
+/// `a` for `a`, and `a` and `c` for `{a::b, c}`.
+fn first_names(token: &TokenTree) -> Vec<String> {
+    let TokenTree::Group(group) = token else {
+        return vec![token.to_string()];
+    };
+    let tokens = Vec::from_iter(group.stream());
+    let paths = tokens.split(|token| token.to_string() == ",");
+    paths
+        .filter_map(<[_]>::first)
+        .flat_map(first_names)
+        .collect()
+}
+
+pub fn crates() -> Result<()> {
+    let mut mistakes = Vec::new();
+    for package in MetadataCommand::new().no_deps().exec()?.packages {
+        let allowed = allowed_in(CRATES, &package.name)?;
+        let wrong = package.dependencies.iter().filter(|dependency| {
+            dependency.path.is_some()
+                && dependency.kind != DependencyKind::Development
+                && !allowed.contains(&dependency.name.as_str())
+        });
+        mistakes.extend(wrong.map(|it| format!("{} depends on {}", package.name, it.name)));
+    }
+    none(mistakes)
+}
+
+/// The `offload` command is left out: its `--sim` puts a simulator on a program's search path.
+pub fn no_simulator() -> Result<()> {
+    let mention = Regex::new(r"(?i)simulat|(\b|_)sim(\b|_)|(hsa|cuda)sim")?;
+    let patterns = ["src/**/*.rs", "crates/*/src/**/*.rs", "include/**/*.h*"];
+    let sources: Vec<Vec<PathBuf>> = patterns.map(files).into_iter().collect::<Result<_>>()?;
+    let mut mistakes = Vec::new();
+    for file in sources.concat() {
+        for (number, line) in (1..).zip(read_text(&file)?.lines()) {
+            if mention.is_match(line) {
+                mistakes.push(format!("{}:{number}: {}", file.display(), line.trim()));
+            }
+        }
+    }
+    none(mistakes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_every_way_to_name_another_module() -> Result<()> {
+        let source = r#"
+            //! [`crate::comment`]
+            use crate::{a::{inner, other}, b as renamed, {c}};
+            use crate::*;
+            use super::sibling;
+            use super::super::d;
+            pub(crate) fn f() { println!("crate::text {}", crate::e::VALUE); hsa_sys::call(); }
+            macro_rules! m { () => { $crate::f::g() } }
+            mod tests { use super::super::nearby; use super::super::super::g; }
+        "#;
+        let expected = ["*", "a", "b", "c", "d", "e", "f", "g", "hsa_sys"];
+        assert_eq!(Vec::from_iter(imports(source, "crate", Some(2))?), expected);
+        Ok(())
+    }
+
+    #[test]
+    fn refuses_a_table_with_a_cycle_or_without_the_part() {
+        const CYCLE: Layers = &[("upper", &["lower"]), ("lower", &["upper"])];
+        assert_eq!(allowed_in(CYCLE, "upper").unwrap(), ["lower"]);
+        assert!(allowed_in(CYCLE, "lower").is_err());
+        assert!(allowed_in(CYCLE, "unlisted").is_err());
+    }
+}

@@ -32,8 +32,10 @@ fn slow_fill(buffer: &mut Buffer<u32>, value: u32) -> Result<()> {
     Ok(())
 }
 
+type Write = fn(&mut Buffer<u32>) -> Result<()>;
+
 /// Each way to set every element to 2.
-const WRITES: [fn(&mut Buffer<u32>) -> Result<()>; 5] = [
+const WRITES: [Write; 5] = [
     |buffer| buffer.write(0, &[2; LEN]),
     |buffer| buffer.as_mut_slice().map(|values| values.fill(2)),
     |buffer| queue().fill(buffer, 2),

@@ -47,18 +47,20 @@ enum Form {
 pub struct NvidiaImage<'a> {
     bytes: &'a [u8],
     form: Form,
+    /// The parts that are not compressed.
+    plain: Vec<&'a [u8]>,
 }
 
 impl<'a> NvidiaImage<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
-        let form = match bytes {
-            _ if bytes.len() > MAX_IMAGE_BYTES => cubin(bytes)?,
+        let (form, plain) = match bytes {
+            _ if bytes.len() > MAX_IMAGE_BYTES => (cubin(bytes)?, vec![bytes]),
             _ if bytes.starts_with(&FATBIN_MAGIC) => fatbin(bytes)
                 .ok_or_else(|| error!(InvalidBinary, "the fatbin is truncated or corrupt"))?,
-            _ if is_ptx(bytes) => Form::Ptx,
-            _ => cubin(bytes)?,
+            _ if is_ptx(bytes) => (Form::Ptx, vec![bytes]),
+            _ => (cubin(bytes)?, vec![bytes]),
         };
-        Ok(Self { bytes, form })
+        Ok(Self { bytes, form, plain })
     }
 
     /// Whether bytes start like PTX or a fatbin, which are not ELF files.
@@ -119,20 +121,23 @@ impl<'a> NvidiaImage<'a> {
     }
 
     /// Every name of the form `PREFIX…_PRIORITY`, by rising priority. Names stand as plain text in
-    /// all three forms, so some may be of something else than a symbol.
+    /// all three forms, so some may be of something else than a symbol. A compressed part is
+    /// skipped, since it may show only some of its names.
     pub fn names_by_priority(&self, prefix: &str) -> Vec<&'a str> {
         let is_in_name = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_$".contains(byte);
-        let (finder, mut rest) = (memmem::Finder::new(prefix), self.bytes);
+        let finder = memmem::Finder::new(prefix);
         let (mut seen, mut names) = (HashSet::new(), Vec::new());
-        while let Some(start) = finder.find(rest) {
-            let length = rest[start..].iter().take_while(is_in_name).count();
-            let name;
-            (name, rest) = rest[start..].split_at(length.max(1));
-            let name = str::from_utf8(name).unwrap_or_default();
-            if let Some(Ok(priority)) = name.rsplit('_').next().map(str::parse::<u64>)
-                && seen.insert(name)
-            {
-                names.push((priority, name));
+        for mut rest in self.plain.iter().copied() {
+            while let Some(start) = finder.find(rest) {
+                let length = rest[start..].iter().take_while(is_in_name).count();
+                let name;
+                (name, rest) = rest[start..].split_at(length.max(1));
+                let name = str::from_utf8(name).unwrap_or_default();
+                if let Some(Ok(priority)) = name.rsplit('_').next().map(str::parse::<u64>)
+                    && seen.insert(name)
+                {
+                    names.push((priority, name));
+                }
             }
         }
         names.sort_by_key(|&(priority, _)| priority);
@@ -160,16 +165,25 @@ fn number<const SIZE: usize>(bytes: &[u8], offset: usize) -> Option<usize> {
     usize::try_from(u64::from_le_bytes(wide)).ok()
 }
 
-fn fatbin(bytes: &[u8]) -> Option<Form> {
+fn fatbin(bytes: &[u8]) -> Option<(Form, Vec<&[u8]>)> {
     let header = number::<2>(bytes, 6).filter(|&size| size >= FATBIN_HEADER_BYTES)?;
     let size = number::<8>(bytes, 8).filter(|&size| size > 0)?;
     let (mut entries, mut is_compressed) = (bytes.get(header..)?.get(..size)?, false);
+    let mut plain = Vec::new();
     while !entries.is_empty() {
         let header = number::<4>(entries, 4).filter(|&size| size >= ENTRY_HEADER_BYTES)?;
-        is_compressed |= number::<8>(entries, ENTRY_FLAGS_OFFSET)? & ENTRY_IS_COMPRESSED != 0;
-        entries = entries.get(header..)?.get(number::<8>(entries, 8)?..)?;
+        let (flags, size) = (
+            number::<8>(entries, ENTRY_FLAGS_OFFSET)?,
+            number::<8>(entries, 8)?,
+        );
+        let part;
+        (part, entries) = entries.get(header..)?.split_at_checked(size)?;
+        match flags & ENTRY_IS_COMPRESSED {
+            0 => plain.push(part),
+            _ => is_compressed = true,
+        }
     }
-    Some(Form::Fatbin { is_compressed })
+    Some((Form::Fatbin { is_compressed }, plain))
 }
 
 fn without_byte_order_mark(text: &[u8]) -> &[u8] {
@@ -209,6 +223,25 @@ mod tests {
         for other in ["// .version 8.0", "/* .version 8.0", "int main() {}", ""] {
             assert!(NvidiaImage::parse(other.as_bytes()).is_err(), "{other}");
         }
+    }
+
+    #[test]
+    fn names_are_not_taken_from_compressed_parts() {
+        let part = |flags: usize, text: &str| {
+            let sizes = [ENTRY_HEADER_BYTES << 32, text.len(), 0, 0, 0, flags];
+            [
+                sizes.map(usize::to_le_bytes).as_flattened(),
+                text.as_bytes(),
+            ]
+            .concat()
+        };
+        // LZ4 keeps the first name whole, and makes a reference of the second's prefix.
+        let parts = [part(0x2011, "c_a_1 \x06\0b_2"), part(0x11, "c_x_3")].concat();
+        let size = parts.len().to_le_bytes();
+        let bytes = [&FATBIN_MAGIC[..], &[1, 0, 16, 0], &size, &parts].concat();
+        let image = NvidiaImage::parse(&bytes).unwrap();
+        assert!(image.is_compressed());
+        assert_eq!(image.names_by_priority("c_"), ["c_x_3"]);
     }
 
     #[test]

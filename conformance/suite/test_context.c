@@ -162,6 +162,19 @@ TEST(context, memory_from_the_driver_passes_through, .needs = NVIDIA) {
   leave_primary_context(ordinal());
 }
 
+// The library does not know such a block's size, so it has staged the bytes when the driver
+// refuses.
+TEST(context, copies_that_the_driver_refuses_use_nothing_up, .needs = NVIDIA) {
+  enter_primary_context(ordinal());
+  char *small, *large = pageable_memory(600 * KIB);
+  CUDA(cuMemAlloc_v2, &small, (size_t)4);
+  for (int i = 0; i < 20; i++)
+    CHECK(olMemcpy(queue, small, device, large, host, 600 * KIB));
+  check_device_works();
+  CUDA(cuMemFree_v2, small);
+  leave_primary_context(ordinal());
+}
+
 // Unlike pageable memory, it can be written by a kernel that is still pending.
 TEST(context, memory_that_the_driver_pinned_is_copied_in_turn, .needs = NVIDIA) {
   enter_primary_context(ordinal());

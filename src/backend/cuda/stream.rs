@@ -258,7 +258,12 @@ impl State {
         let Some(staged) = self.staging.stage(&gpu.staging, position, bytes)? else {
             return Ok(false);
         };
-        gpu.copy(self.channel(), to, staged, size)?;
+        let copied = gpu.copy(self.channel(), to, staged, size);
+        // An idle stream retires nothing, so refused copies would use its memory up for good.
+        if copied.is_err() && self.oldest.is_none() {
+            self.staging.reset(&gpu.staging);
+        }
+        copied?;
         // Staging memory comes back only at a mark, and there is little of the large kind.
         if size > MAX_SMALL_BYTES {
             self.mark_due_at = 0;

@@ -120,6 +120,29 @@ TEST(memory, allocation_waits_for_pending_frees, .needs = SIMULATOR, SMALL_GPU) 
   }
 }
 
+static gate *door_to_memory;
+
+static void *allocate_or_open(void *index) {
+  void *block;
+  if (index) {
+    OK(olMemAlloc(device, OL_ALLOC_TYPE_DEVICE, 28 * MIB, &block));
+    OK(olMemFree(block));
+  } else {
+    sleep_ms(200);
+    open_gate(door_to_memory);
+  }
+  return NULL;
+}
+
+TEST(memory, allocation_waits_for_a_free_that_another_thread_is_finishing,
+     .needs = SIMULATOR | NVIDIA, SMALL_GPU) {
+  void *most;
+  door_to_memory = occupy(queue);
+  OK(olMemAlloc(device, OL_ALLOC_TYPE_DEVICE, 40 * MIB, &most));
+  OK(olMemFree(most));
+  run_threads(3, allocate_or_open);
+}
+
 TEST(memory, registered_is_reachable_by_kernels_and_copies) {
   uint32_t *words = pageable_memory(64 * KIB), *pinned;
   OK(lock(device, words, 64 * KIB, (void **)&pinned));

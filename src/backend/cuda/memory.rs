@@ -31,6 +31,8 @@ pub struct Releases {
     set_aside: Mutex<Vec<Unused>>,
     /// Lets a wait skip the lock.
     has_any: AtomicBool,
+    /// Held while the driver takes things back, so that a thread short of memory can wait for that.
+    turn: Mutex<()>,
 }
 
 impl Address {
@@ -109,12 +111,15 @@ impl Context {
         }
     }
 
-    /// May wait for the GPU. False if there was nothing to release.
+    /// May wait for the GPU. False if neither this thread nor another had anything to release.
     #[cold]
     pub fn release_now(&self) -> bool {
         let Some(_current) = self.enter_to_release() else {
             return false;
         };
+        let free_turn = self.releases.turn.try_lock();
+        let has_waited = free_turn.is_none();
+        let _turn = free_turn.unwrap_or_else(|| self.releases.turn.lock());
         self.releases.has_any.store(false, Relaxed);
         let set_aside = mem::take(&mut *self.releases.set_aside.lock());
         for unused in &set_aside {
@@ -129,7 +134,7 @@ impl Context {
                 }
             };
         }
-        !set_aside.is_empty()
+        has_waited || !set_aside.is_empty()
     }
 
     /// What the driver knows of an address, if anything.

@@ -73,6 +73,10 @@ bool settings_read_number(const char *name, const char *fallback, uint64_t *valu
   return read_setting(name, fallback, parse_number, value);
 }
 
+bool settings_read_switch(const char *name, const char *fallback, bool *value) {
+  return read_setting(name, fallback, parse_switch, value);
+}
+
 bool settings_read(const char *default_gpus, gpu_parser *parse_gpu) {
   bool valid = read_setting("GPUS", default_gpus, parse_gpus, &parse_gpu);
   valid &= read_setting("SEED", "0", parse_number, &settings.seed);

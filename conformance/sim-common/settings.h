@@ -34,6 +34,7 @@ typedef const char *gpu_parser(char *entry, unsigned position);
 // These explain each bad value on stderr, and return false if there was one.
 bool settings_read(const char *default_gpus, gpu_parser *parse_gpu);
 bool settings_read_number(const char *name, const char *fallback, uint64_t *value);
+bool settings_read_switch(const char *name, const char *fallback, bool *value);
 
 // Cuts the next entry off a comma-separated list and strips its spaces. Null at the end.
 char *next_list_entry(char **list);

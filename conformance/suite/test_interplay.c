@@ -181,6 +181,24 @@ TEST(interplay, copy_into_a_freed_block_is_refused, .needs = GPU) {
   check_device_works();
 }
 
+// As on most recent machines, where Linux lets the GPU share the program's page tables.
+#define REACHES_PAGEABLE .needs = SIMULATOR | NVIDIA, .simulator = {"PAGEABLE_ACCESS", "on"}
+
+TEST(interplay, freed_block_is_not_taken_for_pageable_memory, REACHES_PAGEABLE) {
+  void *block;
+  OK(olMemAlloc(device, OL_ALLOC_TYPE_DEVICE, 8 * MIB, &block));
+  OK(olMemFree(block));
+  REFUSED(INVALID_ARGUMENT, olMemcpy(queue, block, device, "abc", host, 4), "freed");
+  REFUSED(INVALID_ARGUMENT, olMemFill(queue, block, 1, "a", 4), "freed");
+}
+
+TEST(interplay, pageable_memory_that_the_gpu_reaches_is_filled_by_the_host, REACHES_PAGEABLE) {
+  char *text = pageable_memory(4);
+  OK(olMemFill(queue, text, 1, "a", 3));
+  OK(olSyncQueue(queue));
+  SAME_BYTES(text, "aaa", 4);
+}
+
 TEST(interplay, overlapping_device_copy_is_refused, .needs = GPU) {
   char *block = device_memory(64);
   REFUSED(INVALID_ARGUMENT, olMemcpy(queue, block + 8, device, block, device, 16), "overlap");

@@ -1,7 +1,7 @@
 //! Addresses, and the kinds of memory behind them.
 
 use std::ffi::c_void;
-use std::fmt;
+use std::{fmt, io};
 
 /// The alignment of every block that a backend allocates.
 pub const NATURAL_ALIGNMENT: usize = 256;
@@ -52,6 +52,19 @@ impl Address {
     pub(crate) unsafe fn bytes<'a>(self, size: usize) -> &'a [u8] {
         // SAFETY: the caller's promise.
         unsafe { std::slice::from_raw_parts(self.as_ptr().cast(), size) }
+    }
+
+    /// Asks the kernel to read one byte, which fails where the process itself would crash.
+    pub(crate) fn is_mapped(self) -> bool {
+        let mut byte = 0u8;
+        let one_byte = |iov_base| libc::iovec {
+            iov_base,
+            iov_len: 1,
+        };
+        let (local, remote) = (one_byte((&raw mut byte).cast()), one_byte(self.as_ptr()));
+        // SAFETY: only `byte` is written.
+        let read = unsafe { libc::process_vm_readv(libc::getpid(), &local, 1, &remote, 1, 0) };
+        read == 1 || io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT)
     }
 
     /// For memory that a backend or the runtime itself owns.

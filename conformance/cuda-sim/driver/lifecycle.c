@@ -6,6 +6,7 @@
 const simulator_identity simulator = {"cuda-sim", "CUDA_SIM_", "cuDevicePrimaryCtxRelease"};
 cuda_sim_counters_t counters;
 uint64_t driver_version;
+bool reaches_pageable_memory;
 __thread bool in_stream_work;
 
 static _Atomic enum { NOT_STARTED, STARTED, FORKED, TORN_DOWN } stage;
@@ -36,6 +37,7 @@ CUresult cuInit(unsigned flags) {
   REQUIRE_VALUE(flags == 0);
   REQUIRE(stage == NOT_STARTED, driver_state(__func__));
   REQUIRE_VALUE(settings_read("sm_90", devices_parse_gpu) && read_version());
+  REQUIRE_VALUE(settings_read_switch("PAGEABLE_ACCESS", "off", &reaches_pageable_memory));
   MAY_FAIL();
   REQUIRE(settings.has_driver, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH);
   TRY(devices_start());

@@ -203,7 +203,9 @@ impl Gpu for CudaGpu {
     }
 
     fn can_access(&self, address: Address) -> bool {
-        self.reaches_pageable_memory || self.context.pointer_info(address).is_some()
+        // To the driver, a block that it has taken back looks like pageable memory.
+        self.context.pointer_info(address).is_some()
+            || (self.reaches_pageable_memory && address.is_mapped())
     }
 
     fn may_write(&self, address: Address) -> bool {

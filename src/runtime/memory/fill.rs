@@ -4,7 +4,6 @@
 //! the host, and needs no kernel of ours. A driver that can repeat a short pattern does so itself.
 
 use std::borrow::Cow;
-use std::io;
 use std::sync::Arc;
 
 use super::address_space;
@@ -79,11 +78,12 @@ fn locate(address: Address, size: usize, likely: Option<&Arc<Device>>) -> Result
     }
     let devices = address_space::lock().devices();
     let owns = |device: &&Arc<Device>| device.gpu.as_ref().is_some_and(|gpu| gpu.owns(address));
+    // CUDA's driver is not given pageable memory, even where kernels can reach that.
     let accesses = |device: &&Arc<Device>| {
         device
             .gpu
             .as_ref()
-            .is_some_and(|gpu| gpu.can_access(address))
+            .is_some_and(|gpu| gpu.can_access(address) && gpu.may_write(address))
     };
     let gpu = devices
         .iter()
@@ -91,24 +91,11 @@ fn locate(address: Address, size: usize, likely: Option<&Arc<Device>>) -> Result
         .or(likely.filter(accesses))
         .cloned();
     ensure!(
-        gpu.is_some() || (is_mapped(address) && is_mapped(address.offset(size - 1))),
+        gpu.is_some() || (address.is_mapped() && address.offset(size - 1).is_mapped()),
         InvalidArgument,
         "the {size} bytes at {address:?} are not memory of the host or of a device; have they been freed?"
     );
     Ok(Location::foreign(address, gpu.map(Cow::Owned)))
-}
-
-/// Asks the kernel to read one byte, which fails where the process itself would crash.
-fn is_mapped(address: Address) -> bool {
-    let mut byte = 0u8;
-    let one_byte = |iov_base| libc::iovec {
-        iov_base,
-        iov_len: 1,
-    };
-    let (local, remote) = (one_byte((&raw mut byte).cast()), one_byte(address.as_ptr()));
-    // SAFETY: only `byte` is written.
-    let read = unsafe { libc::process_vm_readv(libc::getpid(), &local, 1, &remote, 1, 0) };
-    read == 1 || io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT)
 }
 
 /// The copies, as target offset and size, that spread the first `filled` bytes over `size`.

@@ -11,15 +11,30 @@ use crate::install::{Abi, Prefix};
 use crate::packages::{self, CLANG, LLD};
 use crate::process::CommandExt;
 use crate::project::Project;
-use crate::suite::Suite;
+use crate::suite::{Suite, add_kernels};
 
 pub fn run(project: &Project, suite_args: &[String], invoked_in: &Path) -> Result<()> {
     packages::require(&[CLANG, LLD])?;
     eprintln!("Building the library and the suite");
     let library = Prefix::stage(project)?.library(Abi::V23);
-    let gpu = Gpu::choose(project, &library)?;
+    let asked = suite_args
+        .iter()
+        .skip_while(|arg| *arg != "--device")
+        .nth(1);
+    let vendor = asked
+        .map(String::as_str)
+        .filter(|device| ["amdgpu", "cuda"].contains(device));
+    let mut real = Gpu::real(project, &library)?;
+    let is_suitable = |gpu: &Gpu| vendor.is_none_or(|vendor| vendor == gpu.backend());
+    let gpu = match real.iter().position(is_suitable) {
+        Some(index) => real.remove(index),
+        None => Gpu::stand_in(project, vendor.unwrap_or("amdgpu"))?,
+    };
     let mut suite = Suite::build(project, &library, &gpu)?.command(&[]);
-    if !suite_args.iter().any(|arg| arg == "--device") {
+    for other in &real {
+        add_kernels(project, other)?;
+    }
+    if asked.is_none() {
         suite.args(["--device", gpu.backend()]);
     }
     suite.args(suite_args).current_dir(invoked_in);

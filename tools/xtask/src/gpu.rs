@@ -11,17 +11,24 @@ use crate::install::{self, Library};
 use crate::packages::{self, HSA_HEADERS};
 use crate::process::CommandExt;
 use crate::project::Project;
-use crate::simulator;
+use crate::{cuda_simulator, nvidia, simulator};
 
 pub enum Gpu {
     Real { processor: String, product: String },
     RealNvidia { product: String },
     Simulated { driver_dir: PathBuf },
+    SimulatedNvidia { driver_dir: PathBuf },
 }
 
 impl Gpu {
-    /// The first GPU that `library`, which has ABI 23, finds; or else the simulator.
+    /// The first GPU that `library`, which has ABI 23, finds; or else the simulated AMD one.
     pub fn choose(project: &Project, library: &Library) -> Result<Self> {
+        let first = Self::real(project, library)?.into_iter().next();
+        first.map_or_else(|| Self::stand_in(project, "amdgpu"), Ok)
+    }
+
+    /// The first GPU of each vendor in this machine.
+    pub fn real(project: &Project, library: &Library) -> Result<Vec<Self>> {
         let output = project.output_dir("examples")?.join("list_devices");
         let source = "examples/list_devices.c".as_ref();
         let lister = library
@@ -37,11 +44,16 @@ impl Gpu {
                 lines.find_map(|line| line.strip_prefix(platform)?.split_once('\t'))?;
             Some((name.into(), product.into()))
         };
-        if let Some((processor, product)) = first("AMDGPU\t") {
-            return Ok(Self::Real { processor, product });
-        }
-        if let Some((_, product)) = first("CUDA\t") {
-            return Ok(Self::RealNvidia { product });
+        let amd = first("AMDGPU\t").map(|(processor, product)| Self::Real { processor, product });
+        let nvidia = first("CUDA\t").map(|(_, product)| Self::RealNvidia { product });
+        Ok(amd.into_iter().chain(nvidia).collect())
+    }
+
+    /// The simulated GPU of a backend, after installing what its driver is built with.
+    pub fn stand_in(project: &Project, backend: &str) -> Result<Self> {
+        if backend == "cuda" {
+            packages::require(nvidia::HEADER_NEEDS)?;
+            return Self::simulated_nvidia(project);
         }
         // Only now: the package brings Debian's HSA runtime, which could displace a user's own.
         packages::require(&[HSA_HEADERS])?;
@@ -54,11 +66,24 @@ impl Gpu {
         Ok(Self::Simulated { driver_dir })
     }
 
+    /// The simulated NVIDIA GPU, and no other.
+    pub fn simulated_nvidia(project: &Project) -> Result<Self> {
+        let driver_dir = only_drivers(project, "nvidia", &[cuda_simulator::build(project)?])?;
+        Ok(Self::SimulatedNvidia { driver_dir })
+    }
+
+    /// The simulated NVIDIA GPU, listed after the simulated AMD one.
+    pub fn simulated_pair(project: &Project) -> Result<Self> {
+        let simulators = [simulator::build(project)?, cuda_simulator::build(project)?];
+        let driver_dir = only_drivers(project, "both", &simulators)?;
+        Ok(Self::SimulatedNvidia { driver_dir })
+    }
+
     /// What the suite's `--device` calls it.
     pub fn backend(&self) -> &'static str {
         match self {
-            Self::RealNvidia { .. } => "cuda",
-            _ => "amdgpu",
+            Self::RealNvidia { .. } | Self::SimulatedNvidia { .. } => "cuda",
+            Self::Real { .. } | Self::Simulated { .. } => "amdgpu",
         }
     }
 
@@ -66,7 +91,7 @@ impl Gpu {
         match self {
             Self::Real { processor, .. } => Compiler::real_amdgpu(processor),
             // PTX, which the driver compiles for any later GPU.
-            Self::RealNvidia { .. } => Compiler::nvptx("sm_70"),
+            Self::RealNvidia { .. } | Self::SimulatedNvidia { .. } => Compiler::nvptx("sm_70"),
             Self::Simulated { .. } => Compiler::amdgpu(simulator::PROCESSOR),
         }
     }
@@ -75,7 +100,9 @@ impl Gpu {
     pub fn search_path(&self, library: &Library) -> Vec<PathBuf> {
         match self {
             Self::Real { .. } | Self::RealNvidia { .. } => vec![library.dir.clone()],
-            Self::Simulated { driver_dir } => vec![driver_dir.clone(), library.dir.clone()],
+            Self::Simulated { driver_dir } | Self::SimulatedNvidia { driver_dir } => {
+                vec![driver_dir.clone(), library.dir.clone()]
+            }
         }
     }
 }
@@ -89,8 +116,8 @@ pub fn only_drivers(project: &Project, name: &str, simulators: &[PathBuf]) -> Re
     for driver in [
         simulator::SONAME,
         simulator::LINK_NAME,
-        "libcuda.so.1",
-        "libcuda.so",
+        cuda_simulator::SONAME,
+        cuda_simulator::LINK_NAME,
     ] {
         let mut built = simulators.iter().map(|dir| dir.join(driver));
         let target = built.find(|path| path.exists()).unwrap_or(empty.clone());
@@ -113,8 +140,12 @@ impl fmt::Display for Gpu {
             }
             Self::Simulated { .. } => write!(
                 f,
-                "No GPU was found: running on a simulated {}. Its times are not a real GPU's.",
+                "No AMD GPU was found: running on a simulated {}. Its times are not a real GPU's.",
                 simulator::PROCESSOR
+            ),
+            Self::SimulatedNvidia { .. } => write!(
+                f,
+                "No NVIDIA GPU was found: running on a simulated CUDA driver, which runs no GPU code."
             ),
         }
     }

@@ -14,7 +14,8 @@ use crate::project::{Project, files, stem};
 
 const KERNELS: &str = "conformance/kernels";
 const HEADERS: &str = "include/offload";
-const HOST_SOURCES: &[&str] = &["host"];
+/// The simulated CUDA driver runs the host builds of the GPUs' kernels.
+const HOST_SOURCES: &[&str] = &["host", "gpu"];
 const AMD_SOURCES: &[&str] = &["gpu"];
 const NVIDIA_SOURCES: &[&str] = &["gpu", "cuda"];
 
@@ -51,12 +52,7 @@ impl Suite {
 
         let kernels = project.output_dir("kernels")?;
         compile::build(host_and_amd_steps(&kernels)?)?;
-        // Built afterwards, since a real AMD GPU's replace a variant of the same name.
-        compile::build(match gpu {
-            Gpu::Real { processor, .. } => amd_steps(&kernels, processor, gpu.compiler())?,
-            Gpu::RealNvidia { .. } => nvidia_steps(project, &kernels)?,
-            Gpu::Simulated { .. } => Vec::new(),
-        })?;
+        add_kernels(project, gpu)?;
         Ok(Self {
             program,
             kernels,
@@ -89,6 +85,17 @@ pub fn build_kernels(project: &Project) -> Result<Vec<PathBuf>> {
 /// Builds each kernel file into `dir`, for a GPU that is not simulated.
 pub fn build_for_real_amdgpu(dir: &Path, processor: &str) -> Result<Vec<PathBuf>> {
     compile::build(amd_steps(dir, processor, Compiler::real_amdgpu(processor))?)
+}
+
+/// Builds the variants that only `gpu` needs. A real AMD GPU's replace any of the same name.
+pub fn add_kernels(project: &Project, gpu: &Gpu) -> Result<()> {
+    let dir = project.output_dir("kernels")?;
+    let steps = match gpu {
+        Gpu::Real { processor, .. } => amd_steps(&dir, processor, gpu.compiler())?,
+        Gpu::RealNvidia { .. } | Gpu::SimulatedNvidia { .. } => nvidia_steps(project, &dir)?,
+        Gpu::Simulated { .. } => Vec::new(),
+    };
+    compile::build(steps).map(drop)
 }
 
 fn host_and_amd_steps(dir: &Path) -> Result<Vec<Step>> {

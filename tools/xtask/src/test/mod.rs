@@ -86,20 +86,26 @@ const STAGES: &[Stage] = &[
     },
     Stage {
         name: "suite",
-        about: "The conformance suite on both ABIs and both backends",
-        needs: &[SIMULATED_GPU],
+        about: "The conformance suite on both ABIs and every backend",
+        needs: &[SIMULATED_GPU, nvidia::HEADER_NEEDS],
         run: suite::configurations,
     },
     Stage {
+        name: "mixed",
+        about: "The suite with an AMD and an NVIDIA GPU in one process",
+        needs: &[SIMULATED_GPU, nvidia::HEADER_NEEDS],
+        run: suite::mixed,
+    },
+    Stage {
         name: "variants",
-        about: "The suite with unoptimised kernels, and with version 5 code objects",
-        needs: &[SIMULATED_GPU],
+        about: "The suite with unoptimised kernels, version 5 code objects, PTX and fatbins",
+        needs: &[SIMULATED_GPU, nvidia::HEADER_NEEDS],
         run: suite::variants,
     },
     Stage {
         name: "seeds",
         about: "The event, timing and queue tests under other simulator seeds",
-        needs: &[SIMULATED_GPU],
+        needs: &[SIMULATED_GPU, nvidia::HEADER_NEEDS],
         run: suite::seeds,
     },
     Stage {
@@ -111,7 +117,7 @@ const STAGES: &[Stage] = &[
     Stage {
         name: "llvm",
         about: "The suite on LLVM 22's library, whose failures must be the documented ones",
-        needs: &[SIMULATED_GPU, &[LLVM_OFFLOAD]],
+        needs: &[SIMULATED_GPU, nvidia::HEADER_NEEDS, &[LLVM_OFFLOAD]],
         run: suite::llvm,
     },
     Stage {
@@ -135,7 +141,7 @@ const STAGES: &[Stage] = &[
     Stage {
         name: "valgrind",
         about: "The suite under Valgrind",
-        needs: &[SIMULATED_GPU, &[VALGRIND]],
+        needs: &[SIMULATED_GPU, nvidia::HEADER_NEEDS, &[VALGRIND]],
         run: suite::valgrind,
     },
     Stage {

@@ -1,4 +1,4 @@
-//! The stages that run the conformance suite, always over the simulator.
+//! The stages that run the conformance suite, always over the simulators.
 
 use std::fs;
 use std::path::Path;
@@ -10,35 +10,66 @@ use super::Context;
 use super::outcome::{Line, Outcome};
 use crate::gpu::Gpu;
 use crate::install::{Abi, Library};
-use crate::project::read_text;
+use crate::project::{Project, read_text};
 use crate::simulator::STRICT;
 use crate::suite::Suite;
 
-const DEVICES: [&str; 2] = ["amdgpu", "host"];
 /// The groups that are about what kernels compute.
 const KERNEL_GROUPS: &str = "grid.,launch.,program.";
 /// The groups that are about when work happens.
-const ORDERING_GROUPS: &str = "event.,timing.,queue.";
-const LLVM_FAILURES: &str = "conformance/suite/llvm-22-failures.txt";
+const ORDERING_GROUPS: &str = "event.,timing.,queue.,vendors";
+/// The tests that use both vendors' GPUs.
+const MIXED_GROUPS: &str = "vendors,sweep.,device.";
+/// The groups that reach most of the CUDA backend.
+const CUDA_VALGRIND_GROUPS: &str = "context.,cubin.,event.,fault.,memory.,program.,property.";
+const LLVM_FAILURES: [(&str, &str); 2] = [
+    ("amdgpu", "conformance/suite/llvm-22-failures.txt"),
+    ("cuda", "conformance/suite/llvm-22-cuda-failures.txt"),
+];
 const DIFFERENCES: &str = "docs/compatibility.md";
 const VALGRIND_ERROR: &str = "valgrind-error";
 
 pub fn configurations(context: &Context, outcome: &mut Outcome) -> Result<()> {
     for abi in Abi::ALL {
-        let suite = ours(context, abi)?;
-        for device in DEVICES {
+        for device in ["amdgpu", "cuda", "host"] {
             let name = format!("ABI {} on {device}", abi.number());
+            let suite = ours(context, abi, device)?;
             run(outcome, &name, &mut strict(&suite, &[], device))?;
         }
     }
     Ok(())
 }
 
+/// Each ABI runs the whole suite on one of the two GPUs, and what involves both on the other.
+pub fn mixed(context: &Context, outcome: &mut Outcome) -> Result<()> {
+    let (project, pair) = (context.project, Gpu::simulated_pair(context.project)?);
+    for (abi, device, other) in [(Abi::V22, "amdgpu", "cuda"), (Abi::V23, "cuda", "amdgpu")] {
+        let suite = Suite::build(project, &context.library(abi)?, &pair)?;
+        let name = |device, other| format!("ABI {} on {device}, beside {other}", abi.number());
+        run(
+            outcome,
+            &name(device, other),
+            strict(&suite, &[], device).arg("--light"),
+        )?;
+        let mut command = strict(&suite, &[], other);
+        run(
+            outcome,
+            &name(other, device),
+            command.args(["--filter", MIXED_GROUPS]),
+        )?;
+    }
+    Ok(())
+}
+
 pub fn variants(context: &Context, outcome: &mut Outcome) -> Result<()> {
     for abi in Abi::ALL {
-        let suite = ours(context, abi)?;
-        for variant in ["gfx90a-O0", "gfx90a-v5"] {
-            let mut command = strict(&suite, &[], "amdgpu");
+        for (device, variant) in [
+            ("amdgpu", "gfx90a-O0"),
+            ("amdgpu", "gfx90a-v5"),
+            ("cuda", "ptx-sm_70"),
+            ("cuda", "fatbin-sm_90"),
+        ] {
+            let mut command = strict(&ours(context, abi, device)?, &[], device);
             command.args(["--light", "--variant", variant, "--filter", KERNEL_GROUPS]);
             run(
                 outcome,
@@ -51,32 +82,35 @@ pub fn variants(context: &Context, outcome: &mut Outcome) -> Result<()> {
 }
 
 pub fn seeds(context: &Context, outcome: &mut Outcome) -> Result<()> {
-    let suite = ours(context, Abi::V23)?;
+    let (project, library) = (context.project, context.library(Abi::V23)?);
+    let suite = Suite::build(project, &library, &Gpu::simulated_pair(project)?)?;
     for seed in 1..=context.seeds {
-        let mut command = strict(&suite, &[], "amdgpu");
-        command.args(["--light", "--filter", ORDERING_GROUPS]);
-        command.env("HSA_SIM_SEED", seed.to_string());
-        run(outcome, &format!("seed {seed}"), &mut command)?;
+        for device in ["amdgpu", "cuda"] {
+            let mut command = strict(&suite, &[], device);
+            command.args(["--light", "--filter", ORDERING_GROUPS]);
+            command.envs(["HSA_SIM_SEED", "CUDA_SIM_SEED"].map(|name| (name, seed.to_string())));
+            run(outcome, &format!("seed {seed} on {device}"), &mut command)?;
+        }
     }
     Ok(())
 }
 
 pub fn llvm(context: &Context, outcome: &mut Outcome) -> Result<()> {
     let project = context.project;
-    let suite = Suite::build(project, &Library::llvm(), &Gpu::simulated(project)?)?;
-    // Not in strict mode: what LLVM leaks is not ours to test.
-    let mut command = suite.command(&[]);
-    command.args(["--device", "amdgpu", "--known-failures", LLVM_FAILURES]);
-    run(outcome, "LLVM 22 on amdgpu", &mut command)?;
-    outcome.check(
-        "each of LLVM's failures is documented",
-        failures_are_documented(),
-    );
+    for (device, failures) in LLVM_FAILURES {
+        let suite = Suite::build(project, &Library::llvm(), &simulated(project, device)?)?;
+        // Not in strict mode: what LLVM leaks is not ours to test.
+        let mut command = suite.command(&[]);
+        command.args(["--device", device, "--known-failures", failures]);
+        run(outcome, &format!("LLVM 22 on {device}"), &mut command)?;
+        let name = format!("each of LLVM's failures on {device} is documented");
+        outcome.check(&name, are_documented(failures));
+    }
     Ok(())
 }
 
 pub fn valgrind(context: &Context, outcome: &mut Outcome) -> Result<()> {
-    for (abi, device) in [(Abi::V23, "amdgpu"), (Abi::V22, "host")] {
+    for (abi, device) in [(Abi::V23, "amdgpu"), (Abi::V23, "cuda"), (Abi::V22, "host")] {
         // Reports go to files, since not every process that a test starts has its status checked.
         let reports = context
             .project
@@ -96,8 +130,11 @@ pub fn valgrind(context: &Context, outcome: &mut Outcome) -> Result<()> {
             &format!("--error-markers={VALGRIND_ERROR}"),
             &format!("--log-file={}/%p", reports.display()),
         ];
-        let mut command = strict(&ours(context, abi)?, &valgrind, device);
+        let mut command = strict(&ours(context, abi, device)?, &valgrind, device);
         command.args(["--light", "--time-scale", "20"]);
+        if device == "cuda" {
+            command.args(["--filter", CUDA_VALGRIND_GROUPS]);
+        }
         let name = format!("ABI {} on {device}", abi.number());
         run(outcome, &name, &mut command)?;
         outcome.check(&format!("{name} has no error or leak"), are_clean(&reports));
@@ -105,14 +142,27 @@ pub fn valgrind(context: &Context, outcome: &mut Outcome) -> Result<()> {
     Ok(())
 }
 
-fn ours(context: &Context, abi: Abi) -> Result<Suite> {
+fn simulated(project: &Project, device: &str) -> Result<Gpu> {
+    match device {
+        "cuda" => Gpu::simulated_nvidia(project),
+        _ => Gpu::simulated(project),
+    }
+}
+
+fn ours(context: &Context, abi: Abi, device: &str) -> Result<Suite> {
     let project = context.project;
-    Suite::build(project, &context.library(abi)?, &Gpu::simulated(project)?)
+    Suite::build(
+        project,
+        &context.library(abi)?,
+        &simulated(project, device)?,
+    )
 }
 
 fn strict(suite: &Suite, wrapper: &[&str], device: &str) -> Command {
     let mut command = suite.command(wrapper);
-    command.args(["--device", device]).envs([STRICT]);
+    command
+        .args(["--device", device])
+        .envs([STRICT, ("CUDA_SIM_STRICT", "1")]);
     command
 }
 
@@ -120,8 +170,8 @@ fn run(outcome: &mut Outcome, name: &str, command: &mut Command) -> Result<()> {
     outcome.program(name, command, Line::of_c_program)
 }
 
-fn failures_are_documented() -> Result<()> {
-    let (failures, manual) = (read_text(LLVM_FAILURES)?, read_text(DIFFERENCES)?);
+fn are_documented(failures: &str) -> Result<()> {
+    let (failures, manual) = (read_text(failures)?, read_text(DIFFERENCES)?);
     let undocumented: Vec<_> = failures
         .lines()
         .filter_map(|line| line.split([' ', '\t', ':']).next())

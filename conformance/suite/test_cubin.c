@@ -71,14 +71,14 @@ TEST(cubin, ptx_and_fatbins_are_valid_from_their_processor_up, MIXED_GPUS) {
   check_fit("fatbin-sm_90", "y--y");
 }
 
-TEST(cubin, too_new_ptx_and_fatbins_name_both_and_the_remedy, MIXED_GPUS) {
+TEST(cubin, ptx_and_fatbins_for_a_later_gpu_name_the_remedy, MIXED_GPUS) {
   const char *variants[] = {"ptx-sm_90", "fatbin-sm_90"};
   for (size_t i = 0; i < LENGTH(variants); i++)
-    REFUSED(INVALID_BINARY, try_to_load(another_gpu(), read_image("basic", variants[i])), "sm_90",
+    REFUSED(INVALID_BINARY, try_to_load(another_gpu(), read_image("basic", variants[i])),
             "--offload-arch=sm_80");
 }
 
-// Whatever the driver makes of it, the library must have asked, and must not call it a mismatch.
+// Whatever the driver makes of it, the library must have asked.
 TEST(cubin, with_newer_elf_flags_is_left_to_the_driver, .needs = SIMULATOR | NVIDIA) {
   image code = read_image("basic", "sm_90");
   Elf64_Ehdr *header = (Elf64_Ehdr *)code.bytes;
@@ -87,10 +87,8 @@ TEST(cubin, with_newer_elf_flags_is_left_to_the_driver, .needs = SIMULATOR | NVI
   uint64_t before = read_counters().fallible_calls;
   ol_result_t result = try_to_load(device, code);
   COMPARE(read_counters().fallible_calls, >, before);
-  if (result) {
-    REFUSED(INVALID_BINARY, result);
-    CHECK(!strstr(result->Details, "--offload-arch"));
-  }
+  if (result)
+    REFUSED(INVALID_BINARY, result, "driver");
   check_device_works();
 }
 

@@ -22,6 +22,9 @@ static void check_copy_follows_kernel(size_t size, bool unregister_first, bool t
   uint32_t *target = to_host ? pageable_memory(size) : device_memory(size);
   gate *door = occupy(queue);
   RUN(queue, "store", pinned + 1023, 42u);
+  // On CUDA, unregistering waits for the work, since the driver would keep the pages pinned.
+  if (unregister_first && on_cuda())
+    open_gate(door);
   if (unregister_first)
     OK(UNREGISTER(words));
   OK(olMemcpy(queue, target, to_host ? host : device, words + 1023, host, size));
@@ -131,7 +134,11 @@ TEST(interplay, exit_handler_may_join_a_thread_that_polls, .bare = true) {
   atexit(join_poller);
   set_up();
   hold(queue);
-  slow_work(queue);
+  // The CUDA driver shuts down before that handler runs, and could not start a kernel.
+  if (on_cuda())
+    expect_unclean_exit();
+  else
+    slow_work(queue);
   CHECK(pthread_create(&poller, NULL, poll_until_idle, NULL) == 0);
 }
 

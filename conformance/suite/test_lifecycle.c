@@ -104,6 +104,8 @@ TEST(lifecycle, last_shutdown_from_a_host_function_is_refused) {
 }
 
 static uint32_t *pending_word;
+static ol_symbol_handle_t late_kernel;
+static void *late_block;
 
 static void leave_work_pending(void) {
   pending_word = pinned_memory(sizeof *pending_word);
@@ -121,10 +123,33 @@ static void finish_pending_work(void) {
   tear_down();
 }
 
-TEST(lifecycle, works_in_atexit_registered_before_init, .bare = true) {
-  atexit(finish_pending_work);
-  set_up();
+// The CUDA driver has shut down by now, so there is no new work, and pinned memory may be gone.
+static void finish_after_the_driver(void) {
+  if (!on_cuda())
+    return finish_pending_work();
+  note("while the process exits");
+  finish_event(new_event(queue));
+  OK(olSyncQueue(queue));
+  EQUAL(calls, 1);
+  REFUSED(UNKNOWN, launch(NULL, late_kernel, ONE_THREAD, NO_ARGUMENTS), "exit");
+  OK(olDestroyQueue(queue));
+  OK(olMemFree(late_block));
+  OK(olShutDown());
+}
+
+static void leave_work_for_later(void) {
+  late_kernel = kernel("empty");
+  OK(olMemAlloc(device, OL_ALLOC_TYPE_DEVICE, 64, &late_block));
   leave_work_pending();
+  OK(olLaunchHostFunction(queue, count_call, &calls));
+  if (on_cuda())
+    expect_unclean_exit();
+}
+
+TEST(lifecycle, works_in_atexit_registered_before_init, .bare = true) {
+  atexit(finish_after_the_driver);
+  set_up();
+  leave_work_for_later();
 }
 
 TEST(lifecycle, works_in_atexit_registered_after_init, .bare = true) {
@@ -157,9 +182,9 @@ static void *open_library(const char *name) {
 
 TEST(lifecycle, works_in_a_library_destructor, .bare = true) {
   void (**last_words)(void) = dlsym(open_library("libfirst_user.so"), "last_words");
-  *last_words = finish_pending_work;
+  *last_words = finish_after_the_driver;
   set_up();
-  leave_work_pending();
+  leave_work_for_later();
 }
 
 // The constructor and destructor run while the dynamic loader holds its lock.

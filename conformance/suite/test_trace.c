@@ -92,7 +92,7 @@ static void check_reason(ol_platform_backend_t absent, const char *expected) {
 
 TEST(trace, says_why_a_platform_has_no_devices, .bare = true, .needs = SIMULATOR,
      .simulator = {"GPUS", "no-driver"}) {
-  check_reason(subject->backend, "driver");
+  check_reason(subject->backend, on_cuda() ? "CUDA_ERROR_SYSTEM_DRIVER_MISMATCH" : "driver");
 }
 
 TEST(trace, says_that_a_driver_is_too_old, .bare = true, .needs = SIMULATOR | NVIDIA,

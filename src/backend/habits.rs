@@ -19,6 +19,8 @@ pub struct Habits {
     pub puts_off_frees: bool,
     /// The limits of a launch count groups, not threads.
     pub limits_groups: bool,
+    /// The driver shuts down in an exit handler of its own, and then answers no question.
+    pub ends_at_exit: bool,
 }
 
 impl BackendKind {
@@ -33,6 +35,7 @@ impl BackendKind {
             pins_go_stale: is_cuda,
             puts_off_frees: is_cuda,
             limits_groups: is_cuda,
+            ends_at_exit: is_cuda,
         }
     }
 }

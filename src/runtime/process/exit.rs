@@ -14,6 +14,8 @@ use crate::runtime::queue::active;
 
 /// How long exit waits for a worker that is inside a driver, in a long copy for example.
 const GRACE: Duration = Duration::from_secs(2);
+/// How long exit waits for work that a later handler could not wait for. Blocked work costs this.
+const LAST_CHANCE: Duration = Duration::from_secs(1);
 /// How long workers go on after another thread has enqueued or polled.
 const WANTED_NANOSECONDS: u64 = 10_000_000;
 
@@ -48,6 +50,16 @@ extern "C" fn on_exit() {
     }
 }
 
+/// Lets a later handler sync successfully, though the driver has gone by then.
+extern "C" fn finish_while_the_driver_lasts() {
+    let _workers_run = Demand::new();
+    let (start, mut backoff) = (Instant::now(), Backoff::new());
+    let is_busy = || std::panic::catch_unwind(active::has_work_that_ends_at_exit).unwrap_or(false);
+    while is_busy() && start.elapsed() < LAST_CHANCE {
+        backoff.pause();
+    }
+}
+
 /// For the profiler's thread, which skips its turn where a worker would pause.
 pub fn poll_devices() {
     UNPAUSED_WORKERS.fetch_add(1, SeqCst);
@@ -68,6 +80,10 @@ pub fn watch(backend: BackendKind) {
     let bit = 1 << backend as u32;
     if WATCHED.fetch_or(bit, SeqCst) & bit == 0 {
         register();
+        if backend.habits().ends_at_exit {
+            // SAFETY: as in `register`.
+            unsafe { libc::atexit(finish_while_the_driver_lasts) };
+        }
     }
 }
 

@@ -223,6 +223,12 @@ pub fn poll_all() {
     }
 }
 
+/// Whether work is pending on a device whose driver is about to shut down with the process.
+pub fn has_work_that_ends_at_exit() -> bool {
+    let Work(busy) = work_since(Epoch::default());
+    (busy.iter()).any(|(timeline, _)| timeline.device.kind().habits().ends_at_exit)
+}
+
 /// Waits until no queue has work, and empties the list.
 pub fn finish_all() {
     loop {

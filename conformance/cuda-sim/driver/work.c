@@ -7,6 +7,7 @@
 enum { STREAM_CAPACITY = 1024, MOST_IDLE_THREADS = 3 };
 
 static TAILQ_HEAD(, timeline) busy_lines = TAILQ_HEAD_INITIALIZER(busy_lines);
+static TAILQ_HEAD(, timeline) turns = TAILQ_HEAD_INITIALIZER(turns);
 static bool streams_held;
 static unsigned idle_threads;
 static bell work_ready, context_idle;
@@ -31,18 +32,32 @@ static bool may_start(const work *next) {
 }
 
 static timeline *ready_line(void) {
-  timeline *line;
-  TAILQ_FOREACH(line, &busy_lines, link) {
-    if (may_start(STAILQ_FIRST(&line->pending)))
-      break;
+  for (timeline *line = TAILQ_FIRST(&turns), *following; line; line = following) {
+    following = TAILQ_NEXT(line, turn);
+    work *first = STAILQ_FIRST(&line->pending);
+    if (may_start(first))
+      return line;
+    if (!first->started && first->awaited && !first->awaited->done && !line->context->error) {
+      TAILQ_REMOVE(&turns, line, turn);
+      LIST_INSERT_HEAD(&first->awaited->parked, line, parking);
+      line->is_parked = true;
+    }
   }
-  return line;
+  return NULL;
+}
+
+static void unpark(timeline *line) {
+  LIST_REMOVE(line, parking);
+  line->is_parked = false;
+  TAILQ_INSERT_TAIL(&turns, line, turn);
 }
 
 static void finish_first(timeline *line) {
   work *first = STAILQ_FIRST(&line->pending);
   STAILQ_REMOVE_HEAD(&line->pending, link);
   first->done = true;
+  while (!LIST_EMPTY(&first->parked))
+    unpark(LIST_FIRST(&first->parked));
   if (first->release)
     first->release(first);
   work_drop(first->awaited);
@@ -50,10 +65,13 @@ static void finish_first(timeline *line) {
   work_drop(first);
   if (--line->context->unfinished_work == 0)
     bell_ring(&context_idle);
+  TAILQ_REMOVE(&turns, line, turn);
+  if (--line->length > 0) {
+    TAILQ_INSERT_TAIL(&turns, line, turn);
+    return;
+  }
   TAILQ_REMOVE(&busy_lines, line, link);
-  if (--line->length > 0)
-    TAILQ_INSERT_TAIL(&busy_lines, line, link);
-  else if (line->is_abandoned)
+  if (line->is_abandoned)
     free(line);
   else
     line->last = NULL;
@@ -151,6 +169,7 @@ void timeline_add(timeline *line, work *added) {
   if (line->length++ > 0)
     return;
   TAILQ_INSERT_TAIL(&busy_lines, line, link);
+  TAILQ_INSERT_TAIL(&turns, line, turn);
   if (may_start(added))
     bell_ring(&work_ready);
 }
@@ -226,6 +245,8 @@ void work_fail_context(context *context, CUresult error) {
   context->error = error;
   timeline *line;
   TAILQ_FOREACH(line, &busy_lines, link) {
+    if (line->is_parked)
+      unpark(line);
     work *each;
     STAILQ_FOREACH(each, &line->pending, link) { bell_ring(&each->finished); }
   }

@@ -22,6 +22,7 @@ struct work {
   uint64_t done_ns;
   uint64_t references;
   bell finished;
+  LIST_HEAD(, timeline) parked; // the lines whose first work awaits this
   STAILQ_ENTRY(work) link;
 };
 
@@ -33,6 +34,10 @@ typedef struct timeline {
   unsigned length;
   bool is_abandoned;
   TAILQ_ENTRY(timeline) link;
+  // A busy line either takes turns or is parked, so that a long chain of waits is not searched.
+  bool is_parked;
+  TAILQ_ENTRY(timeline) turn;
+  LIST_ENTRY(timeline) parking;
 } timeline;
 
 timeline *timeline_create(context *owner);

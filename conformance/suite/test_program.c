@@ -123,6 +123,8 @@ TEST(program, empty_and_garbage_images_are_refused) {
 }
 
 TEST(program, truncated_images_are_refused) {
+  if (!strncmp(options.variant, "ptx-", 4))
+    not_applicable("the start of a PTX text can be a whole program");
   image whole = read_image("basic", NULL);
   for (size_t size = 16; size < whole.size; size += whole.size / scaled(100, 10)) {
     note("%zu of %zu bytes", size, whole.size);

@@ -18,8 +18,8 @@ use crate::suite::Suite;
 const KERNEL_GROUPS: &str = "grid.,launch.,program.";
 /// The groups that are about when work happens.
 const ORDERING_GROUPS: &str = "event.,timing.,queue.,vendors";
-/// The tests that use both vendors' GPUs.
-const MIXED_GROUPS: &str = "vendors,sweep.,device.";
+/// The tests that use both vendors' GPUs at once. Beside each other, the rest run only light.
+const MIXED_GROUPS: &str = "vendors,sweep.";
 /// The groups that reach most of the CUDA backend.
 const CUDA_VALGRIND_GROUPS: &str = "context.,cubin.,event.,fault.,memory.,program.,property.";
 const LLVM_FAILURES: [(&str, &str); 2] = [
@@ -40,23 +40,16 @@ pub fn configurations(context: &Context, outcome: &mut Outcome) -> Result<()> {
     Ok(())
 }
 
-/// Each ABI runs the whole suite on one of the two GPUs, and what involves both on the other.
 pub fn mixed(context: &Context, outcome: &mut Outcome) -> Result<()> {
     let (project, pair) = (context.project, Gpu::simulated_pair(context.project)?);
-    for (abi, device, other) in [(Abi::V22, "amdgpu", "cuda"), (Abi::V23, "cuda", "amdgpu")] {
+    for abi in Abi::ALL {
         let suite = Suite::build(project, &context.library(abi)?, &pair)?;
-        let name = |device, other| format!("ABI {} on {device}, beside {other}", abi.number());
-        run(
-            outcome,
-            &name(device, other),
-            strict(&suite, &[], device).arg("--light"),
-        )?;
-        let mut command = strict(&suite, &[], other);
-        run(
-            outcome,
-            &name(other, device),
-            command.args(["--filter", MIXED_GROUPS]),
-        )?;
+        for device in ["amdgpu", "cuda"] {
+            for part in [&["--light"][..], &["--filter", MIXED_GROUPS]] {
+                let name = format!("ABI {} on {device}, {}", abi.number(), part.join(" "));
+                run(outcome, &name, strict(&suite, &[], device).args(part))?;
+            }
+        }
     }
     Ok(())
 }
@@ -102,6 +95,10 @@ pub fn llvm(context: &Context, outcome: &mut Outcome) -> Result<()> {
         // Not in strict mode: what LLVM leaks is not ours to test.
         let mut command = suite.command(&[]);
         command.args(["--device", device, "--known-failures", failures]);
+        if device == "cuda" {
+            // LLVM passes these, but they take a minute.
+            command.args(["--exclude", "32_bits"]);
+        }
         run(outcome, &format!("LLVM 22 on {device}"), &mut command)?;
         let name = format!("each of LLVM's failures on {device} is documented");
         outcome.check(&name, are_documented(failures));

@@ -41,8 +41,8 @@ pub fn text() -> Result<String> {
 
 fn shipped_crates() -> Result<Vec<Package>> {
     let tree = cargo()
-        .args(["tree", "--workspace", "--edges=normal,no-proc-macro"])
-        .args(["--exclude=xtask", "--exclude=apigen", "--prefix=none"])
+        .args(["tree", "--edges=normal,no-proc-macro", "--prefix=none"])
+        .args(["offload-cli", "abi-*", "omptarget-*"].map(|name| format!("--package={name}")))
         .read()?;
     let mut packages = MetadataCommand::new()
         .other_options(["--filter-platform=host-tuple".into()])

@@ -1,8 +1,8 @@
 //! The Debian packages that the tasks need, and installing those that are missing.
 
-use std::io;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 
@@ -74,15 +74,45 @@ pub fn require(packages: &[Package]) -> Result<()> {
     ensure!(which::which("apt-get").is_ok(), remedy());
 
     eprintln!("Installing missing packages with apt-get: {list}");
-    // One unreachable source fails the update, though the packages may come from another.
-    if let Err(error) = apt_get().arg("update").run() {
-        eprintln!("warning: {error:#}");
+    update(&[]);
+    let sources = tempfile::Builder::new().suffix(".list").tempfile()?;
+    let mut options = Vec::new();
+    if let Some(source) = missing_security_source()? {
+        eprintln!("LLVM 22 is among Debian's security updates. Using, this time only: {source}");
+        let own = fs::read_to_string("/etc/apt/sources.list").unwrap_or_default();
+        fs::write(&sources, format!("{own}\n{source}\n"))?;
+        options.push(format!(
+            "-oDir::Etc::SourceList={}",
+            sources.path().display()
+        ));
+        update(&options);
     }
     apt_get()
+        .args(options)
         .args(["install", "--yes", "--no-install-recommends"])
         .args(names)
         .run()
         .with_context(remedy)
+}
+
+fn update(options: &[String]) {
+    // One unreachable source fails the update, though the packages may come from another.
+    if let Err(error) = apt_get().args(options).arg("update").run() {
+        eprintln!("warning: {error:#}");
+    }
+}
+
+/// Debian 12's installer and images list this source, but `debootstrap` does not.
+fn missing_security_source() -> Result<Option<String>> {
+    let sources = Command::new("apt-get")
+        .args(["indextargets", "--format", "$(CODENAME) $(REPO_URI)"])
+        .arg("Origin: Debian")
+        .read()?;
+    let mirror = sources
+        .lines()
+        .find_map(|line| line.strip_prefix("bookworm ")?.strip_suffix("/debian/"))
+        .filter(|_| !sources.contains("bookworm-security "));
+    Ok(mirror.map(|mirror| format!("deb {mirror}/debian-security bookworm-security main")))
 }
 
 fn apt_get() -> Command {

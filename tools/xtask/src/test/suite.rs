@@ -1,4 +1,5 @@
-//! The stages that run the conformance suite, always over the simulators.
+//! The stages that run the conformance suite, always over the simulators. CUDA comes last in each,
+//! since a machine that cannot fetch its tools skips the rest of the stage.
 
 use std::fs;
 use std::path::Path;
@@ -30,8 +31,8 @@ const DIFFERENCES: &str = "docs/compatibility.md";
 const VALGRIND_ERROR: &str = "valgrind-error";
 
 pub fn configurations(context: &Context, outcome: &mut Outcome) -> Result<()> {
-    for abi in Abi::ALL {
-        for device in ["amdgpu", "cuda", "host"] {
+    for device in ["amdgpu", "host", "cuda"] {
+        for abi in Abi::ALL {
             let name = format!("ABI {} on {device}", abi.number());
             let suite = ours(context, abi, device)?;
             run(outcome, &name, &mut strict(&suite, &[], device))?;
@@ -55,13 +56,13 @@ pub fn mixed(context: &Context, outcome: &mut Outcome) -> Result<()> {
 }
 
 pub fn variants(context: &Context, outcome: &mut Outcome) -> Result<()> {
-    for abi in Abi::ALL {
-        for (device, variant) in [
-            ("amdgpu", "gfx90a-O0"),
-            ("amdgpu", "gfx90a-v5"),
-            ("cuda", "ptx-sm_70"),
-            ("cuda", "fatbin-sm_90"),
-        ] {
+    for (device, variant) in [
+        ("amdgpu", "gfx90a-O0"),
+        ("amdgpu", "gfx90a-v5"),
+        ("cuda", "ptx-sm_70"),
+        ("cuda", "fatbin-sm_90"),
+    ] {
+        for abi in Abi::ALL {
             let mut command = strict(&ours(context, abi, device)?, &[], device);
             command.args(["--light", "--variant", variant, "--filter", KERNEL_GROUPS]);
             run(
@@ -107,7 +108,7 @@ pub fn llvm(context: &Context, outcome: &mut Outcome) -> Result<()> {
 }
 
 pub fn valgrind(context: &Context, outcome: &mut Outcome) -> Result<()> {
-    for (abi, device) in [(Abi::V23, "amdgpu"), (Abi::V23, "cuda"), (Abi::V22, "host")] {
+    for (abi, device) in [(Abi::V23, "amdgpu"), (Abi::V22, "host"), (Abi::V23, "cuda")] {
         // Reports go to files, since not every process that a test starts has its status checked.
         let reports = context
             .project

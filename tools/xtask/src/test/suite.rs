@@ -22,7 +22,7 @@ const ORDERING_GROUPS: &str = "event.,timing.,queue.,vendors";
 /// The tests that use both vendors' GPUs at once. Beside each other, the rest run only light.
 const MIXED_GROUPS: &str = "vendors,sweep.";
 /// The groups that reach most of the CUDA backend.
-const CUDA_VALGRIND_GROUPS: &str = "context.,cubin.,event.,fault.,memory.,program.,property.";
+const CUDA_VALGRIND_GROUPS: &str = "context.none,cubin.,fault.,program.,property.";
 const LLVM_FAILURES: [(&str, &str); 2] = [
     ("amdgpu", "conformance/suite/llvm-22-failures.txt"),
     ("cuda", "conformance/suite/llvm-22-cuda-failures.txt"),

@@ -57,6 +57,13 @@ static void *run_job(void *data) {
   return NULL;
 }
 
+// LLVM's library gives a thread a CUDA context when it copies, but not when it launches.
+static void *run_thread(void *data) {
+  const job_t *job = data;
+  find_case("copy-64")->operation(&job->lane);
+  return run_job(data);
+}
+
 static void run_jobs(job_t *jobs, int count, long operations) {
   for (int i = 0; i < count; i++)
     jobs[i].operations = operations;
@@ -66,7 +73,7 @@ static void run_jobs(job_t *jobs, int count, long operations) {
   }
   pthread_t threads[count];
   for (int i = 0; i < count; i++) {
-    int error = pthread_create(&threads[i], NULL, run_job, &jobs[i]);
+    int error = pthread_create(&threads[i], NULL, run_thread, &jobs[i]);
     if (error)
       fail("pthread_create", strerror(error));
   }

@@ -6,6 +6,8 @@ use super::driver::Driver;
 use super::{Subjects, openmp};
 
 const MANY: [u32; 2] = [1_000, 100_000];
+/// The simulated CUDA driver maps each allocation on its own, and Valgrind tracks few mappings.
+const MOST_CUDA_ALLOCATIONS: u32 = 10_000;
 const QUEUES: [u32; 2] = [1, 64];
 
 /// The operation in `cases.c`, and the crowd in `crowd.c`.
@@ -23,7 +25,10 @@ const ROWS: &[(&str, &str, [u32; 2])] = &[
 pub fn print(subjects: &Subjects) -> Result<()> {
     println!("\nOur instructions per operation. Each other queue gets one launch per batch.\n");
     println!("| Case | Among other | Few | Many | Growth |\n|---|---|--:|--:|--:|");
-    for &(operation, kind, sizes) in ROWS {
+    for &(operation, kind, mut sizes) in ROWS {
+        if (subjects.driver, kind) == (Driver::Cuda, "allocations") {
+            sizes[1] = MOST_CUDA_ALLOCATIONS;
+        }
         print_row(operation, kind, sizes, |size| {
             let program = subjects.ours().among(kind, size);
             Ok(program.counts(operation)?.instructions)

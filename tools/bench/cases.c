@@ -1,6 +1,7 @@
 // The operations that are measured. tools/xtask/src/bench/cases.rs describes each.
 #include "bench.h"
 
+#include <malloc.h>
 #include <semaphore.h>
 #include <string.h>
 
@@ -96,8 +97,11 @@ static void end_batch(void *data) {
 
 static void host_function_busy(const lane_t *lane) {
   static long done;
-  if (done == 0)
+  if (done == 0) {
     sem_init(&has_started, 0, 0), sem_init(&may_go_on, 0, 0), sem_init(&has_ended, 0, 0);
+    // Whether glibc merges its fast bins in each batch depends on the heap's chance layout.
+    mallopt(M_MXFAST, 0);
+  }
   long index = done++ % BATCH;
   bool is_first = index == 0, is_last = index == BATCH - 1;
   ol_host_function_cb_t function = is_first ? start_batch : is_last ? end_batch : do_nothing;

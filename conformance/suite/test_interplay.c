@@ -176,6 +176,31 @@ TEST(interplay, finished_queues_do_not_make_busy_ones_share, .needs = GPU) {
     finish_queue(others[i]);
 }
 
+static void *sync_and_count(void *counter) {
+  OK(olSyncQueue(queue));
+  count_call(counter);
+  return NULL;
+}
+
+// Waiting for the host's queue takes a place in the GPU's, but gives the GPU nothing to do.
+TEST(interplay, sync_after_a_wait_on_the_host_ignores_later_work, .needs = GPU) {
+  ol_queue_handle_t on_host = new_queue(host);
+  gate *later = pinned_memory(sizeof *later), *earlier = occupy(queue);
+  hold(on_host);
+  order_after(queue, on_host);
+  release_hold();
+  finish_queue(on_host);
+  uint32_t synced = 0;
+  pthread_t syncer;
+  EQUAL(pthread_create(&syncer, NULL, sync_and_count, &synced), 0);
+  sleep_ms(200);
+  RUN(queue, "wait_at_gate", later);
+  open_gate(earlier);
+  await_value(&synced, 1);
+  open_gate(later);
+  EQUAL(pthread_join(syncer, NULL), 0);
+}
+
 TEST(interplay, copy_into_a_freed_block_is_refused, .needs = GPU) {
   const ol_alloc_type_t types[] = {OL_ALLOC_TYPE_DEVICE, OL_ALLOC_TYPE_HOST};
   for (size_t i = 0; i < LENGTH(types); i++) {

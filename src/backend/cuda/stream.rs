@@ -138,8 +138,20 @@ impl State {
         Ok(given - self.finished_calls < MAX_UNFINISHED_CALLS)
     }
 
+    /// The host did the positions up to `last`, so they end with the stream's latest work.
+    #[cold]
+    fn pass_gap(&mut self, last: u64) {
+        let newest = std::mem::replace(&mut self.newest, last);
+        if let Some(mark) = self.marks.back_mut().filter(|m| m.position == newest) {
+            mark.position = last;
+        }
+    }
+
     #[inline]
     fn submit(&mut self, gpu: &CudaGpu, position: u64, command: &Command<'_>) -> Result<bool> {
+        if position != self.newest + 1 {
+            self.pass_gap(position - 1);
+        }
         let is_ready = self.channel.as_ref().is_some_and(|channel| {
             channel.given()
                 < self

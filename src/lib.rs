@@ -38,6 +38,8 @@ mod api;
 mod backend;
 #[doc(hidden)]
 pub mod capi;
+#[doc(hidden)]
+pub mod environment;
 mod error;
 #[doc(hidden)]
 pub mod image;

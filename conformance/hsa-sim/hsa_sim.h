@@ -26,6 +26,9 @@ typedef struct hsa_sim_counters_t {
 
 void hsa_sim_read_counters(hsa_sim_counters_t *counters);
 
+// Fails this many of the calls that HSA_SIM_FAIL_CALL counts, in a row.
+void hsa_sim_fail_next_calls(uint64_t count);
+
 // While held, no queue starts or completes a packet. Copy engines keep running.
 void hsa_sim_hold_queues(bool held);
 

@@ -9,7 +9,7 @@
 enum { MOST_RULES_PRINTED = 100, STRICT_EXIT_STATUS = 70 };
 
 _Atomic uint64_t broken_rules;
-uint64_t fallible_calls;
+uint64_t fallible_calls, calls_to_fail;
 
 // A process id rather than a flag, so that a forked child does not inherit the verdict.
 static _Atomic pid_t failed_process;
@@ -56,7 +56,11 @@ void report_leak(uint64_t count, const char *what) {
   say("leak: %" PRIu64 " %s at the last %s", count, what, simulator.closing_call);
 }
 
-bool call_must_fail(void) { return ++fallible_calls == settings.fail_call; }
+bool call_must_fail(void) {
+  bool is_in_run = calls_to_fail > 0;
+  calls_to_fail -= is_in_run;
+  return ++fallible_calls == settings.fail_call || is_in_run;
+}
 
 void *new_record(size_t size) {
   void *record = calloc(1, size);

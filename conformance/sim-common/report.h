@@ -6,7 +6,7 @@
 #define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
 
 extern _Atomic uint64_t broken_rules;
-extern uint64_t fallible_calls; // guarded by the model lock
+extern uint64_t fallible_calls, calls_to_fail; // guarded by the model lock
 
 PRINTF_LIKE void say(const char *format, ...);
 PRINTF_LIKE void broken_rule(const char *format, ...);

@@ -191,6 +191,44 @@ TEST(context, memory_that_the_driver_pinned_is_copied_in_turn, .needs = NVIDIA) 
   leave_primary_context(ordinal());
 }
 
+TEST(context, a_graph_that_the_program_captures_is_not_spoilt, .needs = NVIDIA) {
+  enter_primary_context(ordinal());
+  void *stream, *graph;
+  uint32_t *word, found;
+  ol_symbol_handle_t store = kernel("store");
+  CUDA(cuStreamCreate, &stream, 1u);
+  CUDA(cuStreamBeginCapture_v2, stream, 0);
+  OK(olMemAlloc(device, OL_ALLOC_TYPE_DEVICE, 8 * MIB, (void **)&word));
+  OK(launch(queue, store, ONE_THREAD, ARGUMENTS(word, 7u)));
+  finish_event(new_event(queue));
+  OK(olMemcpy(queue, &found, host, word, device, 4));
+  OK(olSyncQueue(queue));
+  OK(olMemFree(word));
+  CUDA(cuStreamEndCapture, stream, &graph);
+  EQUAL(found, 7);
+  CUDA(cuGraphDestroy, graph);
+  CUDA(cuStreamDestroy_v2, stream);
+  leave_primary_context(ordinal());
+}
+
+TEST(context, gets_the_stack_and_heap_that_the_user_asks_for, .needs = NVIDIA,
+     .settings = {"LIBOMPTARGET_STACK_SIZE=8192", "LIBOMPTARGET_HEAP_SIZE=33554432"}) {
+  size_t stack, heap;
+  load("basic");
+  enter_primary_context(ordinal());
+  CUDA(cuCtxGetLimit, &stack, 0);
+  CUDA(cuCtxGetLimit, &heap, 2);
+  EQUAL(stack, 8 * KIB);
+  EQUAL(heap, 32 * MIB);
+  leave_primary_context(ordinal());
+}
+
+TEST(context, a_stack_that_the_driver_refuses_names_its_variable, .needs = NVIDIA,
+     .settings = {"LIBOMPTARGET_STACK_SIZE=1000000000"}) {
+  ol_result_t result = try_to_load(device, read_image("basic", NULL));
+  CHECK(result && strstr(result->Details, "LIBOMPTARGET_STACK_SIZE=1000000000"));
+}
+
 TEST(context, the_driver_can_use_our_memory, .needs = NVIDIA) {
   uint32_t *word = device_memory(4), found;
   RUN(queue, "store", word, 7u);

@@ -175,6 +175,13 @@ TEST(launch, provides_more_than_48_kib_of_group_memory, .needs = NVIDIA) {
 
 TEST(launch, provides_a_stack_for_recursion) { check_recursion(); }
 
+TEST(launch, provides_a_deeper_stack_on_request, .needs = AMD,
+     .settings = {"LIBOMPTARGET_STACK_SIZE=131072"}) {
+  uint32_t *sum = pinned_memory(sizeof *sum);
+  OK(launch(NULL, kernel_in(load("stack"), "recurse"), ONE_THREAD, ARGUMENTS(sum, 2000u)));
+  EQUAL(*sum, 2000 * 2001 / 2);
+}
+
 TEST(launch, provides_barriers_and_static_group_memory) { check_cooperation(); }
 
 static void check_variant(const char *variant) {

@@ -1,4 +1,4 @@
-// Runs one program again and again, with a different driver call failing each time.
+// Driver calls that fail. The sweep runs one program again and again, failing another each time.
 #include "fixture.h"
 
 enum { WORDS = 64, SIZE = WORDS * 4 };
@@ -149,4 +149,21 @@ TEST(sweep, fails_each_driver_call_in_turn, .needs = SIMULATOR, .bare = true, .s
     note("with %s=%s", simulator_variable(subject->backend, "FAIL_CALL"), number);
     in_child(run_whole_program);
   }
+}
+
+TEST(sweep, a_run_of_refused_uploads_uses_nothing_up, .needs = SIMULATOR | AMD) {
+  enum { UPLOAD = 600 * KIB, RUN_LENGTH = 20 };
+  char *source = random_bytes(UPLOAD, 1), *target = device_memory(UPLOAD);
+  // Leaves staging memory in the pool, so that the calls which fail are the copies.
+  gate *door = occupy(queue);
+  for (int i = 0; i < 8; i++)
+    OK(olMemcpy(queue, target, device, source, host, UPLOAD));
+  open_gate(door);
+  OK(olSyncQueue(queue));
+
+  void (*fail_next)(uint64_t) = driver_function(subject->backend, "hsa_sim_fail_next_calls");
+  fail_next(RUN_LENGTH);
+  for (int i = 0; i < RUN_LENGTH; i++)
+    CHECK(olMemcpy(queue, target, device, source, host, UPLOAD));
+  check_device_works();
 }

@@ -1196,7 +1196,9 @@ typedef struct ol_mem_register_params_t {
   void ***pPinnedPtr;
 } ol_mem_register_params_t;
 
-/// Drops a reference to a registered range. The last one unpins it.
+/// Drops a reference to a registered range. The last one unpins it. On an NVIDIA GPU that waits for
+/// pending work, unless the work is behind a host function: the range must then stay mapped until
+/// it has finished.
 ///
 /// @param[in] Device The device it was registered with.
 /// @param[in] Ptr Any address inside the range.

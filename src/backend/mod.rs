@@ -13,6 +13,7 @@ mod habits;
 pub(crate) mod host;
 mod kernel;
 mod memory;
+mod settings;
 mod staging;
 mod stream;
 pub mod trouble;

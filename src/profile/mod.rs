@@ -17,9 +17,7 @@ mod ticks;
 mod totals;
 mod trace;
 
-use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::{fmt, io};
 
 pub use activity::{Activity, Direction, Kind, Track};
 pub use names::{DeviceLabel, KernelName};
@@ -104,15 +102,6 @@ static CLOSE_AT_EXIT: extern "C" fn() = {
     }
     close
 };
-
-/// Writes one whole line to stderr.
-fn say(line: fmt::Arguments<'_>) {
-    use std::os::fd::FromRawFd;
-    // The standard library's stderr has a lock, which a fork could leave held.
-    // SAFETY: the descriptor is only borrowed: the file is never dropped.
-    let stderr = std::mem::ManuallyDrop::new(unsafe { std::fs::File::from_raw_fd(2) });
-    let _: io::Result<()> = (&*stderr).write_all(format!("{line}\n").as_bytes());
-}
 
 /// The profiler's locks, held while the process forks.
 pub struct Frozen {

@@ -1,9 +1,8 @@
 //! The environment variables of the profiler.
 
-use std::ffi::{OsStr, OsString};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::OsString;
 
-use super::say;
+use crate::environment::{parse, switch, variable};
 
 const DEFAULT_GRANULARITY_MICROSECONDS: u64 = 500;
 
@@ -38,31 +37,6 @@ impl Settings {
             prints_kernels: prints_kernels.unwrap_or(false),
             trace,
         }
-    }
-}
-
-/// A variable's value without the space around it, unless that is empty.
-fn variable(name: &str) -> Option<OsString> {
-    let value = std::env::var_os(name)?;
-    let value = value.as_bytes().trim_ascii();
-    (!value.is_empty()).then(|| OsStr::from_bytes(value).to_owned())
-}
-
-fn parse<T>(name: &str, expected: &str, read: impl Fn(&str) -> Option<T>) -> Option<T> {
-    let value = variable(name)?;
-    value.to_str().and_then(read).or_else(|| {
-        say(format_args!(
-            "offload: ignoring {name}={value:?}: expected {expected}"
-        ));
-        None
-    })
-}
-
-fn switch(text: &str) -> Option<bool> {
-    match text.to_ascii_lowercase().as_str() {
-        "true" | "on" | "yes" => Some(true),
-        "false" | "off" | "no" => Some(false),
-        number => number.parse::<u32>().ok().map(|number| number != 0),
     }
 }
 

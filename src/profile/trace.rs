@@ -15,7 +15,8 @@ use super::row::Row;
 use super::settings::TraceSettings;
 use super::ticks::{PER_MICROSECOND, Resolution};
 use super::totals::Totals;
-use super::{Activity, Direction, IS_TRACING, Kind, now, path, say, span};
+use super::{Activity, Direction, IS_TRACING, Kind, now, path, span};
+use crate::environment::say;
 
 const FORMAT_VERSION: u32 = 1;
 /// Made-up thread ids, above real ones and those of the totals.

@@ -36,6 +36,8 @@ static const struct description {
     FAILURE(NOT_PERMITTED, "the call is forbidden on this thread"),
     FAILURE(NOT_SUPPORTED, "the driver does not support this"),
     FAILURE(SYSTEM_DRIVER_MISMATCH, "the kernel module does not match this library"),
+    FAILURE(STREAM_CAPTURE_UNSUPPORTED, "the call is forbidden while a graph is captured"),
+    FAILURE(STREAM_CAPTURE_INVALIDATED, "a forbidden call has spoilt the capture"),
     FAILURE(UNKNOWN, "the cause is not known"),
 };
 

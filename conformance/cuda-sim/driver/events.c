@@ -1,5 +1,6 @@
 #include "events.h"
 
+#include "capture.h"
 #include "handles.h"
 #include "streams.h"
 
@@ -80,12 +81,14 @@ CUresult cuEventRecord(CUevent event, CUstream handle) {
 CUresult cuEventQuery(CUevent event) {
   ENTER_DRIVER();
   TRY(check_event(event));
+  TRY(capture_permits_call());
   return is_complete(event) ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
 }
 
 CUresult cuEventSynchronize(CUevent event) {
   ENTER_DRIVER();
   TRY(check_event(event));
+  TRY(capture_permits_call());
   return event->mark ? work_await(event->mark) : CUDA_SUCCESS;
 }
 

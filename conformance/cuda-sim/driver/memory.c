@@ -1,11 +1,13 @@
 // Allocating, registering and freeing memory, and asking about pointers.
 #include "allocations.h"
+#include "capture.h"
 #include "streams.h"
 
 #include <sys/mman.h>
 
 static CUresult allocate(context *owner, allocation_kind kind, size_t size, void *result) {
   REQUIRE_VALUE(result && size > 0);
+  TRY(capture_permits_call());
   MAY_FAIL();
   const allocation *created = allocation_create(owner, kind, size, NULL);
   REQUIRE(created, CUDA_ERROR_OUT_OF_MEMORY);
@@ -54,6 +56,7 @@ static CUresult free_after_waiting(const char *function, uint64_t address, bool 
   if (address == 0)
     return CUDA_SUCCESS;
   allocation *freed;
+  TRY(capture_permits_call());
   TRY(find_freeable(function, address, pinned, &freed));
   TRY(work_await_context(freed->context));
   TRY(find_freeable(function, address, pinned, &freed));

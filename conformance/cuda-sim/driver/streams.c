@@ -1,5 +1,6 @@
 #include "streams.h"
 
+#include "capture.h"
 #include "handles.h"
 
 static handle_set handles = {.noun = "stream"};
@@ -96,6 +97,7 @@ CUresult cuStreamDestroy(CUstream handle) {
 CUresult cuStreamQuery(CUstream handle) {
   ENTER_DRIVER();
   FIND_STREAM(target, handle);
+  TRY(capture_permits_call());
   REQUIRE(!target->line->last, CUDA_ERROR_NOT_READY);
   if (target == target->context->default_stream) {
     const stream *other;
@@ -109,6 +111,7 @@ CUresult cuStreamQuery(CUstream handle) {
 CUresult cuStreamSynchronize(CUstream handle) {
   ENTER_DRIVER();
   FIND_STREAM(target, handle);
+  TRY(capture_permits_call());
   return stream_await(target);
 }
 

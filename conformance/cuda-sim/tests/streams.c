@@ -50,6 +50,19 @@ CASE(a_full_stream_blocks_its_caller) {
   CHECK_WAITS(store(stream, words, 0));
 }
 
+CASE(a_capture_forbids_queries_unless_the_thread_is_relaxed) {
+  start();
+  CUgraph graph;
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  OK(cuStreamBeginCapture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  OK(cuThreadExchangeStreamCaptureMode(&mode));
+  OK(cuStreamQuery(other_stream));
+  OK(cuThreadExchangeStreamCaptureMode(&mode));
+  FAILS(STREAM_CAPTURE_UNSUPPORTED, cuStreamQuery(other_stream));
+  FAILS(STREAM_CAPTURE_INVALIDATED, cuStreamEndCapture(stream, &graph));
+  OK(cuStreamQuery(other_stream));
+}
+
 static void call_the_driver(void *result) { *(CUresult *)result = cuStreamQuery(stream); }
 
 CASE(a_host_function_may_not_call_the_driver, .says = "called from a host function") {

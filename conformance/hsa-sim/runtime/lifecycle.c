@@ -108,6 +108,11 @@ hsa_status_t hsa_system_get_info(hsa_system_info_t attribute, void *value) {
   }
 }
 
+void hsa_sim_fail_next_calls(uint64_t count) {
+  LOCK_MODEL_FOR_SCOPE();
+  calls_to_fail = count;
+}
+
 void hsa_sim_read_counters(hsa_sim_counters_t *copy) {
   LOCK_MODEL_FOR_SCOPE();
   queues_admit_packets();

@@ -29,6 +29,8 @@ binding::functions! {
     cuCtxPushCurrent_v2(CUcontext) -> CUresult;
     cuCtxPopCurrent_v2(*mut CUcontext) -> CUresult;
     cuCtxEnablePeerAccess(CUcontext, u32) -> CUresult;
+    cuCtxSetLimit(u32, usize) -> CUresult;
+    cuThreadExchangeStreamCaptureMode(*mut u32) -> CUresult;
 
     cuMemAlloc_v2(*mut CUdeviceptr, usize) -> CUresult;
     cuMemAllocManaged(*mut CUdeviceptr, usize, u32) -> CUresult;

@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use offload::environment;
+
 use crate::report::warn;
 
 pub struct Settings {
@@ -35,10 +37,9 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
 });
 
 fn number(name: &str) -> Option<u32> {
-    let value = std::env::var_os(name)?;
-    let text = value.to_string_lossy().trim().to_ascii_lowercase();
-    let number = parse(&text);
-    if number.is_none() && !text.is_empty() {
+    let value = environment::variable(name)?;
+    let number = value.to_str().and_then(parse);
+    if number.is_none() {
         warn(format_args!(
             "ignoring {name}={value:?}: expected a number, on or off"
         ));
@@ -47,13 +48,9 @@ fn number(name: &str) -> Option<u32> {
 }
 
 fn parse(text: &str) -> Option<u32> {
-    match text {
-        "true" | "on" | "yes" => Some(1),
-        "false" | "off" | "no" => Some(0),
-        "-1" => Some(u32::MAX),
-        _ => match text.strip_prefix("0x") {
-            Some(digits) => u32::from_str_radix(digits, 16).ok(),
-            None => text.parse().ok(),
-        },
+    match environment::number(text) {
+        Some(number) => number.try_into().ok(),
+        None if text == "-1" => Some(u32::MAX),
+        None => environment::switch(text).map(u32::from),
     }
 }

@@ -3,13 +3,16 @@
 use hsa_sys::*;
 
 use super::lane::Packet;
+use crate::backend::settings::STACK_BYTES;
 use crate::backend::staging::GRAIN;
 use crate::backend::{Address, Arguments, LaunchSize};
 use crate::image::{CodeObject, KernelInfo};
 
 /// Stack bytes per thread for a kernel whose need cannot be known: one that recurses or calls
 /// through pointers.
-const DYNAMIC_STACK_BYTES: u32 = 16 << 10;
+const DEFAULT_STACK_BYTES: u64 = 16 << 10;
+/// The driver fails the whole queue for a packet that asks for more.
+const MAX_STACK_BYTES: u64 = 262_128;
 
 /// The start of the hidden arguments. The rest of them stays zero.
 #[repr(C)]
@@ -85,7 +88,7 @@ impl Entry {
             .hidden_offset
             .map(|start| start + size_of::<HiddenArguments>());
         let stack = if info.dynamic_stack {
-            DYNAMIC_STACK_BYTES
+            STACK_BYTES.map_or(DEFAULT_STACK_BYTES, |bytes| bytes.min(MAX_STACK_BYTES)) as u32
         } else {
             0
         };

@@ -313,7 +313,12 @@ impl Stream for AmdStream {
             Endpoint::new(to, Place::Device),
             Endpoint::new(staged, Place::Pinned),
         );
-        self.copy(done, to, from, bytes.len())
+        self.copy(done, to, from, bytes.len()).inspect_err(|_| {
+            // An idle stream retires nothing, so refused copies would use its memory up for good.
+            if matches!(self.pending.tail, Tail::Idle) {
+                self.pending.staging.reset(&self.gpu.staging);
+            }
+        })
     }
 
     #[inline(always)]

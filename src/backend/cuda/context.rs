@@ -118,13 +118,25 @@ impl Context {
         }
     }
 
+    /// Makes calls that would otherwise spoil a graph that the program is capturing, on any thread.
+    #[inline]
+    pub fn beside_captures<T>(&self, calls: impl FnOnce() -> T) -> T {
+        let mut mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+        // SAFETY: the mode is valid and writable. If the driver has shut down, `calls` will notice.
+        let mut exchange = || unsafe { (self.cuThreadExchangeStreamCaptureMode)(&mut mode) };
+        exchange();
+        let result = calls();
+        exchange();
+        result
+    }
+
     /// Whether a query says that work has finished. Work that cannot be asked about never will.
     #[inline]
-    pub fn is_ready(&self, status: CUresult) -> Result<bool> {
-        match status {
+    pub fn is_ready(&self, query: impl FnOnce() -> CUresult) -> Result<bool> {
+        match self.beside_captures(query) {
             CUDA_SUCCESS => Ok(true),
             CUDA_ERROR_NOT_READY => Ok(false),
-            _ => Err(self.lose(status)),
+            status => Err(self.lose(status)),
         }
     }
 

@@ -33,7 +33,8 @@ pub fn load(
             .map(i32::cast_unsigned)
     };
     // SAFETY: the function is alive.
-    unsafe { cuda!(context, cuFuncLoad(function))? };
+    let load = || unsafe { (context.cuFuncLoad)(function) };
+    context.outcome("cuFuncLoad", context.making_room(load))?;
     let group_memory = attribute(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?;
     // Without this a launch gets at most 48 KiB.
     let room = device.group_memory_size.saturating_sub(group_memory.into()) as i32;

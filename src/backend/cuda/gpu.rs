@@ -1,6 +1,8 @@
 //! One GPU, and the resources that its streams share.
 
 use std::collections::HashMap;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, OnceLock};
 
 use cuda_sys::*;
@@ -14,7 +16,7 @@ use super::memory::Unused;
 use super::module::CudaModule;
 use super::pins::Pins;
 use super::stream::CudaStream;
-use crate::Result;
+use crate::backend::settings::{HEAP_BYTES, HEAP_VARIABLE, STACK_BYTES, STACK_VARIABLE};
 use crate::backend::staging::StagingPools;
 use crate::backend::{
     Address, AnyStream, Device, Endpoint, Gpu, Kernel, MemoryKind, Module, Properties,
@@ -22,6 +24,7 @@ use crate::backend::{
 use crate::image::{NvidiaImage, Processor};
 use crate::profile::Activity;
 use crate::sync::Mutex;
+use crate::{Error, Result};
 
 pub struct CudaGpu {
     pub context: Arc<Context>,
@@ -37,6 +40,7 @@ pub struct CudaGpu {
     /// Every GPU of the platform, and whether this one has been let into its memory.
     peers: Vec<(Arc<Context>, OnceLock<bool>)>,
     pins: Arc<Pins>,
+    has_limits: AtomicBool,
 }
 
 impl CudaGpu {
@@ -56,6 +60,7 @@ impl CudaGpu {
                 != 0,
             peers: contexts.iter().map(peer).collect(),
             pins: Arc::clone(pins),
+            has_limits: AtomicBool::new(false),
         })
     }
 
@@ -87,7 +92,28 @@ impl CudaGpu {
         let channel = Channel::new(&self.context)?;
         let copied = self.copy(&channel, to, from, size);
         // SAFETY: the stream is alive.
-        copied.and(unsafe { cuda!(self.context, cuStreamSynchronize(channel.stream)) })
+        let wait = || unsafe { cuda!(self.context, cuStreamSynchronize(channel.stream)) };
+        copied.and(self.context.beside_captures(wait))
+    }
+
+    /// Sizes the stack and the heap before the first program, if the user asks for that.
+    fn set_limits(&self) -> Result<()> {
+        if self.has_limits.load(Acquire) {
+            return Ok(());
+        }
+        let _current = self.context.enter()?;
+        for (limit, name, bytes) in [
+            (CU_LIMIT_STACK_SIZE, STACK_VARIABLE, *STACK_BYTES),
+            (CU_LIMIT_MALLOC_HEAP_SIZE, HEAP_VARIABLE, *HEAP_BYTES),
+        ] {
+            let Some(bytes) = bytes else { continue };
+            // SAFETY: the driver checks both numbers.
+            unsafe { cuda!(self.context, cuCtxSetLimit(limit, bytes as usize)) }.map_err(|e| {
+                Error::new(e.kind(), format_args!("{name}={bytes} was refused: {e}"))
+            })?;
+        }
+        self.has_limits.store(true, Release);
+        Ok(())
     }
 
     /// Peer access slows the peer's allocations, so it is switched on only when it is needed.
@@ -135,6 +161,7 @@ impl Device for CudaGpu {
 
     fn load(self: Arc<Self>, image: &[u8]) -> Result<Box<dyn Module>> {
         let image = NvidiaImage::parse(image)?;
+        self.set_limits()?;
         Ok(Box::new(CudaModule::load(&self, &image)?))
     }
 

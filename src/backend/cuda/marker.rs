@@ -99,7 +99,7 @@ impl Marker {
     pub fn is_reached(&self) -> Result<bool> {
         let context = &*self.context;
         // SAFETY: the event lives as long as `self`.
-        let query = || context.is_ready(unsafe { (context.cuEventQuery)(self.event) });
+        let query = || context.is_ready(|| unsafe { (context.cuEventQuery)(self.event) });
         let is_reached = self.was_reached() || query()?;
         if is_reached {
             self.is_reached.store(true, Release);
@@ -185,7 +185,7 @@ impl Channel {
     pub fn is_drained(&self) -> Result<bool> {
         let (context, given) = (&*self.context, self.given());
         // SAFETY: the stream lives as long as `self`.
-        let is_drained = context.is_ready(unsafe { (context.cuStreamQuery)(self.stream) })?;
+        let is_drained = context.is_ready(|| unsafe { (context.cuStreamQuery)(self.stream) })?;
         if is_drained {
             self.drained.store(given, Release);
         }

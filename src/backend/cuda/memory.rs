@@ -49,20 +49,20 @@ impl Context {
             return Ok(block);
         }
         // SAFETY: each output is writable.
-        let address = unsafe {
+        let address = self.beside_captures(|| unsafe {
             match kind {
-                MemoryKind::Device => output(|out| cuda!(self, cuMemAlloc_v2(out, size)))?,
+                MemoryKind::Device => output(|out| cuda!(self, cuMemAlloc_v2(out, size))),
                 MemoryKind::Managed => {
-                    output(|out| cuda!(self, cuMemAllocManaged(out, size, CU_MEM_ATTACH_GLOBAL)))?
+                    output(|out| cuda!(self, cuMemAllocManaged(out, size, CU_MEM_ATTACH_GLOBAL)))
                 }
                 MemoryKind::Host => {
                     let flags = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;
                     let mut block = ptr::null_mut();
                     cuda!(self, cuMemHostAlloc(&mut block, size, flags))?;
-                    block.expose_provenance() as CUdeviceptr
+                    Ok(block.expose_provenance() as CUdeviceptr)
                 }
             }
-        };
+        })?;
         Ok(Address::owned(address as usize))
     }
 
@@ -96,6 +96,15 @@ impl Context {
         }
     }
 
+    /// Makes a call, and again if it ran out of memory while some was set aside.
+    #[inline]
+    pub fn making_room(&self, call: impl Fn() -> CUresult) -> CUresult {
+        match call() {
+            CUDA_ERROR_OUT_OF_MEMORY if self.release_now() => call(),
+            status => status,
+        }
+    }
+
     /// Keeps what is set aside within its limits.
     pub fn release_if_crowded(&self) {
         let size = |unused: &Unused| match unused {
@@ -124,7 +133,7 @@ impl Context {
         let set_aside = mem::take(&mut *self.releases.set_aside.lock());
         for unused in &set_aside {
             // SAFETY: the promise of `release`. A failure leaves nothing that could be done.
-            unsafe {
+            self.beside_captures(|| unsafe {
                 match *unused {
                     Unused::Block(block, MemoryKind::Host, _) => {
                         (self.cuMemFreeHost)(block.as_ptr())
@@ -132,7 +141,7 @@ impl Context {
                     Unused::Block(block, ..) => (self.cuMemFree_v2)(block.on_device()),
                     Unused::Module(module) => (self.cuModuleUnload)(module),
                 }
-            };
+            });
         }
         has_waited || !set_aside.is_empty()
     }

@@ -21,6 +21,8 @@ use crate::sync::Mutex;
 pub struct Pins {
     /// By their starts.
     segments: Mutex<BTreeMap<usize, Segment>>,
+    /// Held while the driver pins or unpins. It may wait for kernels, so copies do not take this.
+    turn: Mutex<()>,
     /// Lets copies skip the lock.
     has_any: AtomicBool,
 }
@@ -91,7 +93,7 @@ impl Pins {
     pub fn pin(&self, context: &Arc<Context>, address: Address, size: usize) -> Result<Address> {
         let _current = context.enter()?;
         let (start, end) = (address.get(), address.get() + size);
-        let mut segments = self.segments.lock();
+        let (_turn, mut segments) = (self.turn.lock(), self.segments.lock());
         let (mut added, mut covered_from) = (Vec::new(), end);
         let bounds = overlapping(&mut segments, start, end).map(|s| (s.start, s.end));
         for (segment_start, segment_end) in bounds.chain([(start, start)]) {
@@ -124,17 +126,17 @@ impl Pins {
         if is_inherited() {
             return;
         }
-        let mut segments = self.segments.lock();
+        let (_turn, mut segments) = (self.turn.lock(), self.segments.lock());
         let unused: Vec<_> = overlapping(&mut segments, address.get(), address.get() + size)
             .filter_map(|segment| {
                 segment.users -= 1;
                 (segment.users == 0).then_some(segment.start)
             })
             .collect();
-        for start in unused {
-            segments.remove(&start);
-        }
+        let unused: Vec<_> = unused.iter().map(|start| segments.remove(start)).collect();
         self.has_any.store(!segments.is_empty(), Relaxed);
+        drop(segments);
+        drop(unused);
     }
 
     /// How many of the `size` bytes at `address` come before the next edge of a segment.

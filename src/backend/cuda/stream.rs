@@ -181,12 +181,8 @@ impl State {
         // SAFETY: the stream is alive, and the runtime checked the arguments.
         let launch =
             || unsafe { function::launch(context, channel.stream, kernel, size, arguments) };
-        let mut status = launch();
         // The driver finds memory for the threads' stacks only now.
-        if status == CUDA_ERROR_OUT_OF_MEMORY && context.release_now() {
-            status = launch();
-        }
-        context.outcome("cuLaunchKernel", status)?;
+        context.outcome("cuLaunchKernel", context.making_room(launch))?;
         channel.count_call();
         let function = Entry::of(kernel).function;
         match self.launches.back_mut() {

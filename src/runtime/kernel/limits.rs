@@ -11,7 +11,7 @@ pub struct Limits {
     group: [u32; 3],
     /// Threads, or groups where the device counts those.
     grid: [u64; 3],
-    /// A group of this many threads fits whatever its shape.
+    /// A group of this many threads fits whatever its shape, if its third dimension does.
     any_shape: u64,
     /// This many such groups fit along the first dimension, and along the other two.
     any_groups: [u32; 2],
@@ -34,7 +34,7 @@ impl Limits {
             properties.max_group_dimensions,
             properties.max_grid_dimensions,
         );
-        let any_shape = group.into_iter().fold(threads, u32::min);
+        let any_shape = threads.min(group[0]).min(group[1]);
         let unit = if device.kind().habits().limits_groups {
             1
         } else {
@@ -59,6 +59,7 @@ impl Limits {
         x < self.any_groups[0]
             && (y | z) < self.any_groups[1]
             && group_threads(size).wrapping_sub(1) < self.any_shape
+            && size.group_size[2] <= self.group[2]
             && size.dynamic_memory as u64 <= self.dynamic_memory
             && !size.cooperative
     }

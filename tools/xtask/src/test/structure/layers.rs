@@ -22,7 +22,15 @@ const MODULES: Layers = &[
     ("image", &[]),
     ("profile", &[]),
 ];
-const PLUMBING: &[&str] = &["error", "Error", "ErrorKind", "Result", "sync", "thread"];
+const PLUMBING: &[&str] = &[
+    "environment",
+    "error",
+    "Error",
+    "ErrorKind",
+    "Result",
+    "sync",
+    "thread",
+];
 
 const CRATES: Layers = &[
     ("xtask", &["runner"]),

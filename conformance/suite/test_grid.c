@@ -2,6 +2,7 @@
 #include "fixture.h"
 #include "runner.h"
 #include <dlfcn.h>
+#include <fenv.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -230,6 +231,19 @@ TEST(grid, host_helpers_sleep_when_idle, .needs = HOST_DEVICE | FULL_RUN) {
   usleep(300000);
   COMPARE(voluntary_switches() - switches, <, 10);
   COMPARE(clock() - used, <, CLOCKS_PER_SEC / 50);
+}
+
+TEST(grid, host_helpers_round_as_the_launching_thread_does, .needs = HOST_DEVICE) {
+  meet_on_every_core();
+  uint32_t *arrived = pinned_memory(sizeof *arrived);
+  float *numbers = pinned_memory(cores() * sizeof *numbers);
+  for (uint32_t i = 0; i < cores(); i++)
+    numbers[i] = 1;
+  fesetround(FE_DOWNWARD);
+  OK(launch(NULL, host_kernel("meet_and_divide"), GRID(cores(), 1), ARGUMENTS(arrived, numbers)));
+  fesetround(FE_TONEAREST);
+  for (uint32_t i = 1; i < cores(); i++)
+    EQUAL(numbers[i], numbers[0]);
 }
 
 // Ties up a worker and every helper until the returned word is raised.

@@ -216,7 +216,8 @@ TEST(interplay, copy_into_a_freed_block_is_refused, .needs = GPU) {
 // As on most recent machines, where Linux lets the GPU share the program's page tables.
 #define REACHES_PAGEABLE .needs = SIMULATOR | NVIDIA, .simulator = {"PAGEABLE_ACCESS", "on"}
 
-TEST(interplay, freed_block_is_not_taken_for_pageable_memory, REACHES_PAGEABLE) {
+TEST(interplay, freed_block_is_not_taken_for_pageable_memory, .needs = SIMULATOR,
+     .settings = {"CUDA_SIM_PAGEABLE_ACCESS=on", "HSA_SIM_GPUS=gfx90a:sramecc+:xnack+"}) {
   void *block;
   OK(olMemAlloc(device, OL_ALLOC_TYPE_DEVICE, 8 * MIB, &block));
   OK(olMemFree(block));

@@ -10,6 +10,13 @@ OL_KERNEL(meet, (uint32_t *, arrived), (uint32_t, wanted)) {
     usleep(100);
 }
 
+OL_KERNEL(meet_and_divide, (uint32_t *, arrived), (float *, numbers)) {
+  ol_atomic_add(arrived, 1);
+  while (ol_atomic_add(arrived, 0) < ol_num_groups(0))
+    usleep(100);
+  numbers[ol_group_id(0)] /= 3;
+}
+
 OL_KERNEL(nap_and_note_thread, (int32_t *, threads), (uint32_t, microseconds)) {
   if (microseconds)
     usleep(microseconds);

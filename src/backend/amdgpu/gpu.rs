@@ -203,7 +203,7 @@ impl Gpu for AmdGpu {
 
     fn can_access(&self, address: Address) -> bool {
         // With xnack the GPU faults pages in, as the CPU does.
-        self.targets[0].xnack == Some(true)
+        (self.targets[0].xnack == Some(true) && address.is_mapped())
             // Locked memory is also found by its host address, which the GPU cannot use.
             || self.pointer_info(address).is_some_and(|info| {
                 address.get().wrapping_sub(info.agentBaseAddress) < info.sizeInBytes

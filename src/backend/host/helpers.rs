@@ -13,6 +13,7 @@ use std::{hint, mem, ptr};
 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
+use super::float_mode::FloatMode;
 use crate::sync::{Condvar, Mutex, MutexGuard};
 use crate::thread::{Job, Thread};
 
@@ -32,8 +33,9 @@ static REQUESTS_MADE: AtomicU32 = AtomicU32::new(0);
 /// Lives on the stack of the launching thread.
 struct Request<'a> {
     work: &'a (dyn Fn() + Sync),
-    /// The launching thread's, which its helpers adopt.
+    /// These two are the launching thread's, and its helpers adopt them.
     cores: Option<CpuSet>,
+    float_mode: FloatMode,
     most_helpers: usize,
     /// Changes only under the pool's lock.
     helpers: AtomicUsize,
@@ -126,6 +128,7 @@ pub(super) fn share<T>(width: usize, work: &(dyn Fn() + Sync), own: impl FnOnce(
     let request = Request {
         work,
         cores,
+        float_mode: FloatMode::current(),
         most_helpers: width - 1,
         helpers: AtomicUsize::new(0),
     };
@@ -173,6 +176,7 @@ fn help() {
             // It fails only if those cores have been taken away meanwhile.
             sched_setaffinity(None, &cores).ok();
         }
+        request.float_mode.adopt();
         (request.work)();
         pool = POOL.lock();
         pool.withdraw(request);

@@ -1,5 +1,6 @@
 //! The CPU as a device. Its memory is ordinary memory and its images are shared objects.
 
+mod float_mode;
 mod grid;
 pub mod helpers;
 mod kernel;

@@ -19,6 +19,7 @@ typedef struct {
   const case_t *what;
   lane_t lane;
   long operations;
+  double call_nanoseconds; // without the batches' syncs
 } job_t;
 
 static double rest_nanoseconds;
@@ -37,15 +38,17 @@ static void release_and_rest(void) {
 }
 
 static void *run_job(void *data) {
-  const job_t *job = data;
+  job_t *job = data;
   pace_t pace = job->what->pace;
   int batch = batch_size(job->what);
   for (long done = 0; done < job->operations; done += batch) {
     if (pace == BUSY || pace == RESTED)
       hold_queues(true);
     start_crowd(&job->lane);
+    job->call_nanoseconds -= read_clock(CLOCK_MONOTONIC);
     for (int i = 0; i < batch; i++)
       job->what->operation(&job->lane);
+    job->call_nanoseconds += read_clock(CLOCK_MONOTONIC);
     if (pace == BUSY)
       hold_queues(false);
     if (pace == RESTED)
@@ -66,7 +69,7 @@ static void *run_thread(void *data) {
 
 static void run_jobs(job_t *jobs, int count, long operations) {
   for (int i = 0; i < count; i++)
-    jobs[i].operations = operations;
+    jobs[i].operations = operations, jobs[i].call_nanoseconds = 0;
   if (jobs->what->pace != ONE_THREAD && jobs->what->pace != TWO_THREADS) {
     run_job(jobs);
     return;
@@ -105,7 +108,7 @@ static void measure(const case_t *what, lane_t lane, long operations) {
   int count = what->pace == TWO_THREADS ? 2 : 1;
   job_t jobs[count];
   for (int i = 0; i < count; i++) {
-    jobs[i] = (job_t){what, lane, 0};
+    jobs[i] = (job_t){what, lane, 0, 0};
     equip_lane(&jobs[i].lane, what);
   }
   gather_crowd(&jobs->lane);
@@ -121,10 +124,11 @@ static void measure(const case_t *what, lane_t lane, long operations) {
   CALLGRIND_STOP_INSTRUMENTATION;
   totals_t after = read_totals();
 
-  printf("%f %f %f %f\n", (after.nanoseconds - before.nanoseconds) / operations,
+  printf("%f %f %f %f %f\n", (after.nanoseconds - before.nanoseconds) / operations,
          (after.packets - before.packets) / operations / count,
          (after.bytes - before.bytes) / operations,
-         (after.thread_nanoseconds - before.thread_nanoseconds) / operations);
+         (after.thread_nanoseconds - before.thread_nanoseconds) / operations,
+         jobs->call_nanoseconds / operations);
   fflush(stdout);
 }
 
@@ -140,7 +144,7 @@ static void measure_idling(lane_t lane) {
   for (size_t i = 0; i < sizeof earlier_work / sizeof *earlier_work; i++) {
     const case_t *what = find_case(earlier_work[i]);
     equip_lane(&lane, what);
-    run_job(&(job_t){what, lane, BATCH});
+    run_job(&(job_t){what, lane, BATCH, 0});
   }
   usleep(100 * REST_MICROSECONDS);
   double before = read_clock(CLOCK_PROCESS_CPUTIME_ID) - thread_nanoseconds();

@@ -14,6 +14,7 @@ use crate::backend::Fence;
 use crate::sync::Mutex;
 
 const MAX_SPARE_STREAMS: usize = 64;
+const MAX_SPARE_MARKERS: usize = 256;
 /// The driver's own waits spin for ever. Past this, a sleep adds only a few percent to a wait.
 const SPIN_TIME: Duration = Duration::from_millis(2);
 const QUERIES_PER_YIELD: usize = 32;
@@ -69,7 +70,6 @@ pub struct Marker {
 
 impl Marker {
     /// The context is current.
-    #[inline]
     pub fn record(context: &Arc<Context>, stream: CUstream, timing: Timing) -> Result<Arc<Self>> {
         let spare = context.spares.events[timing as usize].lock().pop();
         let flags = match timing {
@@ -117,6 +117,38 @@ impl Marker {
             )
         })?;
         Ok((f64::from(milliseconds) * 1e6).round() as i64)
+    }
+}
+
+/// One stream's finished markers. Recording one again takes no allocation and no lock.
+#[derive(Default)]
+pub struct SpareMarkers([Vec<Arc<Marker>>; 2]);
+
+impl SpareMarkers {
+    /// Like [`Marker::record`].
+    #[inline]
+    pub fn record(
+        &mut self,
+        context: &Arc<Context>,
+        stream: CUstream,
+        timing: Timing,
+    ) -> Result<Arc<Marker>> {
+        let Some(marker) = self.0[timing as usize].pop() else {
+            return Marker::record(context, stream, timing);
+        };
+        marker.is_reached.store(false, Relaxed);
+        // SAFETY: both handles are alive, and belong to the current context.
+        unsafe { cuda!(context, cuEventRecord(marker.event, stream))? };
+        Ok(marker)
+    }
+
+    /// Keeps it, unless somebody else still watches it.
+    #[inline]
+    pub fn offer(&mut self, mut marker: Arc<Marker>) {
+        let spare = &mut self.0[marker.timing as usize];
+        if spare.len() < MAX_SPARE_MARKERS && Arc::get_mut(&mut marker).is_some() {
+            spare.push(marker);
+        }
     }
 }
 

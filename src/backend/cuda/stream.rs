@@ -15,7 +15,7 @@ use super::clock::Stopwatch;
 use super::driver::{cuda, is_inherited};
 use super::function::{self, Entry};
 use super::gpu::CudaGpu;
-use super::marker::{Channel, Marker, Timing};
+use super::marker::{Channel, Marker, SpareMarkers, Timing};
 use crate::backend::staging::{MAX_SMALL_BYTES, Staging};
 use crate::backend::{Address, Command, Fence, Module, Progress, Stream, Submission, Timestamp};
 use crate::error::error;
@@ -56,6 +56,7 @@ struct State {
     oldest: Option<u64>,
     newest: u64,
     marks: VecDeque<Mark>,
+    spare_markers: SpareMarkers,
     finished_calls: u64,
     /// The next command must be preceded by a mark once the channel has had this many calls.
     mark_due_at: u64,
@@ -86,8 +87,9 @@ impl State {
     }
 
     #[inline]
-    fn record(&self, gpu: &CudaGpu, timing: Timing) -> Result<Arc<Marker>> {
-        let marker = Marker::record(&gpu.context, self.channel().stream, timing)?;
+    fn record(&mut self, gpu: &CudaGpu, timing: Timing) -> Result<Arc<Marker>> {
+        let stream = self.channel().stream;
+        let marker = self.spare_markers.record(&gpu.context, stream, timing)?;
         self.channel().count_call();
         Ok(marker)
     }
@@ -341,6 +343,7 @@ impl State {
                 }
                 _ => {}
             }
+            self.spare_markers.offer(mark.marker);
         }
     }
 

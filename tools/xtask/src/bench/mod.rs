@@ -20,7 +20,7 @@ use crate::packages::{self, CLANG, HSA_HEADERS, LLD, LLVM_OFFLOAD, PIP, Package,
 use crate::project::Project;
 use cases::{CASES, Case};
 use driver::Driver;
-use program::Program;
+use program::{Program, Sample};
 
 pub const NEEDS: &[Package] = &[CLANG, LLD, HSA_HEADERS, PIP, UNZIP, VALGRIND];
 
@@ -219,7 +219,7 @@ fn print_api(project: &Project, prefix: &Prefix, selection: Selection) -> Result
             "Queues are synced after every 100 operations; a busy one finishes nothing until then."
         );
         println!(
-            "\n| Case | Per operation | Time, ns | Instructions | Number of {} |\n|---|---|--:|--:|--:|",
+            "\n| Case | Per operation | Time, ns | Without the batch's sync | Instructions | Number of {} |\n|---|---|--:|--:|--:|--:|",
             driver.unit()
         );
     }
@@ -270,12 +270,11 @@ fn print_idling(subjects: &Subjects) -> Result<()> {
 
 /// `programs` ends with ours, so that ours is the profile that stays on disk.
 fn print_case(case: &Case, driver: Driver, programs: &[Program]) -> Result<()> {
-    let time = |program: &Program| {
-        Ok(program
-            .sample(case.operation, TIMED_OPERATIONS)?
-            .nanoseconds)
+    let times = |figure: fn(Sample) -> f64| {
+        medians(programs, ROUNDS, |program| {
+            program.sample(case.operation, TIMED_OPERATIONS).map(figure)
+        })
     };
-    let times = medians(programs, ROUNDS, time)?;
     let counts = programs
         .iter()
         .map(|program| program.counts(case.operation));
@@ -283,10 +282,11 @@ fn print_case(case: &Case, driver: Driver, programs: &[Program]) -> Result<()> {
     let instructions: Vec<_> = counts.iter().map(|counts| counts.instructions).collect();
     let requests: Vec<_> = counts.iter().map(|counts| counts.requests).collect();
     println!(
-        "| {} | {} | {} | {} | {} |",
+        "| {} | {} | {} | {} | {} | {} |",
         case.name(driver),
         case.about,
-        compared(&times, 0),
+        compared(&times(|it| it.nanoseconds)?, 0),
+        compared(&times(|it| it.call_nanoseconds)?, 0),
         compared(&instructions, 0),
         listed(&requests, 2)
     );

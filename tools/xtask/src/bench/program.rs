@@ -23,6 +23,8 @@ pub struct Sample {
     pub bytes: f64,
     /// Processor time of the main thread.
     pub thread_nanoseconds: f64,
+    /// Without the sync after each batch, which mostly waits for the simulator's thread.
+    pub call_nanoseconds: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -148,12 +150,19 @@ impl Program {
         if let Some((kind, size)) = self.crowd {
             command.arg(kind).arg(size.to_string());
         }
-        let [nanoseconds, packets, bytes, thread_nanoseconds] = read_figures(&mut command)?;
+        let [
+            nanoseconds,
+            packets,
+            bytes,
+            thread_nanoseconds,
+            call_nanoseconds,
+        ] = read_figures(&mut command)?;
         Ok(Sample {
             nanoseconds,
             packets,
             bytes,
             thread_nanoseconds,
+            call_nanoseconds,
         })
     }
 

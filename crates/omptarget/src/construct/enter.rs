@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Construct, Item, absent, pause};
+use super::{Construct, Item, Items, absent, pause};
 use crate::abi::{MapArrays, MapType};
 use crate::device::Storage;
 use crate::mapping::{Mapping, Origin, Phase, State};
@@ -62,9 +62,23 @@ impl Item {
     }
 }
 
+/// Tells the entries that need not even be read unless the construct makes a mapping. Clang adds
+/// such an attachment for each mapped pointer.
+#[inline]
+pub(super) fn put_off_entries() -> impl Fn(MapType) -> bool + Copy {
+    let is_allowed = !Topic::Constructs.is_wanted() && !tries_every_pointer();
+    move |kind| kind == MapType::ATTACH && is_allowed
+}
+
+#[inline]
+fn tries_every_pointer() -> bool {
+    Topic::Unmapped.is_wanted() || SETTINGS.always_attach
+}
+
 impl Construct<'_> {
+    /// `read_put_off` adds the [`put_off_entries`].
     #[inline]
-    pub(super) fn enter(&mut self) -> Result {
+    pub(super) fn enter(&mut self, read_put_off: impl FnOnce(&mut Items) -> Result) -> Result {
         let mut must_wait = false;
         // Items for pointers are added on the way.
         let count = self.items.len();
@@ -75,9 +89,11 @@ impl Construct<'_> {
             })?;
         }
         // A pointer may lead to data that a later item has mapped.
-        let (mut from, is_late) = (0, self.late_items());
-        while let Some(index) = self.next_item(&mut from, count, &is_late) {
-            self.resolve_late(index, &mut must_wait)?;
+        self.resolve_late_among(0..count, &mut must_wait)?;
+        if !self.owned.is_empty() {
+            let first = self.items.len();
+            read_put_off(&mut self.items)?;
+            self.resolve_late_among(first..self.items.len(), &mut must_wait)?;
         }
         self.publish();
         if must_wait {
@@ -85,6 +101,15 @@ impl Construct<'_> {
         } else {
             Ok(())
         }
+    }
+
+    #[inline(always)]
+    fn resolve_late_among(&mut self, mut items: Range<usize>, must_wait: &mut bool) -> Result {
+        let is_late = self.late_items();
+        while let Some(index) = self.next_item(&mut items.start, items.end, &is_late) {
+            self.resolve_late(index, must_wait)?;
+        }
+        Ok(())
     }
 
     /// The first wanted item from `from` up to `end`. Moves `from` past it.
@@ -261,8 +286,7 @@ impl Construct<'_> {
     /// Tells the items on which [`Self::resolve_late`] could have an effect.
     #[inline]
     fn late_items(&self) -> impl Fn(&Item) -> bool + use<> {
-        let tries_all =
-            !self.owned.is_empty() || Topic::Unmapped.is_wanted() || SETTINGS.always_attach;
+        let tries_all = !self.owned.is_empty() || tries_every_pointer();
         move |item| {
             // Such a pointer is attached only if this construct has mapped it or its target.
             let only_attaches_new = item.only_attaches() && !item.has(MapType::ALWAYS);

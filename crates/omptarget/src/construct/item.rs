@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::abi::{MapArrays, MapType};
+use crate::abi::{MapArrays, MapType, Mapper};
 use crate::mapping::Mapping;
 use crate::report::{Failure, Name, Result, fail};
 
@@ -140,55 +140,68 @@ pub unsafe fn push_component(
 /// # Safety
 /// Each array that is not null has `count` entries, as clang makes them.
 #[inline]
-pub unsafe fn read(maps: &MapArrays, count: usize, items: &mut Items) -> Result {
+pub unsafe fn read(
+    maps: &MapArrays,
+    count: usize,
+    items: &mut Items,
+    is_wanted: impl Fn(MapType) -> bool,
+) -> Result {
+    let maps = *maps;
     for index in 0..count {
         // SAFETY: the caller's promise.
-        let (mut item, mapper) = unsafe {
+        let kind = unsafe { *maps.kinds.add(index) };
+        if !is_wanted(kind) {
+            continue;
+        }
+        // SAFETY: the caller's promise.
+        let mut item = unsafe {
             let name = Name::new(if maps.names.is_null() {
                 std::ptr::null()
             } else {
                 *maps.names.add(index)
             });
-            let item = Item::new(
+            Item::new(
                 *maps.bases.add(index),
                 *maps.begins.add(index),
                 *maps.sizes.add(index),
-                *maps.kinds.add(index),
+                kind,
                 name,
-            )?;
-            (
-                item,
-                if maps.mappers.is_null() {
-                    None
-                } else {
-                    *maps.mappers.add(index)
-                },
-            )
+            )?
         };
         item.argument = Some(index as u32);
         if item.has(MapType::LITERAL | MapType::PTR_AND_OBJ) && item.range.start == item.base {
             // For a captured `this`, clang passes the closure's field in place of its value.
             item.range = item.object()..item.object();
         }
-        if let Some(mapper) = mapper.filter(|_| item.is_mapped && !item.has(MapType::NON_CONTIG)) {
-            let mut components = Components::new();
-            let (handle, size) = ((&raw mut components).cast(), item.range.len() as i64);
-            // SAFETY: clang made the mapper for this entry.
-            unsafe {
-                mapper(
-                    handle,
-                    item.base,
-                    item.range.start,
-                    size,
-                    item.kind,
-                    item.name.as_ptr(),
-                )
-            };
-            add_components(&item, components, items)?;
-            item.is_mapped = false;
-        }
         items.push(item);
+        if !maps.mappers.is_null()
+            // SAFETY: the caller's promise.
+            && let Some(mapper) = unsafe { *maps.mappers.add(index) }
+        {
+            // SAFETY: clang made the mapper for this entry.
+            unsafe { expand_last(items, mapper)? };
+        }
     }
+    Ok(())
+}
+
+/// Puts a mapper's components before the last item.
+///
+/// # Safety
+/// The mapper was made for that item.
+#[inline(never)]
+unsafe fn expand_last(items: &mut Items, mapper: Mapper) -> Result {
+    let mut item = items.pop().expect("it was just added");
+    if item.is_mapped && !item.has(MapType::NON_CONTIG) {
+        let mut components = Components::new();
+        let (handle, size) = ((&raw mut components).cast(), item.range.len() as i64);
+        let (begin, name) = (item.range.start, item.name.as_ptr());
+        // SAFETY: the caller's promise.
+        unsafe { mapper(handle, item.base, begin, size, item.kind, name) };
+        add_components(&item, components, items)?;
+        item.is_mapped = false;
+    }
+    items.push(item);
     Ok(())
 }
 

@@ -17,7 +17,7 @@ use item::{Item, Items};
 pub use region::run_region;
 pub use update::note_clang_23;
 
-use crate::abi::{Ident, MapArrays};
+use crate::abi::{Ident, MapArrays, MapType};
 use crate::device::{Device, Session};
 use crate::mapping::{ConstructId, Mapping};
 use crate::report::{self, Described, Result, Topic, info, traced};
@@ -63,9 +63,15 @@ impl<'a> Construct<'a> {
     /// # Safety
     /// As for [`item::read`].
     #[inline]
-    unsafe fn read(&mut self, what: &str, maps: &MapArrays, count: usize) -> Result {
+    unsafe fn read(
+        &mut self,
+        what: &str,
+        maps: &MapArrays,
+        count: usize,
+        is_wanted: impl Fn(MapType) -> bool,
+    ) -> Result {
         // SAFETY: the caller's promise.
-        unsafe { item::read(maps, count, &mut self.items)? };
+        unsafe { item::read(maps, count, &mut self.items, is_wanted)? };
         if Topic::Constructs.is_wanted() {
             self.announce(what, count);
         }
@@ -152,10 +158,10 @@ pub unsafe fn run_data(
         DataAction::Update => "Updating OpenMP data",
     };
     // SAFETY: the caller's promise.
-    unsafe { construct.read(what, maps, count)? };
+    unsafe { construct.read(what, maps, count, |_| true)? };
     match action {
         DataAction::Begin => {
-            construct.enter()?;
+            construct.enter(|_| Ok(()))?;
             // SAFETY: the caller's promise.
             unsafe { construct.return_addresses(maps) };
             construct.synchronize()?;

@@ -1,6 +1,6 @@
 //! A `target` region: map, launch, unmap, and one wait.
 
-use super::{Construct, dump_table};
+use super::{Construct, dump_table, enter, item};
 use crate::abi::{Convention, Ident, KernelArgs, MapType};
 use crate::device::{Device, Parameters};
 use crate::mapping::host_bytes;
@@ -31,15 +31,15 @@ pub unsafe fn run_region(
         super::note_clang_23();
     }
     let (construct, mut parameters) = (&mut Construct::new(ident, device), Parameters::new());
+    let (maps, entries) = (&args.maps, args.map_count as usize);
+    let is_put_off = enter::put_off_entries();
     // SAFETY: the caller's promise.
     unsafe {
-        construct.read(
-            "Entering OpenMP kernel",
-            &args.maps,
-            args.map_count as usize,
-        )?
-    };
-    construct.enter()?;
+        construct.read("Entering OpenMP kernel", maps, entries, |kind| {
+            !is_put_off(kind)
+        })?;
+        construct.enter(|items| item::read(maps, entries, items, is_put_off))?;
+    }
     construct.collect_parameters(&mut parameters)?;
     let count = parameters.len() + usize::from(args.convention() == Convention::Clang22);
     let teams = if has_teams { args.teams[0] } else { 1 };

@@ -36,8 +36,10 @@ pub fn install(prefix: &Prefix) -> Result<()> {
         write(&dir.join(file), &script)?;
     }
 
-    for file in [files("LICENSE")?, files("examples/**/*.*")?].concat() {
-        copy(&file, &dir.join(DOC_DIR).join(&file))?;
+    for pattern in ["LICENSE", "README.md", "docs/*.*", "examples/**/*.*"] {
+        for file in files(pattern)? {
+            copy(&file, &dir.join(DOC_DIR).join(&file))?;
+        }
     }
     Ok(())
 }

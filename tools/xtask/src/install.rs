@@ -159,7 +159,11 @@ impl Prefix {
 
 /// Where the files for `prefix` go. Packagers set `DESTDIR` to gather them somewhere else.
 pub fn destination(prefix: &Path, invoked_in: &Path) -> PathBuf {
-    let prefix = invoked_in.join(prefix);
+    // A shell leaves the tilde in `--prefix=~/offload` alone.
+    let prefix = match (prefix.strip_prefix("~"), env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => invoked_in.join(prefix),
+    };
     match env::var_os("DESTDIR").filter(|root| !root.is_empty()) {
         Some(root) => invoked_in
             .join(root)

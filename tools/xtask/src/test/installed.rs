@@ -55,6 +55,7 @@ pub fn install(context: &Context, outcome: &mut Outcome) -> Result<()> {
         llvm_lists_cuda(prefix.simulator_dir()),
     );
     outcome.check("DESTDIR goes before the prefix", destdir(scratch));
+    outcome.check("a tilde in the prefix is the home", tilde(scratch));
     Ok(())
 }
 
@@ -68,6 +69,16 @@ fn destdir(scratch: &Path) -> Result<()> {
     Command::new(staged.join("bin/offload"))
         .args(["run", "true"])
         .run()
+}
+
+fn tilde(scratch: &Path) -> Result<()> {
+    let mut xtask = cargo();
+    xtask.args(["xtask", "install", "--prefix=~/offload"]);
+    xtask.env("DESTDIR", scratch).read()?;
+    let home = std::env::home_dir().context("there is no home")?;
+    let command = scratch.join(home.strip_prefix("/")?.join("offload/bin/offload"));
+    ensure!(command.exists(), "there is no {}", command.display());
+    Ok(())
 }
 
 fn llvm_lists_cuda(simulator_dir: PathBuf) -> Result<()> {

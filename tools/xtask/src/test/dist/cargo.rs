@@ -50,5 +50,10 @@ fn command(setup: &Setup) -> Result<()> {
     let advice = format!("`cargo xtask install --prefix '{}'`", prefix.display());
     let advises = String::from_utf8_lossy(&output.stderr).contains(&advice);
     ensure!(advises && !output.status.success(), "run gave {output:?}");
-    Ok(())
+
+    // The advice would put these same libraries there, after a long build.
+    std::os::unix::fs::symlink(setup.prefix.join("lib"), prefix.join("lib"))?;
+    let examples = setup.clone.join("examples");
+    let program = setup.build_with_pkg_config(&setup.prefix.join("lib/pkgconfig"), &examples)?;
+    setup.profiles_a_kernel(&offload, &program)
 }

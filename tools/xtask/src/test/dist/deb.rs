@@ -9,13 +9,13 @@ use super::{Check, Setup};
 use crate::install::{Library, copy};
 use crate::process::CommandExt;
 use crate::project::files;
-use crate::test::installed::reports_a_time;
 
 pub const CHECKS: &[Check] = &[
     ("deb: a CMake build times a kernel", cmake),
     ("deb: a pkg-config build is profiled", pkg_config),
     ("deb: no file belongs to another package", no_shared_file),
     ("deb: installing runs and removes nothing", no_side_effect),
+    ("deb: what it suggests goes with LLVM 22", suggestions),
     ("deb: the loader finds none of its libraries", off_the_path),
 ];
 
@@ -23,15 +23,17 @@ const EXAMPLES: &str = "usr/share/doc/offload/examples";
 
 fn cmake(setup: &Setup) -> Result<()> {
     let program = setup.build_with_cmake(&setup.root.join("usr"), &setup.root.join(EXAMPLES))?;
-    setup.times_a_kernel(&program, &setup.root.join("usr/lib/offload"))
+    setup.times_a_kernel_from_c(&program, &setup.root.join("usr/lib/offload"))
 }
 
 fn pkg_config(setup: &Setup) -> Result<()> {
     let search_path = setup.root.join("usr/lib/pkgconfig");
     let program = setup.build_with_pkg_config(&search_path, &setup.root.join(EXAMPLES))?;
-    let mut offload = setup.user.command(setup.root.join("usr/bin/offload"));
-    offload.args(["profile", "--sim", "--"]);
-    reports_a_time(&offload.args([&program, &setup.kernel]).read()?)
+    setup.loads(
+        &program,
+        &setup.root.join("usr/lib/offload/lib/liboffload.so"),
+    )?;
+    setup.profiles_a_kernel(&setup.root.join("usr/bin/offload"), &program)
 }
 
 fn no_shared_file(setup: &Setup) -> Result<()> {
@@ -59,6 +61,14 @@ fn no_side_effect(setup: &Setup) -> Result<()> {
     let claims = dpkg.arg("--field").arg(&setup.deb).args(fields).read()?;
     ensure!(claims.trim().is_empty(), "it declares\n{claims}");
     Ok(())
+}
+
+/// Debian's builds of libomp exclude each other, so the wrong one would remove LLVM 22's packages.
+fn suggestions(setup: &Setup) -> Result<()> {
+    let suggested = setup.read("dpkg-deb", ["--field", "offload.deb", "Suggests"])?;
+    let mut apt = setup.user.command("apt-get");
+    apt.args(["--simulate", "--no-remove", "install", "./offload.deb"]);
+    apt.args(suggested.trim().split(", ")).read().map(drop)
 }
 
 /// Builds the loader's cache for a machine with our settings and only the package's files.

@@ -8,6 +8,7 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
+use serde_json::Value;
 
 use super::Context;
 use super::installed::reports_a_time;
@@ -18,6 +19,7 @@ use crate::packages::{
     BUBBLEWRAP, CMAKE, LLVM_OFFLOAD, MAKE, MAN, OFFLOAD_LINKER, OPENMP, PKG_CONFIG, Package,
 };
 use crate::process::CommandExt;
+use crate::project::read_text;
 use crate::{dist, simulator};
 
 pub const NEEDS: &[Package] = &[
@@ -99,6 +101,44 @@ impl Setup {
         let mut command = self.user.command(program);
         command.env("LD_LIBRARY_PATH", prefix.join("lib/offload-sim"));
         reports_a_time(&command.arg(&self.kernel).read()?)
+    }
+
+    /// The same for a C build. CMake would settle for any other installation on this machine.
+    fn times_a_kernel_from_c(&self, program: &Path, prefix: &Path) -> Result<()> {
+        self.loads(program, &prefix.join("lib/liboffload.so"))?;
+        self.times_a_kernel(program, prefix)
+    }
+
+    /// Has the command `offload` profile a C build of the example.
+    fn profiles_a_kernel(&self, offload: &Path, program: &Path) -> Result<()> {
+        let report = self.profile(offload, &["--sim"], &[program, &self.kernel])?;
+        let kernel = &report["kernels"][0];
+        let is_right = kernel["name"] == "saxpy" && kernel["count"] == 1;
+        ensure!(is_right, "the report is {report:#}");
+        Ok(())
+    }
+
+    /// Runs an example under `offload profile`, and returns the report.
+    fn profile(&self, offload: &Path, flags: &[&str], words: &[&Path]) -> Result<Value> {
+        let report = tempfile::tempdir_in(self.user.path(""))?;
+        let report = report.path().join("report.json");
+        let mut command = self.user.command(offload);
+        command.args(["profile", "--json", "-o"]).arg(&report);
+        let printed = command.args(flags).arg("--").args(words).read()?;
+        ensure!(printed.contains("are correct"), "it printed {printed}");
+        Ok(serde_json::from_str(&read_text(report)?)?)
+    }
+
+    /// Fails unless the loader gives `program` this very file.
+    fn loads(&self, program: &Path, library: &Path) -> Result<()> {
+        let (loaded, library) = (self.read("ldd", [program])?, library.canonicalize()?);
+        let file = |line: &str| {
+            let (path, _) = line.split_once(" => ")?.1.rsplit_once(" (")?;
+            Path::new(path).canonicalize().ok()
+        };
+        let is_loaded = loaded.lines().filter_map(file).any(|it| it == library);
+        ensure!(is_loaded, "by itself it loads\n{loaded}");
+        Ok(())
     }
 
     /// Builds the example in `examples` with the `offload.pc` that is in `search_path`.

@@ -7,17 +7,19 @@ use anyhow::{Result, ensure};
 use super::{Check, Setup};
 use crate::compile::Compiler;
 use crate::dist::{NOTICES, binaries};
-use crate::extras::{DOC_DIR, ZSH_DIR};
-use crate::install::Library;
+use crate::extras::{DOC_DIR, VERSION, ZSH_DIR};
+use crate::install::{Library, write};
 use crate::process::CommandExt;
 use crate::project::read_text;
 
 pub const CHECKS: &[Check] = &[
     ("tarball: a pkg-config build times a kernel", pkg_config),
     ("tarball: a CMake build times a kernel", cmake),
+    ("tarball: CMake gets only a version it asks for", versions),
     ("tarball: an LLVM 22 OpenMP binary is profiled", openmp),
     ("tarball: binaries link to libc and libgcc alone", needs),
     ("tarball: the licence and the notices are there", notices),
+    ("tarball: the manual is there", manual),
     ("tarball: man finds the command's pages", man_pages),
     ("tarball: shells complete the command", completions),
 ];
@@ -28,13 +30,37 @@ const SYSTEM_LIBRARIES: [&str; 4] = ["libc.so.", "libm.so.", "ld-linux", "libgcc
 fn pkg_config(setup: &Setup) -> Result<()> {
     let examples = setup.prefix.join(DOC_DIR).join("examples");
     let program = setup.build_with_pkg_config(&setup.prefix.join("lib/pkgconfig"), &examples)?;
-    setup.times_a_kernel(&program, &setup.prefix)
+    setup.times_a_kernel_from_c(&program, &setup.prefix)
 }
 
 fn cmake(setup: &Setup) -> Result<()> {
     let examples = setup.prefix.join(DOC_DIR).join("examples");
     let program = setup.build_with_cmake(&setup.prefix, &examples)?;
-    setup.times_a_kernel(&program, &setup.prefix)
+    setup.times_a_kernel_from_c(&program, &setup.prefix)
+}
+
+fn versions(setup: &Setup) -> Result<()> {
+    for (request, is_found) in [
+        (String::new(), true),
+        (format!("{VERSION} EXACT"), true),
+        (format!("0.0.1...{VERSION}"), true),
+        (format!("0.0.1...<{VERSION}"), false),
+        ("0.0.1...0.0.2".into(), false),
+        ("999".into(), false),
+    ] {
+        let project = format!(
+            "cmake_minimum_required(VERSION 3.19)
+            project(versions NONE)
+            find_package(Offload {request} QUIET NO_DEFAULT_PATH PATHS \"{}\")
+            message(STATUS found=${{Offload_FOUND}})",
+            setup.prefix.display()
+        );
+        write(&setup.user.path("versions/CMakeLists.txt"), &project)?;
+        let printed = setup.read("cmake", ["-S", "versions", "-B", "versions/build"])?;
+        let expected = format!("found={}", u8::from(is_found));
+        ensure!(printed.contains(&expected), "`{request}` gave\n{printed}");
+    }
+    Ok(())
 }
 
 fn openmp(setup: &Setup) -> Result<()> {
@@ -43,19 +69,10 @@ fn openmp(setup: &Setup) -> Result<()> {
     let program = compiler
         .step(source, setup.user.path("needless_copy"), &[])
         .build()?;
-    let loaded = setup.read("ldd", [&program])?;
-    let theirs = Library::llvm().openmp_file().canonicalize()?;
-    let is_theirs = |word| Path::new(word).canonicalize().is_ok_and(|it| it == theirs);
-    let is_on_llvm = loaded.split_whitespace().any(is_theirs);
-    ensure!(is_on_llvm, "by itself it loads\n{loaded}");
+    setup.loads(&program, &Library::llvm().openmp_file())?;
 
-    let mut offload = setup.user.command(setup.prefix.join("bin/offload"));
-    offload.args(["profile", "--json", "-o", "report.json", "--"]);
-    let printed = offload.arg(&program).read()?;
-    ensure!(printed.contains("are correct"), "it printed {printed}");
+    let report = setup.profile(&setup.prefix.join("bin/offload"), &[], &[&program])?;
     // LLVM's own library would time no kernel.
-    let report = read_text(setup.user.path("report.json"))?;
-    let report: serde_json::Value = serde_json::from_str(&report)?;
     let counts = [0, 1].map(|index| report["kernels"][index]["count"].as_u64());
     ensure!(counts == [Some(10); 2], "the report is {report:#}");
     Ok(())
@@ -85,6 +102,14 @@ fn notices(setup: &Setup) -> Result<()> {
         ensure!(notices.contains(text), "the notices lack {text}");
     }
     ensure!(!notices.contains("loom"), "they list what only tests use");
+    Ok(())
+}
+
+fn manual(setup: &Setup) -> Result<()> {
+    for page in ["README.md", "docs/getting-started.md", "docs/api.md"] {
+        let shipped = read_text(setup.prefix.join(DOC_DIR).join(page))?;
+        ensure!(shipped == read_text(page)?, "{page} differs");
+    }
     Ok(())
 }
 

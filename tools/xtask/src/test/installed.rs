@@ -74,9 +74,11 @@ fn destdir(scratch: &Path) -> Result<()> {
 fn tilde(scratch: &Path) -> Result<()> {
     let mut xtask = cargo();
     xtask.args(["xtask", "install", "--prefix=~/offload"]);
-    xtask.env("DESTDIR", scratch).read()?;
-    let home = std::env::home_dir().context("there is no home")?;
-    let command = scratch.join(home.strip_prefix("/")?.join("offload/bin/offload"));
+    xtask.env("CARGO_HOME", home::cargo_home()?);
+    xtask.env("RUSTUP_HOME", home::rustup_home()?);
+    // With both, a fault writes to neither the real home nor the checkout.
+    xtask.env("HOME", scratch).env("DESTDIR", scratch).read()?;
+    let command = scratch.join(scratch.strip_prefix("/")?.join("offload/bin/offload"));
     ensure!(command.exists(), "there is no {}", command.display());
     Ok(())
 }

@@ -30,6 +30,10 @@ fn project(setup: &Setup) -> Result<()> {
 }
 
 fn command(setup: &Setup) -> Result<()> {
+    // Users share a build directory, where `cargo install` would take an earlier commit's build for
+    // this one's: it does not look for changes in its own clones.
+    let manifest = "--manifest-path=clone/Cargo.toml";
+    setup.read("cargo", ["clean", "--workspace", manifest])?;
     let mut cargo = setup.user.command("cargo");
     cargo.args(["install", "--debug", "--config", CARGO_CONFIG]);
     cargo.args(["--git", &url(setup), "offload-cli"]).read()?;

@@ -2,6 +2,7 @@
 
 use std::process::Command;
 use std::sync::mpsc;
+use std::time::Duration;
 use std::{env, panic, thread};
 
 use offload::ErrorKind::{InvalidArgument, Unknown, Unsupported};
@@ -51,6 +52,25 @@ fn a_failure_spreads_to_what_was_written_and_to_nothing_else() -> Result<()> {
     read.write(0, &[3])?;
     assert_eq!([read.to_vec()?, untouched.to_vec()?], [[3], [1]]);
     healthy.sync()
+}
+
+#[test]
+fn work_behind_a_panic_is_dropped_even_if_the_payload_cannot_be() -> Result<()> {
+    struct Payload;
+    impl Drop for Payload {
+        fn drop(&mut self) {
+            panic::resume_unwind(Box::new(()));
+        }
+    }
+    let (queue, (sender, receiver)) = (queue(), mpsc::channel());
+    let gate = Gate::on(&queue);
+    queue.call(|| panic::resume_unwind(Box::new(Payload)))?;
+    queue.call(move || sender.send(()).unwrap())?;
+    drop(gate);
+    assert_refused(queue.sync(), Unknown, "panicked");
+    let received = receiver.recv_timeout(Duration::from_secs(20));
+    assert_eq!(received, Err(mpsc::RecvTimeoutError::Disconnected));
+    Ok(())
 }
 
 #[test]

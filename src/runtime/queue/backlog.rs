@@ -29,7 +29,12 @@ impl Timeline {
             let result = match turn {
                 Ok(Ok(Turn::Parked)) => return,
                 Ok(result) => result.map(drop),
-                Err(_) => Err(error!(Unknown, "a step of the queue panicked")),
+                Err(payload) => {
+                    // The payload is the user's, and dropping it may panic too.
+                    let dropped = panic::catch_unwind(AssertUnwindSafe(|| drop(payload)));
+                    mem::forget(dropped);
+                    Err(error!(Unknown, "a step of the queue panicked"))
+                }
             };
             if self.advance(result).is_break() {
                 return;

@@ -1,10 +1,9 @@
 //! Reads environment variables, and says when one makes no sense.
 
 use std::ffi::{OsStr, OsString};
-use std::fmt;
-use std::io::Write;
-use std::os::fd::FromRawFd;
 use std::os::unix::ffi::OsStrExt;
+
+use crate::stderr::say;
 
 /// A variable's value without the space around it, unless that is empty.
 pub fn variable(name: &str) -> Option<OsString> {
@@ -38,14 +37,6 @@ pub fn switch(text: &str) -> Option<bool> {
         "false" | "off" | "no" => Some(false),
         other => number(other).map(|number| number != 0),
     }
-}
-
-/// Writes one whole line to stderr.
-pub fn say(line: fmt::Arguments<'_>) {
-    // The standard library's stderr has a lock, which a fork could leave held.
-    // SAFETY: the descriptor is only borrowed: the file is never dropped.
-    let stderr = std::mem::ManuallyDrop::new(unsafe { std::fs::File::from_raw_fd(2) });
-    (&*stderr).write_all(format!("{line}\n").as_bytes()).ok();
 }
 
 #[cfg(test)]

@@ -47,6 +47,8 @@ pub mod image;
 pub mod profile;
 #[doc(hidden)]
 pub mod runtime;
+#[doc(hidden)]
+pub mod stderr;
 mod sync;
 mod thread;
 

@@ -36,8 +36,9 @@ impl Address {
         std::ptr::with_exposed_provenance_mut(self.0)
     }
 
+    /// The address as a number.
     #[inline]
-    pub(crate) fn get(self) -> usize {
+    pub fn get(self) -> usize {
         self.0
     }
 

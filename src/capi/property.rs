@@ -27,7 +27,7 @@ impl Property {
     }
 
     pub fn address(address: Address) -> Self {
-        Self::Size(address.as_ptr().expose_provenance())
+        Self::Size(address.get())
     }
 
     pub fn text(text: &str) -> Self {

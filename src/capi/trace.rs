@@ -1,15 +1,12 @@
 //! `OFFLOAD_TRACE`: every call on stderr, in the format of LLVM's library.
 
 use std::ffi::{c_char, c_void};
-use std::fs::File;
-use std::io::Write;
-use std::mem::ManuallyDrop;
-use std::os::fd::FromRawFd;
 
 use super::c::ol_result_t;
 use super::enumeration::Enumeration;
 use super::types::{Abi, Errc};
 use super::{convert, results};
+use crate::stderr::write;
 
 const UNKNOWN: &str = "unknown enumerator";
 
@@ -87,13 +84,6 @@ pub unsafe fn end(signature: &Signature, arguments: &[*const c_void], result: ol
 /// Adds a line of the library's own.
 pub fn note(text: &str) {
     write(&format!("liboffload: {}\n", text.replace('\n', " ")));
-}
-
-/// Goes around `std::io::stderr`, whose lock a forked child could inherit locked.
-fn write(text: &str) {
-    // SAFETY: the descriptor is only borrowed; if it has been closed, the write just fails.
-    let mut stderr = ManuallyDrop::new(unsafe { File::from_raw_fd(libc::STDERR_FILENO) });
-    let _nowhere_to_report = stderr.write_all(text.as_bytes());
 }
 
 struct Call<'a> {

@@ -28,9 +28,7 @@ impl Machine {
     pub const HOST: Self = Self(elf::EM_X86_64);
     #[cfg(target_arch = "aarch64")]
     pub const HOST: Self = Self(elf::EM_AARCH64);
-}
 
-impl Machine {
     /// What an image says that it is for, if it starts like an ELF file.
     pub fn of(image: &[u8]) -> Option<Self> {
         Header::parse(image)
@@ -61,6 +59,7 @@ pub enum Export {
 /// A shared object whose segments and sections all lie inside it.
 pub struct Elf<'a> {
     bytes: &'a [u8],
+    machine: Machine,
     header: &'a Header,
     sections: SectionTable<'a, Header>,
 }
@@ -123,6 +122,7 @@ impl<'a> Elf<'a> {
         let sections = header.sections(Le, bytes).map_err(broken)?;
         let elf = Self {
             bytes,
+            machine,
             header,
             sections,
         };
@@ -133,7 +133,7 @@ impl<'a> Elf<'a> {
             _ => image_end == 0,
         };
         ensure!(!is_empty, InvalidBinary, "the image has nothing to load");
-        elf.check_relocations(image_end)?;
+        elf.check_sections(image_end)?;
         Ok(elf)
     }
 
@@ -168,12 +168,13 @@ impl<'a> Elf<'a> {
         Ok(image_end)
     }
 
-    fn check_relocations(&self, image_end: u64) -> Result<()> {
+    /// Sections must lie inside the file, and their relocations inside the loaded image.
+    fn check_sections(&self, image_end: u64) -> Result<()> {
         let symbols = self.sections.symbols(Le, self.bytes, elf::SHT_DYNSYM);
         let symbol_count = symbols.map_err(broken)?.len().max(1);
         let mut section_bytes = 0;
         for section in self.sections.iter() {
-            if self.header.e_machine(Le) == elf::EM_CUDA {
+            if self.machine == Machine::CUDA {
                 // Its sections may share bytes, and those for group memory have none in the file.
                 let has_bytes = !(elf::SHT_LOPROC..=elf::SHT_HIPROC).contains(&section.sh_type(Le))
                     || section.sh_flags(Le) & u64::from(elf::SHF_ALLOC) == 0;
@@ -240,7 +241,7 @@ impl<'a> Elf<'a> {
     /// The initial contents of the exported variables whose names end in `suffix`, by the rest of
     /// their names.
     pub fn variables_ending_in(&self, suffix: &str) -> Result<HashMap<String, &'a [u8]>> {
-        let table = match Machine(self.header.e_machine(Le)) {
+        let table = match self.machine {
             Machine::CUDA => elf::SHT_SYMTAB,
             _ => elf::SHT_DYNSYM,
         };

@@ -16,6 +16,7 @@ mod span;
 mod ticks;
 mod totals;
 mod trace;
+mod writer;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicI64, AtomicU64, Ordering::Relaxed};
 
 use super::buffer::{self, Record};
 use super::{is_tracing, now, row};
-use crate::environment::say;
+use crate::stderr::say;
 use crate::sync::{Mutex, MutexGuard};
 
 /// Longer names are not demangled: their length can grow exponentially.

@@ -132,19 +132,14 @@ impl Span {
         })
     }
 
+    /// Like [`Span::end`], for a call that is about some data, which a JSON object describes.
+    pub fn end_with_data(self, name: &'static str, detail: &str, data: &str) {
+        self.end(name, &format!("{detail}{DATA_SEPARATOR}{data}"));
+    }
+
     /// Records the call, if a trace is being written by now. `detail` may be empty.
     #[inline]
     pub fn end(self, name: &'static str, detail: &str) {
-        self.record(name, detail);
-    }
-
-    /// Like [`Span::end`], for a call that is about some data, which a JSON object describes.
-    pub fn end_with_data(self, name: &'static str, detail: &str, data: &str) {
-        self.record(name, &format!("{detail}{DATA_SEPARATOR}{data}"));
-    }
-
-    #[inline]
-    fn record(self, name: &'static str, detail: &str) {
         let ended = now();
         THREAD.with(|this| {
             let Current { start, activity } = this.current.replace(self.outer);

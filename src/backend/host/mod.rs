@@ -4,6 +4,7 @@ mod float_mode;
 mod grid;
 pub mod helpers;
 mod kernel;
+mod memory_file;
 mod module;
 mod properties;
 

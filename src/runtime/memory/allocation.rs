@@ -118,30 +118,23 @@ struct Lingering(Block);
 
 impl Lingering {
     fn new(block: Block) -> Self {
-        let lingering = Self(block);
-        lingering
-            .0
-            .device
-            .lingering_bytes
-            .fetch_add(lingering.device_bytes(), Relaxed);
-        lingering
-    }
-
-    fn device_bytes(&self) -> usize {
-        if self.0.kind == MemoryKind::Device {
-            self.0.size
-        } else {
-            0
-        }
+        let lingering = &block.device.lingering_bytes;
+        lingering.fetch_add(device_bytes(&block), Relaxed);
+        Self(block)
     }
 }
 
 impl Drop for Lingering {
     fn drop(&mut self) {
-        self.0
-            .device
-            .lingering_bytes
-            .fetch_sub(self.device_bytes(), Relaxed);
+        let lingering = &self.0.device.lingering_bytes;
+        lingering.fetch_sub(device_bytes(&self.0), Relaxed);
+    }
+}
+
+fn device_bytes(block: &Block) -> usize {
+    match block.kind {
+        MemoryKind::Device => block.size,
+        MemoryKind::Host | MemoryKind::Managed => 0,
     }
 }
 

@@ -233,17 +233,9 @@ impl<'a> Transfer<'a> {
     fn upload(self, queue: &Queue, to: Address) -> Result<()> {
         // SAFETY: the address vouches for this range. It is read only if nothing pending writes it.
         let command = Command::Upload(to, unsafe { self.from.address.bytes(self.size) });
-        let timed;
-        let command = match self.activity {
-            Some(activity) => {
-                timed = Command::Timed(&command, activity);
-                &timed
-            }
-            None => &command,
-        };
-        queue
-            .timeline
-            .enqueue(command, || Step::host(self.into_work()))
+        let command = command.timed(self.activity);
+        let step = || Step::host(self.into_work());
+        queue.timeline.enqueue(&command, step)
     }
 
     /// Copy engines cannot do what `memmove` does.

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 use std::cell::Cell;
-use std::ptr;
+use std::mem::ManuallyDrop;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Once};
 
@@ -29,8 +29,8 @@ struct Locks {
 }
 
 thread_local! {
-    /// A raw pointer, so that the variable has no destructor and works in exit handlers.
-    static HELD: Cell<*mut Locks> = const { Cell::new(ptr::null_mut()) };
+    /// Has no destructor, since exit handlers may fork after those have run.
+static HELD: Cell<Option<ManuallyDrop<Box<Locks>>>> = const { Cell::new(None) };
 }
 
 pub fn watch() {
@@ -59,7 +59,7 @@ extern "C" fn before() {
         .timelines
         .iter()
         .map(|t| unsafe { &*Arc::as_ptr(t) }.freeze());
-    HELD.set(Box::into_raw(Box::new(Locks {
+    let locks = Box::new(Locks {
         timelines: timelines.collect(),
         workers: workers::freeze(),
         helpers: helpers::freeze(),
@@ -68,13 +68,12 @@ extern "C" fn before() {
         _active: active,
         _registrations: registrations,
         _devices: devices,
-    })));
+    });
+    HELD.set(Some(ManuallyDrop::new(locks)));
 }
 
 fn take_locks() -> Option<Box<Locks>> {
-    let locks = HELD.replace(ptr::null_mut());
-    // SAFETY: `before` made it from a box, and it is taken once.
-    (!locks.is_null()).then(|| unsafe { Box::from_raw(locks) })
+    HELD.take().map(ManuallyDrop::into_inner)
 }
 
 extern "C" fn in_parent() {

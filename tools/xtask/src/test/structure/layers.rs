@@ -28,6 +28,7 @@ const PLUMBING: &[&str] = &[
     "Error",
     "ErrorKind",
     "Result",
+    "stderr",
     "sync",
     "thread",
 ];

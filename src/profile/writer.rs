@@ -1,0 +1,359 @@
+//! Turns records into the rows of a Chrome trace. `docs/profiling.md` describes the format.
+
+use std::path::PathBuf;
+use std::time::{SystemTime, UNIX_EPOCH};
+use std::{env, fs, io};
+
+use rustc_hash::FxHashMap;
+
+use super::activity::Part;
+use super::arrows::{Anchor, Arrow, Arrows};
+use super::buffer::{Batch, Record};
+use super::file::JsonFile;
+use super::row::Row;
+use super::settings::TraceSettings;
+use super::ticks::{PER_MICROSECOND, Resolution};
+use super::totals::Totals;
+use super::{Activity, Direction, Kind, now, path, span};
+
+const FORMAT_VERSION: u32 = 1;
+/// Made-up thread ids, above real ones and those of the totals.
+const FIRST_QUEUE_THREAD: u64 = 1 << 24;
+const FIRST_UNQUEUED_THREAD: u64 = 1 << 23;
+const WRITE_BYTES: usize = 128 << 10;
+
+/// A queue, or one thread's work on one device without a queue.
+#[derive(PartialEq, Eq, Hash)]
+enum TrackKey {
+    Queue(u64),
+    Unqueued { thread: u32, device: &'static str },
+}
+
+struct TrackState {
+    thread: u64,
+    last_end: u64,
+}
+
+#[derive(Default)]
+struct ThreadState {
+    name: String,
+    was_active: bool,
+}
+
+pub struct Writer {
+    pub name: PathBuf,
+    file: JsonFile,
+    row: Row,
+    origin: u64,
+    granularity_microseconds: u64,
+    resolution: Resolution,
+    threads: FxHashMap<u32, ThreadState>,
+    tracks: FxHashMap<TrackKey, TrackState>,
+    unqueued_tracks: u64,
+    /// By activity: the start of the first of its commands.
+    started: FxHashMap<u64, u64>,
+    totals: Totals,
+    arrows: Arrows,
+    arrows_drawn: u64,
+}
+
+impl Writer {
+    pub fn open(
+        settings: &TraceSettings,
+        origin: u64,
+        is_forked: bool,
+    ) -> Result<Self, (PathBuf, io::Error)> {
+        let path::Destination { file, name, medium } = path::open(settings, is_forked)?;
+        let wall_clock = SystemTime::now()
+            .duration_since(UNIX_EPOCH)
+            .unwrap_or_default();
+        let beginning = (wall_clock.as_nanos() as u64).saturating_sub(now() - origin) / 1000;
+        let other_data = serde_json::json!({
+            "rank": settings.rank,
+            "granularity": settings.granularity_microseconds,
+        });
+        let mut opening = format!(
+            "{{\"offloadTraceVersion\":{FORMAT_VERSION},\"beginningOfTime\":{beginning},\
+             \"otherData\":{other_data},\"traceEvents\":["
+        )
+        .into_bytes();
+        let program = env::current_exe().unwrap_or_default();
+        let program = program.file_name().unwrap_or_default().to_string_lossy();
+        let mut row = Row::new(std::process::id());
+        opening.extend(&row.name(std::process::id().into(), "process_name", &program)[1..]);
+        Ok(Self {
+            file: JsonFile::new(file, medium, &opening).map_err(|cause| (name.clone(), cause))?,
+            name,
+            row,
+            origin,
+            granularity_microseconds: settings.granularity_microseconds,
+            resolution: Resolution::of(settings.granularity_microseconds),
+            threads: FxHashMap::default(),
+            tracks: FxHashMap::default(),
+            unqueued_tracks: 0,
+            started: FxHashMap::default(),
+            totals: Totals::default(),
+            arrows: Arrows::default(),
+            arrows_drawn: 0,
+        })
+    }
+
+    fn ticks(&self, time: u64) -> u64 {
+        self.resolution.ticks(time.saturating_sub(self.origin))
+    }
+
+    pub fn add_batch(&mut self, batch: &Batch) -> io::Result<()> {
+        for record in &batch.records {
+            match *record {
+                Record::Thread { thread, ref name } => {
+                    self.name_thread(thread, &batch.text[name.clone()])
+                }
+                Record::Call {
+                    name,
+                    thread,
+                    start,
+                    end,
+                    activity,
+                    nanoseconds,
+                    ref detail,
+                } => {
+                    self.totals.add(name, nanoseconds);
+                    let row = self.add_call(name, thread, start..end, &batch.text[detail.clone()]);
+                    if activity != 0
+                        && let Some(arrow) = self.arrows.add_call(activity, row)
+                    {
+                        self.draw(&arrow);
+                    }
+                }
+                Record::Work {
+                    ref activity,
+                    start,
+                    end,
+                } => self.add_work(activity, start, end),
+                Record::Wait { from, to } => self.arrows.add_wait(from, to),
+                Record::QueueGone(queue) => {
+                    self.tracks.remove(&TrackKey::Queue(queue));
+                    self.arrows.forget_queue(queue);
+                }
+                Record::Allocated {
+                    device,
+                    time,
+                    bytes,
+                } => {
+                    let (process, time) = (std::process::id().into(), self.ticks(time));
+                    let row = self.row.begin(process, time, "C");
+                    row.raw(",\"name\":\"Allocated on ").raw(&device.short);
+                    self.file
+                        .push(row.number("\",\"args\":{\"bytes\":", bytes).end("}}"));
+                }
+            }
+            if self.file.pending_bytes() >= WRITE_BYTES {
+                self.file.flush()?;
+            }
+        }
+        Ok(())
+    }
+
+    fn name_thread(&mut self, thread: u32, name: &str) {
+        let known = &mut self.threads.entry(thread).or_default().name;
+        if known != name {
+            name.clone_into(known);
+            self.file
+                .push(self.row.name(thread.into(), "thread_name", name));
+        }
+    }
+
+    fn add_call(
+        &mut self,
+        name: &'static str,
+        thread: u32,
+        time: std::ops::Range<u64>,
+        detail: &str,
+    ) -> Option<Anchor> {
+        self.threads.entry(thread).or_default().was_active = true;
+        let start = self.ticks(time.start);
+        let duration = self.ticks(time.end) - start;
+        if duration / PER_MICROSECOND < self.granularity_microseconds {
+            return None;
+        }
+        let row = self
+            .row
+            .begin(thread.into(), start, "X")
+            .time(",\"dur\":", duration);
+        row.raw(",\"name\":\"").raw(name).raw("\"");
+        self.file
+            .push(match detail.split_once(span::DATA_SEPARATOR) {
+                None if detail.is_empty() => row.end("}"),
+                None => row.text(",\"args\":{\"detail\":", detail).end("}}"),
+                Some((detail, data)) => row
+                    .text(",\"args\":{\"detail\":", detail)
+                    .raw(",\"data\":")
+                    .raw(data)
+                    .end("}}"),
+            });
+        Some(Anchor {
+            thread: thread.into(),
+            ticks: start,
+        })
+    }
+
+    fn track(&mut self, activity: &Activity) -> &mut TrackState {
+        let (device, caller) = (activity.device, activity.origin.thread());
+        let key = match activity.point.queue {
+            0 => TrackKey::Unqueued {
+                thread: caller,
+                device: &device.short,
+            },
+            queue => TrackKey::Queue(queue),
+        };
+        self.tracks.entry(key).or_insert_with_key(|key| {
+            let (thread, subject) = match *key {
+                TrackKey::Queue(queue) => (FIRST_QUEUE_THREAD + queue, format!("Queue {queue}")),
+                TrackKey::Unqueued { .. } => {
+                    self.unqueued_tracks += 1;
+                    (
+                        FIRST_UNQUEUED_THREAD + self.unqueued_tracks,
+                        format!("Direct work of thread {caller}"),
+                    )
+                }
+            };
+            let name = format!("{subject} on {} ({})", device.short, device.model);
+            self.file.push(self.row.name(thread, "thread_name", &name));
+            TrackState {
+                thread,
+                last_end: 0,
+            }
+        })
+    }
+
+    fn add_work(&mut self, activity: &Activity, mut start: u64, end: u64) {
+        match activity.part {
+            Part::Whole => {}
+            Part::First => {
+                self.started.insert(activity.origin.id, start);
+                return;
+            }
+            Part::Last => start = self.started.remove(&activity.origin.id).unwrap_or(start),
+        }
+        // Clocks are aligned only to about a microsecond. Order is known exactly, so it wins.
+        let nanoseconds = end.saturating_sub(start);
+        let least = self.resolution.least_nanoseconds();
+        let track = self.track(activity);
+        let start = start.max(activity.origin.time).max(track.last_end);
+        track.last_end = end.max(start + least);
+        let (thread, end) = (track.thread, track.last_end);
+        let (start, end) = (self.ticks(start), self.ticks(end));
+
+        let row = self
+            .row
+            .begin(thread, start, "X")
+            .time(",\"dur\":", end - start);
+        describe(row, activity.kind);
+        row.raw("\"device\":\"")
+            .raw(&activity.device.short)
+            .number("\",\"ns\":", nanoseconds);
+        self.file.push(row.end("}}"));
+
+        let anchor = Anchor {
+            thread,
+            ticks: start,
+        };
+        if activity.point.queue != 0 {
+            self.arrows.add_queued_work(activity.point, anchor);
+        }
+        if activity.origin.has_span
+            && let Some(arrow) = self.arrows.add_called_work(activity.origin.id, anchor)
+        {
+            self.draw(&arrow);
+        }
+    }
+
+    fn draw(&mut self, arrow: &Arrow) {
+        self.arrows_drawn += 1;
+        // "bp" binds the head to the row around it, rather than to the next one.
+        for (end, phase, closing) in [(arrow.from, "s", "}"), (arrow.to, "f", ",\"bp\":\"e\"}")] {
+            let row = self.row.begin(end.thread, end.ticks, phase);
+            row.raw(",\"cat\":\"flow\",\"name\":\"")
+                .raw(arrow.name)
+                .number("\",\"id\":", self.arrows_drawn);
+            self.file.push(row.end(closing));
+        }
+    }
+
+    pub fn end_flush(&mut self) -> io::Result<()> {
+        for arrow in self.arrows.take_waits() {
+            self.draw(&arrow);
+        }
+        self.follow_renamed_threads();
+        self.file.flush()?;
+        if self.file.is_stream() {
+            return Ok(());
+        }
+        self.totals.write(&mut self.row, &mut self.file)
+    }
+
+    pub fn trim(&mut self) -> io::Result<()> {
+        self.file.trim()
+    }
+
+    pub fn close(&mut self) -> io::Result<()> {
+        self.totals.write(&mut self.row, &mut self.file)?;
+        self.file.close()
+    }
+
+    /// Also forgets the threads that have ended.
+    fn follow_renamed_threads(&mut self) {
+        let active = self
+            .threads
+            .iter_mut()
+            .filter_map(|(&id, thread)| std::mem::take(&mut thread.was_active).then_some(id));
+        for thread in active.collect::<Vec<_>>() {
+            match fs::read(format!("/proc/self/task/{thread}/comm")) {
+                Ok(name) => self.name_thread(
+                    thread,
+                    &String::from_utf8_lossy(name.strip_suffix(b"\n").unwrap_or(&name)),
+                ),
+                Err(_) => drop(self.threads.remove(&thread)),
+            }
+        }
+    }
+}
+
+/// Adds the name, the category and the first arguments.
+fn describe(row: &mut Row, kind: Kind) {
+    match kind {
+        Kind::Kernel {
+            name,
+            teams,
+            threads,
+        } => {
+            row.raw(",\"name\":")
+                .raw(&name.json)
+                .raw(",\"cat\":\"kernel\"");
+            row.number(",\"args\":{\"teams\":", teams)
+                .number(",\"threads\":", threads.into())
+                .raw(",")
+        }
+        Kind::Copy { direction, bytes } => {
+            let direction = match direction {
+                Direction::HostToDevice => "host to device",
+                Direction::DeviceToHost => "device to host",
+                Direction::DeviceToDevice => "device to device",
+                Direction::HostToHost => "host to host",
+            };
+            row.raw(",\"name\":\"Copy ")
+                .raw(direction)
+                .raw("\",\"cat\":\"copy\",\"args\":{\"direction\":\"");
+            row.raw(direction).number("\",\"bytes\":", bytes).raw(",")
+        }
+        Kind::Fill { bytes } => row
+            .number(
+                ",\"name\":\"Fill\",\"cat\":\"fill\",\"args\":{\"bytes\":",
+                bytes,
+            )
+            .raw(","),
+        Kind::HostFunction => {
+            row.raw(",\"name\":\"Host function\",\"cat\":\"host_function\",\"args\":{")
+        }
+    };
+}

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::ffi::{CStr, c_char, c_void};
 use std::slice;
 
+pub const POINTER_BYTES: usize = size_of::<usize>();
+
 /// Every image and entry of one executable or shared object.
 #[repr(C)]
 pub struct Descriptor {

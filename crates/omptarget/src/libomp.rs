@@ -4,6 +4,9 @@ use std::ffi::{CStr, c_int, c_void};
 use std::sync::LazyLock;
 use std::{mem, ptr};
 
+use offload::environment::variable;
+
+use crate::loader;
 use crate::report::{fail, fatal};
 
 /// One dependence of a task.
@@ -42,7 +45,7 @@ struct Api {
 unsafe fn find<F>(name: &CStr) -> F {
     // SAFETY: the names are C strings, and the caller vouches for the type.
     unsafe {
-        let mut address = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
+        let mut address = loader::symbol(name);
         if address.is_null() {
             let library = libc::dlopen(c"libomp.so.5".as_ptr(), libc::RTLD_NOW);
             address = libc::dlsym(library, name.as_ptr());
@@ -141,22 +144,10 @@ pub fn spawn(dependences: Vec<Dependence>, work: impl FnOnce() + Send + 'static)
 
 /// Whether the program has a tool that expects OMPT's device callbacks.
 pub fn has_tool() -> bool {
-    let variable = |name| {
-        std::env::var(name)
-            .unwrap_or_default()
-            .trim()
-            .to_ascii_lowercase()
-    };
-    let object_of = |name: &CStr| {
-        // SAFETY: the name is a C string, and `dladdr` only writes `info`.
-        unsafe {
-            let mut info: libc::Dl_info = mem::zeroed();
-            libc::dladdr(libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()), &mut info);
-            info.dli_fbase
-        }
-    };
+    let object_of = |name| loader::object_of(loader::symbol(name));
     // libomp has a definition of its own, which finds no tool.
     let starter = object_of(c"ompt_start_tool");
     let is_linked = !starter.is_null() && starter != object_of(c"__kmpc_global_thread_num");
-    variable("OMP_TOOL") != "disabled" && (is_linked || !variable("OMP_TOOL_LIBRARIES").is_empty())
+    let is_disabled = variable("OMP_TOOL").is_some_and(|it| it.eq_ignore_ascii_case("disabled"));
+    !is_disabled && (is_linked || variable("OMP_TOOL_LIBRARIES").is_some())
 }

@@ -1,34 +1,23 @@
-//! The registered programs, and the devices that they can run on.
+//! The registered programs, and the numbered devices that they run on.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, OnceLock};
 
-use offload::ErrorKind;
-use offload::image::Machine;
-use offload::runtime::{self, BackendKind, Runtime};
+use offload::runtime::{self, BackendKind};
 use rustix_futex_sync::Mutex;
 
 use crate::abi::{Descriptor, EntryKind, Ident};
 use crate::device::Device;
+use crate::hardware::{NoDevice, devices_for};
 use crate::libomp::{self, Policy};
-use crate::report::{Failure, Result, TOPICS, fail, fatal, warn};
-use crate::settings::SETTINGS;
+use crate::loader;
+use crate::report::{Failure, Result, fail, fatal, warn};
 
 const MAX_DEVICES: usize = 256;
 /// As many as LLVM has, since programs are tested against that number.
 const HOST_DEVICES: usize = 4;
 
-/// It is never shut down: exit handlers and other threads may use devices to the very end.
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    TOPICS.fetch_or(SETTINGS.info, Relaxed);
-    if libomp::has_tool() {
-        warn(format_args!(
-            "OMPT's device callbacks are not supported; the tool will see only the host"
-        ));
-    }
-    Runtime::start(|_| true)
-});
 static DEVICES: [OnceLock<Device>; MAX_DEVICES] = [const { OnceLock::new() }; _];
 static DEVICE_COUNT: AtomicUsize = AtomicUsize::new(0);
 static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
@@ -80,62 +69,6 @@ pub fn devices() -> impl Iterator<Item = &'static Device> {
 
 pub fn programs() -> Vec<Program> {
     REGISTRY.lock().programs.clone()
-}
-
-fn platform(kind: BackendKind) -> Option<&'static runtime::Platform> {
-    RUNTIME
-        .platforms()
-        .iter()
-        .find(|platform| platform.kind() == kind)
-        .map(Arc::as_ref)
-}
-
-/// The runtime's name for ordinary memory.
-pub fn host() -> &'static Arc<runtime::Device> {
-    &platform(BackendKind::Host)
-        .expect("there is always a host")
-        .devices()[0]
-}
-
-/// The devices that can run an image. If there are none, says why, and whether that is worth a
-/// warning: it is not on a machine that simply has no such GPU.
-fn devices_for(
-    image: &[u8],
-) -> std::result::Result<Vec<&'static Arc<runtime::Device>>, (Failure, bool)> {
-    let machine = Machine::of(image);
-    let platform = match machine {
-        Some(Machine::AMDGPU) => platform(BackendKind::Amdgpu),
-        Some(Machine::CUDA) => platform(BackendKind::Cuda),
-        Some(other) if other != Machine::HOST => None,
-        _ => platform(BackendKind::Host),
-    };
-    let built_for = || machine.map_or("nothing".to_owned(), |machine| machine.to_string());
-    let platform = platform.ok_or_else(|| {
-        (
-            fail!("an image is for {}, which is not supported", built_for()),
-            false,
-        )
-    })?;
-    if let Some(problem) = platform.problem() {
-        let is_surprising = problem.kind() != ErrorKind::NotFound;
-        return Err((
-            fail!(
-                "an image is for {}, but there is none: {problem}",
-                built_for()
-            ),
-            is_surprising,
-        ));
-    }
-    let (mut fitting, mut refusal) = (Vec::new(), None);
-    for device in platform.devices() {
-        match device.check_image(image) {
-            Ok(()) => fitting.push(device),
-            Err(error) => refusal = Some(error),
-        }
-    }
-    refusal
-        .filter(|_| fitting.is_empty())
-        .map_or(Ok(fitting), |error| Err((error.into(), true)))
 }
 
 impl Registry {
@@ -192,7 +125,10 @@ pub fn register(descriptor: &'static Descriptor) {
             Ok(fitting) => fitting
                 .into_iter()
                 .for_each(|device| registry.add_device(device)),
-            Err((problem, is_surprising)) if !has_device => {
+            Err(NoDevice {
+                problem,
+                is_surprising,
+            }) if !has_device => {
                 if is_surprising && libomp::policy() == Policy::Default {
                     warn(format_args!("{}", problem.0));
                 }
@@ -209,7 +145,7 @@ pub fn register(descriptor: &'static Descriptor) {
 pub fn unregister(descriptor: &Descriptor) {
     // For the executable this is the process's end. Later destructors and other threads may still
     // run its regions, and the dynamic loader runs the destructors of its host images.
-    let is_exit = is_in_executable(std::ptr::from_ref(descriptor).cast());
+    let is_exit = loader::is_in_executable(std::ptr::from_ref(descriptor).cast());
     let mut registry = REGISTRY.lock();
     let Some(index) = registry
         .programs
@@ -227,20 +163,6 @@ pub fn unregister(descriptor: &Descriptor) {
     drop(registry);
     let leaving = devices().filter(|device| !(is_exit && device.is_host()));
     leaving.for_each(|device| device.unload(program));
-}
-
-fn is_in_executable(address: *const std::ffi::c_void) -> bool {
-    let object_of = |address| {
-        // SAFETY: `dladdr` only looks the address up, and writes `info`.
-        unsafe {
-            let mut info: libc::Dl_info = std::mem::zeroed();
-            libc::dladdr(address, &mut info);
-            info.dli_fbase
-        }
-    };
-    // SAFETY: it has no preconditions.
-    let headers = unsafe { libc::getauxval(libc::AT_PHDR) };
-    object_of(address) == object_of(std::ptr::without_provenance(headers as usize))
 }
 
 /// The device with this number, loaded and ready, or `None` for the host.

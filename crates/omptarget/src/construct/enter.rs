@@ -7,14 +7,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Construct, Item, absent, pause};
-use crate::abi::{MapArrays, MapType};
+use crate::abi::{MapArrays, MapType, POINTER_BYTES};
 use crate::device::Storage;
 use crate::mapping::{Mapping, Origin, Phase, State};
 use crate::registry;
 use crate::report::{Described, Failure, Result, Topic, fail, info};
 use crate::settings::SETTINGS;
-
-const POINTER_BYTES: usize = size_of::<usize>();
 
 /// The outcome of looking for an item's data.
 struct Acquired {

@@ -1,12 +1,10 @@
 //! A `target` region: map, launch, unmap, and one wait.
 
 use super::{Construct, dump_table};
-use crate::abi::{Convention, Ident, KernelArgs, MapType};
+use crate::abi::{Convention, Ident, KernelArgs, MapType, POINTER_BYTES};
 use crate::device::{Device, Parameters};
 use crate::mapping::host_bytes;
 use crate::report::{Result, Topic, fail, traced};
-
-const POINTER_BYTES: usize = size_of::<usize>();
 
 /// `has_teams` is false for a plain `target`.
 ///

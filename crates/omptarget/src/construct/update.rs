@@ -134,7 +134,12 @@ impl Construct<'_> {
             HAS_SEEN_CLANG_23.load(Relaxed) || env!("CARGO_CRATE_NAME").ends_with("23");
         let section = dimensions
             .and_then(|dimensions| Section::new(item.object(), dimensions, prefer_clang_23));
-        let section = section.ok_or_else(|| fail!("a strided section has {count} dimensions or an impossible size; the limit is {MAX_DIMENSIONS}"))?;
+        let section = section.ok_or_else(|| {
+            fail!(
+                "a strided section has {count} dimensions or an impossible size; the limit is \
+                 {MAX_DIMENSIONS}"
+            )
+        })?;
         section.for_each_piece(section.start, 0, &mut |range| {
             // Messages name the piece.
             self.items[index].range = range.clone();

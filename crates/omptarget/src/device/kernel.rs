@@ -1,35 +1,29 @@
 //! Launches the kernel of a target region.
 
-use std::cell::Cell;
-use std::ptr;
 use std::sync::atomic::AtomicBool;
 
-use offload::profile::{KernelName, Kind};
+use offload::profile::KernelName;
 use offload::runtime::{self, Arguments, LaunchSize};
 use smallvec::SmallVec;
 
 use super::environment::{Fallback, KernelEnvironment, LaunchEnvironment, Mode};
 use super::grid::{Limits, Request};
-use super::{Device, Session, host_call};
+use super::{Device, Session};
 use crate::abi::{Convention, KernelArgs};
-use crate::registry;
-use crate::report::{Result, Topic, fail, info};
+use crate::report::{Result, info};
 use crate::settings::SETTINGS;
-
-/// How many host kernels each thread remembers.
-const REMEMBERED: usize = 64;
 
 /// A kernel's parameters, without its launch environment.
 pub type Parameters = SmallVec<[usize; 16]>;
 
 pub struct Kernel {
-    name: String,
-    code: runtime::Kernel,
+    pub(super) name: String,
+    pub(super) code: runtime::Kernel,
     environment: KernelEnvironment,
     limits: Limits,
     /// Whether its latest run on a GPU was short.
     pub(super) is_quick: AtomicBool,
-    label: Option<&'static KernelName>,
+    pub(super) label: Option<&'static KernelName>,
 }
 
 impl Kernel {
@@ -87,51 +81,12 @@ impl Kernel {
     }
 }
 
-/// All that a host device needs in order to run a kernel.
-#[derive(Clone, Copy)]
-struct HostKernel {
-    key: usize,
-    device: *const Device,
-    generation: u64,
-    function: usize,
-    label: Option<&'static KernelName>,
-}
-
-thread_local! {
-    /// Spares threads from sharing a lock, or even a reference count.
-    static RECENT: [Cell<HostKernel>; REMEMBERED] = const {
-        [const { Cell::new(HostKernel { key: 0, device: ptr::null(), generation: 0, function: 0, label: None }) }; _]
-    };
-}
-
 #[inline]
-fn host_kernel(device: &Device, key: usize) -> Result<HostKernel> {
-    let generation = registry::generation();
-    RECENT.with(|recent| {
-        // Keys are the addresses of single bytes, side by side.
-        let slot = &recent[(key + device.number * 17) % REMEMBERED];
-        let known = slot.get();
-        if known.key == key && ptr::eq(known.device, device) && known.generation == generation {
-            return Ok(known);
-        }
-        let kernel = device.kernel(key)?;
-        let function = kernel
-            .code
-            .host_address()
-            .ok_or_else(|| fail!("{} is not an OpenMP kernel", kernel.name))?;
-        slot.set(HostKernel {
-            key,
-            device,
-            generation,
-            function: function.expose_provenance(),
-            label: kernel.label,
-        });
-        Ok(slot.get())
-    })
-}
-
-#[inline]
-fn add_environment(parameters: &mut Parameters, convention: Convention, environment: usize) {
+pub(super) fn add_environment(
+    parameters: &mut Parameters,
+    convention: Convention,
+    environment: usize,
+) {
     match (convention, parameters.last_mut()) {
         (Convention::Clang22, _) => parameters.insert(0, environment),
         // Clang 23 leaves a place for it.
@@ -150,41 +105,11 @@ impl Session {
         has_teams: bool,
         parameters: &mut Parameters,
     ) -> Result {
-        if !self.device.is_host() {
-            return self.launch_on_gpu(key, args, has_teams, parameters);
-        }
-        let kernel = host_kernel(self.device, key)?;
-        if Topic::Launches.is_wanted() {
-            let name = &self.device.kernel(key)?.name;
-            info!(
-                Launches,
-                self.device.number, "Launching kernel {name} on the calling thread"
-            );
-        }
-        add_environment(parameters, args.convention(), LaunchEnvironment::ABSENT);
-        let (slots, mut array): (Parameters, _);
-        let values = if args.convention() == Convention::Clang23 {
-            slots = parameters
-                .iter_mut()
-                .map(|value| ptr::from_mut(value).expose_provenance())
-                .collect();
-            array = [0; host_call::IN_REGISTERS];
-            array[0] = slots.as_ptr().expose_provenance();
-            &array[..]
+        if self.device.is_host() {
+            self.run_on_host(key, args.convention(), parameters)
         } else {
-            parameters.resize(parameters.len().max(host_call::IN_REGISTERS), 0);
-            &parameters[..]
-        };
-        let kind = || Kind::Kernel {
-            name: kernel.label.expect("its device is timed"),
-            teams: 1,
-            threads: 1,
-        };
-        // SAFETY: clang made the kernel for these parameters, and its program is registered.
-        self.on_host(kind, || unsafe {
-            host_call::call(kernel.function, values.as_ptr(), values.len())
-        });
-        Ok(())
+            self.launch_on_gpu(key, args, has_teams, parameters)
+        }
     }
 
     fn launch_on_gpu(

@@ -9,8 +9,8 @@ use offload::runtime::{self, MemoryKind, Queue};
 
 use super::Device;
 use super::kernel::Kernel;
-use super::storage::{Storage, address, pointer};
-use crate::registry;
+use super::storage::{Storage, address, copy_around};
+use crate::hardware;
 use crate::report::Result;
 
 /// Results of up to this size in all are fetched with a single wait.
@@ -115,7 +115,7 @@ impl Lane {
             address(to),
             hardware,
             address(from),
-            registry::host(),
+            hardware::host(),
             size,
         )?)
     }
@@ -155,7 +155,7 @@ impl Lane {
         Ok(runtime::copy(
             Some(self.busy_queue()),
             address(landing),
-            registry::host(),
+            hardware::host(),
             address(from),
             hardware,
             size,
@@ -240,26 +240,5 @@ impl Lane {
             self.private.used = 0;
             self.device.idle_lanes.lock().push(self);
         }
-    }
-}
-
-/// Copies host memory, leaving out the pointers at the rising addresses `untouched`.
-///
-/// # Safety
-/// Both ranges are valid, and do not overlap.
-#[inline]
-pub unsafe fn copy_around(to: usize, from: usize, size: usize, untouched: &[usize]) {
-    let mut done = 0;
-    let gaps = untouched
-        .iter()
-        .map(|&gap| (gap.saturating_sub(to), gap + size_of::<usize>() - to));
-    for (gap_start, gap_end) in gaps.chain([(size, size)]) {
-        if gap_start > done {
-            // SAFETY: this piece lies inside both ranges.
-            unsafe {
-                pointer(to + done).copy_from_nonoverlapping(pointer(from + done), gap_start - done)
-            };
-        }
-        done = gap_end;
     }
 }

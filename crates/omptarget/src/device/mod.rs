@@ -3,6 +3,7 @@
 mod environment;
 mod grid;
 mod host_call;
+mod host_kernel;
 mod kernel;
 mod lane;
 mod program;

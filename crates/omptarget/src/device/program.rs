@@ -11,7 +11,7 @@ use super::environment::{self, KernelEnvironment};
 use super::kernel::Kernel;
 use super::storage::{Storage, address};
 use super::{Device, Session};
-use crate::abi::{Entry, EntryKind};
+use crate::abi::{Entry, EntryKind, POINTER_BYTES};
 use crate::mapping::Mapping;
 use crate::registry::{self, Program};
 use crate::report::{Failure, Result, fail};
@@ -125,32 +125,35 @@ impl Device {
             }
         }
         if let Ok(global) = code.global("__omp_rtl_device_environment") {
-            indirect.sort_unstable();
-            indirect.dedup();
-            let table = indirect
-                .as_flattened()
-                .iter()
-                .flat_map(|word| word.to_ne_bytes())
-                .collect::<Vec<_>>();
-            if !table.is_empty() {
-                let storage = loaded.indirect_table.insert(Storage::new(
-                    self,
-                    MemoryKind::Device,
-                    table.len(),
-                )?);
-                session.upload_owned(storage.start, table)?;
-            }
-            let table = loaded
-                .indirect_table
-                .as_ref()
-                .map_or(0, |storage| storage.start);
-            let mut contents = environment::device(self, table, indirect.len());
-            contents.truncate(global.size());
-            session.upload_owned(global.address().as_ptr().expose_provenance(), contents)?;
+            loaded.indirect_table = self.write_environment(&mut session, &global, indirect)?;
         }
         session.finish()?;
         loaded.code = Some(code);
         Ok(loaded)
+    }
+
+    /// Fills in what the device runtime knows of this device. Returns the table of indirect calls
+    /// that it now points to.
+    fn write_environment(
+        &'static self,
+        session: &mut Session,
+        global: &runtime::Global,
+        mut indirect: Vec<[usize; 2]>,
+    ) -> Result<Option<Storage>> {
+        indirect.sort_unstable();
+        indirect.dedup();
+        let mut table = None;
+        if !indirect.is_empty() {
+            let words = indirect.as_flattened().iter();
+            let bytes: Vec<_> = words.flat_map(|word| word.to_ne_bytes()).collect();
+            let storage = table.insert(Storage::new(self, MemoryKind::Device, bytes.len())?);
+            session.upload_owned(storage.start, bytes)?;
+        }
+        let table_start = table.as_ref().map_or(0, |storage| storage.start);
+        let mut contents = environment::device(self, table_start, indirect.len());
+        contents.truncate(global.size());
+        session.upload_owned(global.address().get(), contents)?;
+        Ok(table)
     }
 
     fn choose_image(&self, program: Program) -> Result<&'static [u8]> {
@@ -186,7 +189,7 @@ impl Device {
                 self.number
             ));
         }
-        let on_device = global.address().as_ptr().expose_provenance();
+        let on_device = global.address().get();
         // The device reaches the host's variable through this pointer.
         if registry::shares_memory() && symbol.ends_with("_decl_tgt_ref_ptr") {
             session.upload(on_device, entry.address, entry.size)?;
@@ -207,17 +210,30 @@ impl Device {
         entry: &Entry,
         is_vtable: bool,
     ) -> Result<Vec<[usize; 2]>> {
-        const WORD: usize = size_of::<usize>();
         let Ok(global) = code.global(&entry.symbol()) else {
             return Ok(Vec::new());
         };
         let mut value = 0usize;
-        let from = global.address().as_ptr().expose_provenance();
-        session.download((&raw mut value).expose_provenance(), from, WORD, Vec::new())?;
+        let from = global.address().get();
+        session.download(
+            (&raw mut value).expose_provenance(),
+            from,
+            POINTER_BYTES,
+            Vec::new(),
+        )?;
         session.finish()?;
-        let slots = if is_vtable { entry.size / WORD } else { 1 };
+        let slots = if is_vtable {
+            entry.size / POINTER_BYTES
+        } else {
+            1
+        };
         Ok((0..slots)
-            .map(|slot| [entry.address + slot * WORD, value + slot * WORD])
+            .map(|slot| {
+                [
+                    entry.address + slot * POINTER_BYTES,
+                    value + slot * POINTER_BYTES,
+                ]
+            })
             .collect())
     }
 

@@ -7,8 +7,8 @@ use offload::profile::{Activity, Direction, Kind};
 use offload::runtime::Event;
 
 use super::Device;
-use super::lane::{Lane, copy_around};
-use super::storage::{Storage, pointer};
+use super::lane::Lane;
+use super::storage::{Storage, copy_around, pointer};
 use crate::report::{Result, fail};
 
 /// No mapped memory lies in the first page.

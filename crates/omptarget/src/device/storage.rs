@@ -6,6 +6,7 @@ use std::ptr;
 use offload::runtime::{self, Address, MemoryKind};
 
 use super::Device;
+use crate::abi::POINTER_BYTES;
 use crate::report::{Result, fail};
 
 /// No type is aligned more strictly in practice.
@@ -25,15 +26,32 @@ pub fn pointer(address: usize) -> *mut c_void {
     ptr::with_exposed_provenance_mut(address)
 }
 
+/// Copies host memory, leaving out the pointers at the rising addresses `untouched`.
+///
+/// # Safety
+/// Both ranges are valid, and do not overlap.
+#[inline]
+pub unsafe fn copy_around(to: usize, from: usize, size: usize, untouched: &[usize]) {
+    let mut done = 0;
+    let gaps = untouched
+        .iter()
+        .map(|&gap| (gap.saturating_sub(to), gap + POINTER_BYTES - to));
+    for (gap_start, gap_end) in gaps.chain([(size, size)]) {
+        if gap_start > done {
+            // SAFETY: this piece lies inside both ranges.
+            unsafe {
+                pointer(to + done).copy_from_nonoverlapping(pointer(from + done), gap_start - done)
+            };
+        }
+        done = gap_end;
+    }
+}
+
 impl Device {
     #[inline]
     pub fn allocate(&self, kind: MemoryKind, size: usize, alignment: usize) -> Result<usize> {
         if !self.is_host() {
-            return Ok(self
-                .hardware
-                .allocate(kind, size, alignment)?
-                .as_ptr()
-                .expose_provenance());
+            return Ok(self.hardware.allocate(kind, size, alignment)?.get());
         }
         // SAFETY: any size may be asked for.
         let block = unsafe {

@@ -5,8 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::device_of;
 use crate::construct::dump_table;
-use crate::registry;
 use crate::report::{TOPICS, fatal};
+use crate::{hardware, registry};
 
 const HOST_UID: &CStr = c"HOST";
 const INVALID_DEVICE: c_int = -2;
@@ -52,7 +52,7 @@ export! {
 
     fn __tgt_print_device_info(number: i64) -> c_int {
         let number = number.try_into().unwrap_or(c_int::MAX);
-        let hardware = device_of("__tgt_print_device_info", number).map_or(registry::host(), |device| device.hardware);
+        let hardware = device_of("__tgt_print_device_info", number).map_or(hardware::host(), |device| device.hardware);
         let text = format!("Device {number}: {:#?}\n", hardware.properties());
         // Through C's own buffer, so that it keeps its place in the program's output.
         // SAFETY: the format prints that many bytes.
@@ -69,7 +69,7 @@ export! {
     }
 
     fn __tgt_rtl_init() {
-        registry::host();
+        hardware::host();
     }
 
     /// The runtime lasts as long as the process, so there is only the profile to bring up to date.

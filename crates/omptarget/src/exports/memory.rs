@@ -144,7 +144,7 @@ export! {
         let Some(device) = device_of(ROUTINE, device) else { return host };
         let pinned = device.hardware.register(address(host), size, true);
         let pinned = pinned.map_err(|error| report::error(ROUTINE, &error.into())).ok().flatten();
-        pinned.map_or(0, |pinned| pinned.as_ptr().expose_provenance())
+        pinned.map_or(0, |pinned| pinned.get())
     }
 
     fn llvm_omp_target_unlock_mem(host: usize, device: c_int) {

@@ -8,8 +8,8 @@ use offload::runtime::{self, Queue};
 
 use super::{FAILURE, SUCCESS, device_of, status};
 use crate::device::address;
+use crate::hardware;
 use crate::libomp::{self, Dependence};
-use crate::registry;
 use crate::report::{Result, fail, traced};
 
 const MAX_DIMENSIONS: usize = 256;
@@ -27,7 +27,7 @@ impl End {
         if self.start == 0 {
             return Err(fail!("a pointer is null"));
         }
-        Ok(device.map_or(registry::host(), |device| device.hardware))
+        Ok(device.map_or(hardware::host(), |device| device.hardware))
     }
 }
 

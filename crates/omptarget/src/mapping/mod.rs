@@ -14,10 +14,9 @@ use rustix_futex_sync::Mutex;
 
 pub use table::Table;
 
+use crate::abi::POINTER_BYTES;
 use crate::device::{Session, Storage};
 use crate::report::{Described, Result, info};
-
-const POINTER_BYTES: usize = size_of::<usize>();
 
 /// Names a construct while it runs.
 #[derive(Clone, Copy, PartialEq)]

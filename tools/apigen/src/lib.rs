@@ -5,17 +5,19 @@ mod api;
 mod api_header;
 mod check;
 mod failures;
+mod link;
 mod model;
 mod print_header;
+mod query;
 mod reference;
 mod rust;
 mod source;
 mod text;
 
 use std::path::PathBuf;
-use std::{env, fs};
 
 pub use api::Api;
+pub use link::{link_as, link_shared_library};
 pub use model::Abi;
 pub use source::Mistake;
 
@@ -48,25 +50,4 @@ impl Api {
         };
         Abi::ALL.into_iter().flat_map(of_abi).collect()
     }
-}
-
-/// For the build script of an ABI's shared library: gives it LLVM's soname and symbol version.
-pub fn link_shared_library(abi: u32) -> Result<(), Box<dyn std::error::Error>> {
-    link_as(&format!("libLLVMOffload.so.{}.1", Abi::try_from(abi)?))
-}
-
-/// Like [`link_shared_library`], for any of our libraries.
-pub fn link_as(soname: &str) -> Result<(), Box<dyn std::error::Error>> {
-    let map = PathBuf::from(env::var("OUT_DIR")?).join("versions.map");
-    // The exports name the node themselves; listing them here would leave them unversioned.
-    fs::write(&map, format!("{SYMBOL_VERSION} {{ }};\n"))?;
-    println!("cargo::rerun-if-changed=build.rs");
-    println!(
-        "cargo::rustc-cdylib-link-arg=-Wl,--version-script={}",
-        map.display()
-    );
-    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,{soname}");
-    // Results and runtime threads outlive a `dlclose`.
-    println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
-    Ok(())
 }

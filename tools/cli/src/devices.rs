@@ -1,17 +1,18 @@
 //! `offload devices`.
 
 use std::io;
+use std::sync::Arc;
 
 use anyhow::Result;
-use offload::runtime::{BackendKind, Platform, Runtime};
+use offload::runtime::{Platform, Runtime};
 
 use crate::output::{self, Cell, Column, Document, Table};
 
 pub fn list(as_json: bool) -> Result<()> {
     let runtime = Runtime::start(|_| true);
-    let platforms: Vec<&Platform> = runtime.platforms().iter().map(AsRef::as_ref).collect();
+    let platforms = runtime.platforms();
     let document = Document {
-        tables: vec![devices(&platforms), missing(&platforms)],
+        tables: vec![devices(platforms), missing(platforms)],
         notes: Vec::new(),
     };
     let text = if as_json {
@@ -22,7 +23,7 @@ pub fn list(as_json: bool) -> Result<()> {
     output::print(text.as_bytes(), io::stdout())
 }
 
-fn devices(platforms: &[&Platform]) -> Table {
+fn devices(platforms: &[Arc<Platform>]) -> Table {
     const COLUMNS: &[Column] = &[
         Column("Device", "device"),
         Column("Target", "target"),
@@ -48,17 +49,13 @@ fn devices(platforms: &[&Platform]) -> Table {
     Table::new("Devices", "devices", COLUMNS, rows)
 }
 
-fn missing(platforms: &[&Platform]) -> Table {
+fn missing(platforms: &[Arc<Platform>]) -> Table {
     const COLUMNS: &[Column] = &[Column("Platform", "platform"), Column("Reason", "reason")];
-    let mut reasons = Vec::new();
-    for platform in platforms.iter().filter(|found| found.devices().is_empty()) {
+    let empty = platforms.iter().filter(|found| found.devices().is_empty());
+    let rows = empty.map(|platform| {
         let problem = platform.problem().map(offload::Error::details);
         let reason = problem.unwrap_or("the driver found no device");
-        reasons.push([platform.name(), reason]);
-    }
-    if !platforms.iter().any(|p| p.kind() == BackendKind::Cuda) {
-        reasons.push(["CUDA", "this release has no backend for NVIDIA GPUs"]);
-    }
-    let rows = reasons.iter().map(|row| row.map(Cell::text).into());
+        vec![Cell::text(platform.name()), Cell::text(reason)]
+    });
     Table::new("Not available", "unavailable", COLUMNS, rows)
 }

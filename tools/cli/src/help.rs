@@ -1,12 +1,13 @@
 //! Man pages and shell completions, made from the description of the arguments.
 
-use std::fs;
-use std::io::{self, Write};
 use std::path::Path;
+use std::{fs, io};
 
 use anyhow::{Context, Result};
 use clap::Command;
 use clap_complete::Shell;
+
+use crate::output;
 
 pub fn write_man_pages(command: Command, dir: &Path) -> Result<()> {
     fs::create_dir_all(dir)
@@ -19,6 +20,5 @@ pub fn print_completions(mut command: Command, shell: Shell) -> Result<()> {
     let mut script = Vec::new();
     let name = command.get_name().to_owned();
     clap_complete::generate(shell, &mut command, name, &mut script);
-    let written = io::stdout().write_all(&script);
-    written.context("cannot print the completions")
+    output::print(&script, io::stdout())
 }

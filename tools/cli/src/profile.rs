@@ -5,7 +5,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{self, Path};
 use std::process::ExitCode;
 use std::time::{SystemTime, UNIX_EPOCH};
-use std::{env, fs, io, iter};
+use std::{fs, io, iter};
 
 use anyhow::{Context, Result};
 
@@ -22,7 +22,7 @@ pub fn run(launch: &Launch, dir: &Path, output: Output) -> Result<ExitCode> {
     fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
     let run = run_name();
     command.env("LIBOMPTARGET_PROFILE", pattern(dir, &run)?);
-    if env::var_os(GRANULARITY).is_none_or(|value| value.is_empty()) {
+    if offload::environment::variable(GRANULARITY).is_none() {
         command.env(GRANULARITY, "0");
     }
 

@@ -17,13 +17,8 @@ pub fn run(project: &Project, suite_args: &[String], invoked_in: &Path) -> Resul
     packages::require(&[CLANG, LLD])?;
     eprintln!("Building the library and the suite");
     let library = Prefix::stage(project)?.library(Abi::V23);
-    let asked = suite_args
-        .iter()
-        .skip_while(|arg| *arg != "--device")
-        .nth(1);
-    let vendor = asked
-        .map(String::as_str)
-        .filter(|device| ["amdgpu", "cuda"].contains(device));
+    let asked = named_device(suite_args);
+    let vendor = asked.filter(|device| ["amdgpu", "cuda"].contains(device));
     let mut real = Gpu::real(project, &library)?;
     let is_suitable = |gpu: &Gpu| vendor.is_none_or(|vendor| vendor == gpu.backend());
     let gpu = match real.iter().position(is_suitable) {
@@ -53,4 +48,31 @@ pub fn run(project: &Project, suite_args: &[String], invoked_in: &Path) -> Resul
     eprintln!("The report is in {}", path.display());
     ensure!(status.success(), "the suite ended with {status}");
     Ok(())
+}
+
+/// As the suite reads it: in either spelling, and the last one counts.
+fn named_device(args: &[String]) -> Option<&str> {
+    let value = |index: usize| match args[index].as_str() {
+        "--device" => args.get(index + 1).map(String::as_str),
+        other => other.strip_prefix("--device="),
+    };
+    (0..args.len()).rev().find_map(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::named_device;
+
+    #[test]
+    fn the_device_is_found_however_it_is_spelled() {
+        for (line, device) in [
+            ("--light --device cuda", Some("cuda")),
+            ("--device=cuda --light", Some("cuda")),
+            ("--device cuda --device=host", Some("host")),
+            ("--filter device.", None),
+        ] {
+            let args: Vec<_> = line.split(' ').map(String::from).collect();
+            assert_eq!(named_device(&args), device, "{line}");
+        }
+    }
 }

@@ -9,13 +9,15 @@ use crate::process::CommandExt;
 use crate::project::files;
 
 /// Everything but the generated headers.
-const SOURCES: [&str; 6] = [
+const SOURCES: [&str; 8] = [
     "conformance/**/*.[ch]pp",
     "conformance/**/*.[ch]",
     "examples/**/*.[ch]",
     "include/offload/kernel.h",
     "include/offload/kernel/*.h",
-    "tools/bench/*.[ch]",
+    "tests/**/*.[ch]",
+    "tools/**/*.[ch]pp",
+    "tools/**/*.[ch]",
 ];
 
 pub fn run(check: bool) -> Result<()> {

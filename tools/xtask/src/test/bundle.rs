@@ -11,7 +11,7 @@ use runner::layout::Layout;
 use super::Context;
 use super::outcome::Outcome;
 use crate::process::CommandExt;
-use crate::project::{files, read_text};
+use crate::project::{files_in, read_text};
 
 /// What any machine with glibc has.
 const SYSTEM_LIBRARIES: [&str; 4] = [
@@ -122,10 +122,7 @@ fn says(report: Result<String>, texts: &[&str]) -> Result<()> {
 }
 
 fn needs_only_glibc(bundle: &Path) -> Result<()> {
-    let all = files(&format!(
-        "{}/**/*",
-        glob::Pattern::escape(&bundle.to_string_lossy())
-    ))?;
+    let all = files_in(bundle, "**/*")?;
     let is_elf = |file: &&PathBuf| fs::read(file).is_ok_and(|bytes| bytes.starts_with(b"\x7fELF"));
     let mut readelf = Command::new("readelf");
     let listing = readelf

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
+use runner::STRICT;
 use serde_json::Value;
 
 use super::Context;
@@ -15,7 +16,7 @@ use crate::install::{self, Abi, Library, Prefix};
 use crate::packages::{GXX, OFFLOAD_LINKER, OPENMP, PIP, Package, UNZIP};
 use crate::process::CommandExt;
 use crate::project::read_text;
-use crate::simulator::{PROCESSOR as AMD, STRICT};
+use crate::simulator::PROCESSOR as AMD;
 
 pub const NEEDS: &[Package] = &[GXX, OFFLOAD_LINKER, OPENMP, PIP, UNZIP];
 
@@ -73,7 +74,7 @@ impl Examples {
         let program = compiler.step(&source(name), self.dir.join(name), &["-loffload"]);
         let mut command = Command::new(program.build()?);
         command.load_from(&[self.prefix.simulator_dir(), self.library.dir.clone()]);
-        command.envs([STRICT, ("CUDA_SIM_STRICT", "1")]);
+        command.envs(STRICT);
         // The simulated CUDA driver runs these builds in place of the PTX.
         command
             .env("CUDA_SIM_KERNELS", "*.gcc")

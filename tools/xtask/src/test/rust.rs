@@ -39,7 +39,7 @@ fn api_on_every_platform(project: &Project, outcome: &mut Outcome) -> Result<()>
     let simulated = |program: &Path| {
         let mut command = Command::new(program);
         command.load_from(&drivers);
-        command.envs([simulator::STRICT, ("CUDA_SIM_STRICT", "1")]);
+        command.envs(runner::STRICT);
         command.env("HSA_SIM_GPUS", [amd; 2].join(","));
         command.env("CUDA_SIM_GPUS", [nvidia; 2].join(","));
         command.env("CUDA_SIM_KERNELS", dir.join("*.host"));

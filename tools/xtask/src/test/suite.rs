@@ -6,13 +6,13 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
+use runner::STRICT;
 
 use super::Context;
 use super::outcome::{Line, Outcome};
 use crate::gpu::Gpu;
 use crate::install::{Abi, Library};
 use crate::project::{Project, read_text};
-use crate::simulator::STRICT;
 use crate::suite::Suite;
 
 /// The groups that are about what kernels compute.
@@ -158,9 +158,7 @@ fn ours(context: &Context, abi: Abi, device: &str) -> Result<Suite> {
 
 fn strict(suite: &Suite, wrapper: &[&str], device: &str) -> Command {
     let mut command = suite.command(wrapper);
-    command
-        .args(["--device", device])
-        .envs([STRICT, ("CUDA_SIM_STRICT", "1")]);
+    command.args(["--device", device]).envs(STRICT);
     command
 }
 

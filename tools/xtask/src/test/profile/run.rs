@@ -15,7 +15,6 @@ use crate::gpu::Gpu;
 use crate::install::{Abi, Library};
 use crate::process::CommandExt;
 use crate::project::{Project, files, stem};
-use crate::simulator::STRICT;
 
 pub const PROFILE: &str = "LIBOMPTARGET_PROFILE";
 pub const GRANULARITY: &str = "LIBOMPTARGET_PROFILE_GRANULARITY";
@@ -105,7 +104,7 @@ impl Setup<'_> {
         let mut command = Command::new(program);
         command.arg(dir).args([self.device.argument(), name]);
         command.arg(repetitions.to_string());
-        command.env_clear().envs([STRICT]);
+        command.env_clear().envs(runner::STRICT);
         command.load_from(&self.scenarios.search_path);
         Scenario {
             scenarios: self.scenarios,

@@ -1,0 +1,28 @@
+//! The link arguments of our shared libraries, for their build scripts.
+
+use std::error::Error;
+use std::path::PathBuf;
+use std::{env, fs};
+
+use crate::{Abi, SYMBOL_VERSION};
+
+/// Gives an ABI's shared library LLVM's soname and symbol version.
+pub fn link_shared_library(abi: u32) -> Result<(), Box<dyn Error>> {
+    link_as(&format!("libLLVMOffload.so.{}.1", Abi::try_from(abi)?))
+}
+
+/// Like [`link_shared_library`], for any of our libraries.
+pub fn link_as(soname: &str) -> Result<(), Box<dyn Error>> {
+    let map = PathBuf::from(env::var("OUT_DIR")?).join("versions.map");
+    // The exports name the node themselves; listing them here would leave them unversioned.
+    fs::write(&map, format!("{SYMBOL_VERSION} {{ }};\n"))?;
+    println!("cargo::rerun-if-changed=build.rs");
+    println!(
+        "cargo::rustc-cdylib-link-arg=-Wl,--version-script={}",
+        map.display()
+    );
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,{soname}");
+    // Results and runtime threads outlive a `dlclose`.
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-z,nodelete");
+    Ok(())
+}

@@ -8,7 +8,7 @@ use offload::profile::{KernelName, Kind};
 use super::environment::LaunchEnvironment;
 use super::kernel::{Parameters, add_environment};
 use super::{Device, Session, host_call};
-use crate::abi::Convention;
+use crate::abi::{Convention, KernelArgs};
 use crate::registry;
 use crate::report::{Result, Topic, fail, info};
 
@@ -63,7 +63,7 @@ impl Session {
     pub(super) fn run_on_host(
         &self,
         key: usize,
-        convention: Convention,
+        args: &KernelArgs,
         parameters: &mut Parameters,
     ) -> Result {
         let kernel = host_kernel(self.device, key)?;
@@ -74,9 +74,9 @@ impl Session {
                 self.device.number, "Launching kernel {name} on the calling thread"
             );
         }
-        add_environment(parameters, convention, LaunchEnvironment::ABSENT);
+        add_environment(parameters, args.convention(), LaunchEnvironment::ABSENT);
         let (slots, mut array): (Parameters, _);
-        let values = if convention == Convention::Clang23 {
+        let values = if args.convention() == Convention::Clang23 {
             slots = parameters
                 .iter_mut()
                 .map(|value| ptr::from_mut(value).expose_provenance())

@@ -106,7 +106,7 @@ impl Session {
         parameters: &mut Parameters,
     ) -> Result {
         if self.device.is_host() {
-            self.run_on_host(key, args.convention(), parameters)
+            self.run_on_host(key, args, parameters)
         } else {
             self.launch_on_gpu(key, args, has_teams, parameters)
         }

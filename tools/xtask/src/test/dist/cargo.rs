@@ -30,6 +30,10 @@ fn project(setup: &Setup) -> Result<()> {
 }
 
 fn command(setup: &Setup) -> Result<()> {
+    // Users share a build directory, where `cargo install` would take an earlier commit's build for
+    // this one's: it does not look for changes in its own clones.
+    let manifest = "--manifest-path=clone/Cargo.toml";
+    setup.read("cargo", ["clean", "--workspace", manifest])?;
     let mut cargo = setup.user.command("cargo");
     cargo.args(["install", "--debug", "--config", CARGO_CONFIG]);
     cargo.args(["--git", &url(setup), "offload-cli"]).read()?;
@@ -50,5 +54,10 @@ fn command(setup: &Setup) -> Result<()> {
     let advice = format!("`cargo xtask install --prefix '{}'`", prefix.display());
     let advises = String::from_utf8_lossy(&output.stderr).contains(&advice);
     ensure!(advises && !output.status.success(), "run gave {output:?}");
-    Ok(())
+
+    // The advice would put these same libraries there, after a long build.
+    std::os::unix::fs::symlink(setup.prefix.join("lib"), prefix.join("lib"))?;
+    let examples = setup.clone.join("examples");
+    let program = setup.build_with_pkg_config(&setup.prefix.join("lib/pkgconfig"), &examples)?;
+    setup.profiles_a_kernel(&offload, &program)
 }

@@ -24,6 +24,22 @@ impl LaunchSize {
         dynamic_memory: 0,
         cooperative: false,
     };
+
+    #[inline]
+    pub(crate) fn group_count(&self) -> u64 {
+        product(self.groups)
+    }
+
+    #[inline]
+    pub(crate) fn group_threads(&self) -> u64 {
+        product(self.group_size)
+    }
+}
+
+/// A count that saturates would take centuries to reach.
+#[inline]
+fn product([x, y, z]: [u32; 3]) -> u64 {
+    (u64::from(x) * u64::from(y)).saturating_mul(z.into())
 }
 
 /// A kernel of a loaded module.

@@ -11,6 +11,10 @@ use crate::Result;
 use crate::backend::trouble;
 use crate::sync::Mutex;
 
+// Newer than the header that the bindings follow. They have the agent in the same place.
+const HARDWARE_EXCEPTION_EVENT: u32 = 1;
+const MEMORY_ERROR_EVENT: u32 = 2;
+
 /// The memory fault handler cannot be unregistered, so it finds its GPUs here.
 static WATCHED: Mutex<Vec<Weak<Health>>> = Mutex::new(Vec::new());
 
@@ -82,8 +86,7 @@ unsafe extern "C" fn on_system_event(
     let address = event.memory_fault.virtual_address;
     let fault = match event.event_type {
         HSA_AMD_GPU_MEMORY_FAULT_EVENT => Fault::Memory { address },
-        // Later runtimes report resets and memory errors here too, with the agent in the same place.
-        1 | 2 => Fault::Hardware,
+        HARDWARE_EXCEPTION_EVENT | MEMORY_ERROR_EVENT => Fault::Hardware,
         _ => return HSA_STATUS_ERROR,
     };
     let mut status = HSA_STATUS_ERROR;

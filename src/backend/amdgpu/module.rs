@@ -37,13 +37,7 @@ pub struct Executable {
 impl Executable {
     pub fn load(gpu: Arc<AmdGpu>, code: CodeObject, bytes: &[u8]) -> Result<Self> {
         let mut image = vec![0u64; bytes.len().div_ceil(8)];
-        // SAFETY: `image` is at least as long as `bytes`.
-        unsafe {
-            image
-                .as_mut_ptr()
-                .cast::<u8>()
-                .copy_from(bytes.as_ptr(), bytes.len())
-        };
+        bytemuck::cast_slice_mut(&mut image)[..bytes.len()].copy_from_slice(bytes);
         let mut executable = Self {
             gpu,
             code,

@@ -7,10 +7,10 @@ use std::sync::{Arc, OnceLock};
 use cuda_sys::*;
 
 use super::driver::{Driver, cuda, is_inherited, output};
-use super::marker::Spares;
 use super::memory::Releases;
 use crate::backend::{BackendKind, fork, trouble};
 use crate::error::error;
+use crate::sync::Mutex;
 use crate::{Error, Result};
 
 pub struct Context {
@@ -23,6 +23,28 @@ pub struct Context {
     handle: OnceLock<CUcontext>,
     /// The first error after which the driver refuses all work.
     fault: OnceLock<CUresult>,
+}
+
+/// Its unused handles. There are no more events than were ever in use at once.
+#[derive(Default)]
+pub struct Spares {
+    /// Without timing, then with it.
+    pub events: [Mutex<Vec<CUevent>>; 2],
+    pub streams: Mutex<Vec<CUstream>>,
+}
+
+impl Spares {
+    /// The context is current.
+    fn destroy(&self, api: &Api) {
+        for event in self.events.iter().flat_map(|pool| pool.lock().split_off(0)) {
+            // SAFETY: a spare handle is alive and unused.
+            unsafe { (api.cuEventDestroy_v2)(event) };
+        }
+        for stream in self.streams.lock().drain(..) {
+            // SAFETY: as above.
+            unsafe { (api.cuStreamDestroy_v2)(stream) };
+        }
+    }
 }
 
 impl Deref for Context {

@@ -7,11 +7,11 @@ use std::sync::{Arc, OnceLock};
 
 use cuda_sys::*;
 
+use super::channel::Channel;
 use super::clock::Clock;
 use super::context::Context;
 use super::driver::{cuda, output};
 use super::function::Entry;
-use super::marker::Channel;
 use super::memory::Unused;
 use super::module::CudaModule;
 use super::pins::Pins;

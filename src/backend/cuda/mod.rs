@@ -1,5 +1,6 @@
 //! NVIDIA GPUs, through the CUDA driver.
 
+mod channel;
 mod clock;
 mod context;
 mod driver;
@@ -10,6 +11,7 @@ mod memory;
 mod module;
 mod pins;
 mod properties;
+mod spin;
 mod stream;
 
 use std::sync::Arc;

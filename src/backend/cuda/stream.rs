@@ -11,11 +11,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use cuda_sys::*;
 
+use super::channel::Channel;
 use super::clock::Stopwatch;
 use super::driver::{cuda, is_inherited};
 use super::function::{self, Entry};
 use super::gpu::CudaGpu;
-use super::marker::{Channel, Marker, SpareMarkers, Timing};
+use super::marker::{Marker, SpareMarkers, Timing};
 use crate::backend::staging::{MAX_SMALL_BYTES, Staging};
 use crate::backend::{Address, Command, Fence, Module, Progress, Stream, Submission, Timestamp};
 use crate::error::error;

@@ -61,7 +61,7 @@ impl GridKernel {
             function: self.function,
             size,
             arguments,
-            count: product(size.groups),
+            count: size.group_count(),
             taken: AtomicU64::new(0),
             failure: OnceLock::new(),
         };
@@ -76,7 +76,7 @@ impl GridKernel {
     }
 
     fn spread(&self, launch: &Launch<'_>, width: u64, memory: &mut AlignedBytes) {
-        let group_threads = product(launch.size.group_size);
+        let group_threads = launch.size.group_threads();
         let expected = (self.picoseconds_per_thread.load(Relaxed))
             .saturating_mul(launch.count)
             .saturating_mul(group_threads);
@@ -99,11 +99,6 @@ impl GridKernel {
             self.picoseconds_per_thread.store(each, Relaxed);
         }
     }
-}
-
-/// A count that saturates would take centuries to reach.
-fn product([x, y, z]: [u32; 3]) -> u64 {
-    (u64::from(x) * u64::from(y)).saturating_mul(z.into())
 }
 
 /// Made only by [`GridKernel::run`], under its promises. Groups are numbered with x changing fastest.

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::Kernel;
-use super::limits::{group_threads, product};
 use crate::Result;
 use crate::backend::{self, Command, Entry, Stream, with_stream};
 use crate::error::ensure;
@@ -77,10 +76,10 @@ impl Kernel {
 }
 
 fn kind(name: &'static KernelName, size: &LaunchSize) -> Kind {
-    let threads = group_threads(size).try_into().unwrap_or(u32::MAX);
+    let threads = size.group_threads().try_into().unwrap_or(u32::MAX);
     Kind::Kernel {
         name,
-        teams: product(size.groups),
+        teams: size.group_count(),
         threads,
     }
 }

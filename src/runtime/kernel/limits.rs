@@ -58,7 +58,7 @@ impl Limits {
         let [x, y, z] = size.groups.map(|groups| groups.wrapping_sub(1));
         x < self.any_groups[0]
             && (y | z) < self.any_groups[1]
-            && group_threads(size).wrapping_sub(1) < self.any_shape
+            && size.group_threads().wrapping_sub(1) < self.any_shape
             && size.group_size[2] <= self.group[2]
             && size.dynamic_memory as u64 <= self.dynamic_memory
             && !size.cooperative
@@ -81,7 +81,7 @@ impl Kernel {
             ..*size
         };
         self.check_size_slowly(&one_group)?;
-        let threads = group_threads(size) as u32;
+        let threads = size.group_threads() as u32;
         device
             .backend
             .resident_groups(&self.code, threads, size.dynamic_memory)
@@ -109,7 +109,7 @@ impl Kernel {
 
     #[cold]
     fn check_size_slowly(&self, size: &LaunchSize) -> Result<()> {
-        let (name, limits, threads) = (&self.code.name, &self.limits, group_threads(size));
+        let (name, limits, threads) = (&self.code.name, &self.limits, size.group_threads());
         let LaunchSize {
             groups, group_size, ..
         } = size;
@@ -141,7 +141,7 @@ impl Kernel {
             if limits_groups { "groups" } else { "in all" }
         );
         if size.cooperative {
-            let (given, limit) = (product(*groups), self.max_cooperative_groups(size)?);
+            let (given, limit) = (size.group_count(), self.max_cooperative_groups(size)?);
             ensure!(
                 given <= limit.into(),
                 InvalidArgument,
@@ -151,15 +151,4 @@ impl Kernel {
         }
         self.check_memory(size.dynamic_memory)
     }
-}
-
-#[inline]
-pub fn product(dimensions: [u32; 3]) -> u64 {
-    let [x, y, z] = dimensions.map(u64::from);
-    (x * y).saturating_mul(z)
-}
-
-#[inline]
-pub fn group_threads(size: &LaunchSize) -> u64 {
-    product(size.group_size)
 }

@@ -30,7 +30,7 @@ struct Locks {
 
 thread_local! {
     /// Has no destructor, since exit handlers may fork after those have run.
-static HELD: Cell<Option<ManuallyDrop<Box<Locks>>>> = const { Cell::new(None) };
+    static HELD: Cell<Option<ManuallyDrop<Box<Locks>>>> = const { Cell::new(None) };
 }
 
 pub fn watch() {

@@ -170,3 +170,33 @@ CASE(counts, host_data_may_change_once_it_has_been_entered) {
 #pragma omp target exit data map(from : a)
   CHECK(counts_from(0, a, COUNT));
 }
+
+// `count` is what the plain reference count must be.
+static void take_random_steps(int *x, int *count, int holds, unsigned *seed) {
+  for (int step = 0; step < (holds ? 6 : 300); step++) {
+    *seed = *seed * 1103515245 + 12345;
+    unsigned choice = (*seed >> 16) % 16;
+    if (choice < 6) {
+#pragma omp target enter data map(alloc : x[0 : 1])
+      ++*count;
+    } else if (choice < 12) {
+#pragma omp target exit data map(release : x[0 : 1])
+      *count -= *count > 0;
+    } else if (choice < 14) {
+#pragma omp target map(alloc : x[0 : 1])
+      *x = 1;
+    } else if (choice == 14) {
+#pragma omp target exit data map(delete : x[0 : 1])
+      *count = 0;
+    } else if (holds < 2) {
+#pragma omp target data map(ompx_hold, alloc : x[0 : 1])
+      take_random_steps(x, count, holds + 1, seed);
+    }
+    EQUAL(is_present(x), *count + holds > 0);
+  }
+}
+
+CASE(counts, follow_a_model_through_random_steps) {
+  int x, count = 0;
+  take_random_steps(&x, &count, 0, &(unsigned){1});
+}

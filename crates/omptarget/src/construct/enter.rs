@@ -198,6 +198,18 @@ impl Construct<'_> {
                     is_counted: true,
                 }));
             };
+            if mapping.contains(&item.range)
+                && item.counts_in(&mapping)
+                && !item.has(MapType::HOLD)
+                && !Topic::Found.is_wanted()
+                && mapping.extra.try_add()
+            {
+                return Ok(Some(Acquired {
+                    mapping,
+                    is_new: false,
+                    is_counted: true,
+                }));
+            }
             let mut state = mapping.state.lock();
             let is_new = match state.phase {
                 Phase::Leaving(_) => {

@@ -99,7 +99,20 @@ impl Construct<'_> {
             let Some(mapping) = &item.mapping else {
                 continue;
             };
-            let mut state = mapping.state.lock();
+            if !item.kind.intersects(MapType::DELETE | MapType::HOLD) {
+                match release {
+                    Release::OnlyLast if mapping.extra.exist() => {
+                        released.has_kept = true;
+                        continue;
+                    }
+                    Release::All if mapping.extra.try_remove() => {
+                        item.is_counted = false;
+                        continue;
+                    }
+                    _ => {}
+                }
+            }
+            let mut state = mapping.lock_counts();
             let own = *count(&mut state, item);
             let dropped = if item.has(MapType::DELETE) {
                 own
@@ -117,7 +130,7 @@ impl Construct<'_> {
                 drop(state);
                 self.owned.push(mapping.clone());
             } else {
-                drop(state);
+                mapping.unlock_counts(state);
             }
             item.is_counted = false;
         }

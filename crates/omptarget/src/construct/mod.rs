@@ -190,7 +190,7 @@ pub fn dump_table(device: &Device) {
         mappings.len()
     ));
     for mapping in mappings {
-        let state = mapping.state.lock();
+        let state = mapping.lock_counts();
         let counts = match mapping.is_permanent() {
             true => "permanent".to_owned(),
             false => format!(

@@ -1,5 +1,6 @@
 //! Host data that is present on a device.
 
+mod extra;
 mod listing;
 mod table;
 
@@ -10,8 +11,9 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Weak};
 
 use offload::runtime::Event;
-use rustix_futex_sync::Mutex;
+use rustix_futex_sync::{Mutex, MutexGuard};
 
+use extra::ExtraReferences;
 pub use table::Table;
 
 use crate::abi::POINTER_BYTES;
@@ -44,6 +46,7 @@ pub enum Origin {
 
 pub struct State {
     pub phase: Phase,
+    /// Without the extra ones, unless it comes from [`Mapping::lock_counts`].
     pub references: usize,
     /// Those of `ompx_hold`, which `delete` leaves alone.
     pub held_references: usize,
@@ -62,6 +65,7 @@ pub struct Mapping {
     /// Copied, since the code that mapped it may be unloaded.
     pub name: Option<Box<str>>,
     pub state: Mutex<State>,
+    pub extra: ExtraReferences,
     /// Whether a pointer in it was ever attached. Copies of other mappings need not take the lock.
     has_pointers: AtomicBool,
     _storage: Option<Storage>,
@@ -84,6 +88,7 @@ impl Mapping {
             origin,
             name,
             state: State::new(Phase::Arriving(maker)),
+            extra: ExtraReferences::default(),
             has_pointers: AtomicBool::new(false),
             _storage: Some(storage),
         }
@@ -103,9 +108,26 @@ impl Mapping {
             origin,
             name: name.map(Into::into),
             state: State::new(Phase::Present),
+            extra: ExtraReferences::default(),
             has_pointers: AtomicBool::new(false),
             _storage: None,
         })
+    }
+
+    /// The state, with every reference in it.
+    #[inline]
+    pub fn lock_counts(&self) -> MutexGuard<'_, State> {
+        let mut state = self.state.lock();
+        state.references += self.extra.forbid();
+        state
+    }
+
+    /// Follows [`Self::lock_counts`], if a reference is left.
+    #[inline]
+    pub fn unlock_counts(&self, state: MutexGuard<'_, State>) {
+        if state.phase == Phase::Present && state.filled.is_none() {
+            self.extra.allow();
+        }
     }
 
     #[inline]

@@ -10,8 +10,9 @@ use super::Mapping;
 
 const LONGEST_RUN: usize = 64;
 
-/// The end is repeated here so that a search need not visit each mapping.
+/// The bounds are repeated here so that a search visits only the mapping that it finds.
 struct Entry {
+    start: usize,
     end: usize,
     mapping: Arc<Mapping>,
 }
@@ -38,30 +39,41 @@ impl Listing {
     /// The mapping that holds `address`, or else the next one above it.
     #[inline]
     pub fn at_or_above(&self, address: usize) -> Option<&Arc<Mapping>> {
+        self.entry_at_or_above(address).map(|entry| &entry.mapping)
+    }
+
+    #[inline]
+    fn entry_at_or_above(&self, address: usize) -> Option<&Entry> {
         let (run, index) = self.place(address.checked_add(1)?)?;
         let in_next_run = || self.0.get(run + 1)?.entries.first();
-        let entry = self.0[run].entries.get(index).or_else(in_next_run)?;
-        Some(&entry.mapping)
+        self.0[run].entries.get(index).or_else(in_next_run)
     }
 
     /// The lowest mapping that overlaps the range.
     #[inline]
     pub fn overlapping(&self, range: &Range<usize>) -> Option<&Arc<Mapping>> {
-        self.at_or_above(range.start)
-            .filter(|mapping| mapping.host.start < range.end)
+        let entry = self.entry_at_or_above(range.start)?;
+        (entry.start < range.end).then_some(&entry.mapping)
     }
 
     /// It must overlap no other.
     #[inline]
     pub fn insert(&mut self, mapping: Arc<Mapping>) {
-        let end = mapping.host.end;
+        let Range { start, end } = mapping.host;
         let (run, index) = self.place(end).unwrap_or_else(|| {
             let (bound, entries) = (usize::MAX, Vec::new());
             self.0.push(Run { bound, entries });
             (0, 0)
         });
         let entries = &mut self.0[run].entries;
-        entries.insert(index, Entry { end, mapping });
+        entries.insert(
+            index,
+            Entry {
+                start,
+                end,
+                mapping,
+            },
+        );
         if entries.len() == LONGEST_RUN {
             let entries: Vec<_> = entries.drain(..LONGEST_RUN / 2).collect();
             let bound = entries[entries.len() - 1].end;

@@ -17,7 +17,7 @@ use crate::packages::{self, CLANG, HSA_HEADERS, LLD, Package};
 use crate::process::{CommandExt, cargo};
 use crate::project::{Project, create_dir};
 use crate::suite::{self, Suite};
-use crate::{bench, cuda_simulator, simulator};
+use crate::{bench, cuda_simulator, hsa_simulator};
 
 pub const NEEDS: &[&[Package]] = &[&[CLANG, LLD, HSA_HEADERS], programs::NEEDS];
 
@@ -127,9 +127,9 @@ fn add_libraries(project: &Project, prefix: &Prefix, layout: &Layout) -> Result<
         strip(&library, &inside(&layout.libraries(), &library))?;
     }
     let hsa = (
-        simulator::build(project)?,
-        simulator::SONAME,
-        simulator::LINK_NAME,
+        hsa_simulator::build(project)?,
+        hsa_simulator::SONAME,
+        hsa_simulator::LINK_NAME,
     );
     let cuda = (
         cuda_simulator::build(project)?,
@@ -151,7 +151,7 @@ fn add_conformance(
     layout: &Layout,
 ) -> Result<()> {
     for abi in Abi::ALL {
-        let suite = Suite::build(project, &prefix.library(abi), &Gpu::simulated(project)?)?;
+        let suite = Suite::build(project, &prefix.library(abi), &Gpu::simulated_amd(project)?)?;
         add_programs(suite.dir(), |_| true, &layout.suite(abi.number()))?;
     }
     let mut images = suite::build_kernels(project)?;

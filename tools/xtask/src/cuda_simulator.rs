@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use crate::compile::Compiler;
 use crate::project::{Project, files};
-use crate::{nvidia, simulator};
+use crate::{hsa_simulator, nvidia};
 
 pub const SONAME: &str = "libcuda.so.1";
 /// The only name under which LLVM 22 looks for the driver.
@@ -21,5 +21,5 @@ pub fn build(project: &Project) -> Result<PathBuf> {
     let compiler = compiler.flags(["-Wl,-Bsymbolic"]);
     let sources = files("conformance/cuda-sim/driver/*.c")?;
     let dir = project.output_dir("cuda-sim")?;
-    simulator::build_driver(compiler, sources, dir, [SONAME, LINK_NAME])
+    hsa_simulator::build_driver(compiler, sources, dir, [SONAME, LINK_NAME])
 }

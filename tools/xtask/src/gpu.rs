@@ -11,12 +11,12 @@ use crate::install::{self, Library};
 use crate::packages::{self, HSA_HEADERS};
 use crate::process::CommandExt;
 use crate::project::Project;
-use crate::{cuda_simulator, nvidia, simulator};
+use crate::{cuda_simulator, hsa_simulator, nvidia};
 
 pub enum Gpu {
-    Real { processor: String, product: String },
+    RealAmd { processor: String, product: String },
     RealNvidia { product: String },
-    Simulated { driver_dir: PathBuf },
+    SimulatedAmd { driver_dir: PathBuf },
     SimulatedNvidia { driver_dir: PathBuf },
 }
 
@@ -44,7 +44,8 @@ impl Gpu {
                 lines.find_map(|line| line.strip_prefix(platform)?.split_once('\t'))?;
             Some((name.into(), product.into()))
         };
-        let amd = first("AMDGPU\t").map(|(processor, product)| Self::Real { processor, product });
+        let amd =
+            first("AMDGPU\t").map(|(processor, product)| Self::RealAmd { processor, product });
         let nvidia = first("CUDA\t").map(|(_, product)| Self::RealNvidia { product });
         Ok(amd.into_iter().chain(nvidia).collect())
     }
@@ -57,13 +58,13 @@ impl Gpu {
         }
         // Only now: the package brings Debian's HSA runtime, which could displace a user's own.
         packages::require(&[HSA_HEADERS])?;
-        Self::simulated(project)
+        Self::simulated_amd(project)
     }
 
     /// The simulated AMD GPU, and no other whatever this machine has.
-    pub fn simulated(project: &Project) -> Result<Self> {
-        let driver_dir = only_drivers(project, "amd", &[simulator::build(project)?])?;
-        Ok(Self::Simulated { driver_dir })
+    pub fn simulated_amd(project: &Project) -> Result<Self> {
+        let driver_dir = only_drivers(project, "amd", &[hsa_simulator::build(project)?])?;
+        Ok(Self::SimulatedAmd { driver_dir })
     }
 
     /// The simulated NVIDIA GPU, and no other.
@@ -74,7 +75,10 @@ impl Gpu {
 
     /// The simulated NVIDIA GPU, listed after the simulated AMD one.
     pub fn simulated_pair(project: &Project) -> Result<Self> {
-        let simulators = [simulator::build(project)?, cuda_simulator::build(project)?];
+        let simulators = [
+            hsa_simulator::build(project)?,
+            cuda_simulator::build(project)?,
+        ];
         let driver_dir = only_drivers(project, "both", &simulators)?;
         Ok(Self::SimulatedNvidia { driver_dir })
     }
@@ -83,24 +87,24 @@ impl Gpu {
     pub fn backend(&self) -> &'static str {
         match self {
             Self::RealNvidia { .. } | Self::SimulatedNvidia { .. } => "cuda",
-            Self::Real { .. } | Self::Simulated { .. } => "amdgpu",
+            Self::RealAmd { .. } | Self::SimulatedAmd { .. } => "amdgpu",
         }
     }
 
     pub fn compiler(&self) -> Compiler {
         match self {
-            Self::Real { processor, .. } => Compiler::real_amdgpu(processor),
+            Self::RealAmd { processor, .. } => Compiler::real_amdgpu(processor),
             // PTX, which the driver compiles for any later GPU.
             Self::RealNvidia { .. } | Self::SimulatedNvidia { .. } => Compiler::nvptx("sm_70"),
-            Self::Simulated { .. } => Compiler::amdgpu(simulator::PROCESSOR),
+            Self::SimulatedAmd { .. } => Compiler::amdgpu(hsa_simulator::PROCESSOR),
         }
     }
 
     /// Where the loader must look for a program to get `library` and this GPU.
     pub fn search_path(&self, library: &Library) -> Vec<PathBuf> {
         match self {
-            Self::Real { .. } | Self::RealNvidia { .. } => vec![library.dir.clone()],
-            Self::Simulated { driver_dir } | Self::SimulatedNvidia { driver_dir } => {
+            Self::RealAmd { .. } | Self::RealNvidia { .. } => vec![library.dir.clone()],
+            Self::SimulatedAmd { driver_dir } | Self::SimulatedNvidia { driver_dir } => {
                 vec![driver_dir.clone(), library.dir.clone()]
             }
         }
@@ -114,8 +118,8 @@ pub fn only_drivers(project: &Project, name: &str, simulators: &[PathBuf]) -> Re
     let empty = dir.join("empty");
     fs::write(&empty, "")?;
     for driver in [
-        simulator::SONAME,
-        simulator::LINK_NAME,
+        hsa_simulator::SONAME,
+        hsa_simulator::LINK_NAME,
         cuda_simulator::SONAME,
         cuda_simulator::LINK_NAME,
     ] {
@@ -129,7 +133,7 @@ pub fn only_drivers(project: &Project, name: &str, simulators: &[PathBuf]) -> Re
 impl fmt::Display for Gpu {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Real { processor, product } => {
+            Self::RealAmd { processor, product } => {
                 write!(
                     f,
                     "Running on this machine's AMD GPU: {product} ({processor})."
@@ -138,10 +142,10 @@ impl fmt::Display for Gpu {
             Self::RealNvidia { product } => {
                 write!(f, "Running on this machine's NVIDIA GPU: {product}.")
             }
-            Self::Simulated { .. } => write!(
+            Self::SimulatedAmd { .. } => write!(
                 f,
                 "No AMD GPU was found: running on a simulated {}. Its times are not a real GPU's.",
-                simulator::PROCESSOR
+                hsa_simulator::PROCESSOR
             ),
             Self::SimulatedNvidia { .. } => write!(
                 f,

@@ -10,7 +10,7 @@ use crate::compile::Compiler;
 use crate::packages::{self, HSA_HEADERS};
 use crate::process::{CommandExt, cargo};
 use crate::project::{Project, create_dir, files};
-use crate::{cuda_simulator, nvidia, simulator};
+use crate::{cuda_simulator, hsa_simulator, nvidia};
 
 const LINK_NAME: &str = "libLLVMOffload.so";
 const OPENMP_LINK_NAME: &str = "libomptarget.so";
@@ -205,9 +205,9 @@ pub fn install(project: &Project, dir: PathBuf, with_simulator: bool) -> Result<
         let dir = prefix.simulator_dir();
         for (built, soname, link_name) in [
             (
-                simulator::build(project)?,
-                simulator::SONAME,
-                simulator::LINK_NAME,
+                hsa_simulator::build(project)?,
+                hsa_simulator::SONAME,
+                hsa_simulator::LINK_NAME,
             ),
             (
                 cuda_simulator::build(project)?,

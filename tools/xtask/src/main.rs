@@ -12,12 +12,12 @@ mod fetch;
 mod format;
 mod fuzz;
 mod gpu;
+mod hsa_simulator;
 mod install;
 mod nvidia;
 mod openmp;
 mod packages;
 mod project;
-mod simulator;
 mod suite;
 mod test;
 

@@ -91,9 +91,9 @@ pub fn build_for_real_amdgpu(dir: &Path, processor: &str) -> Result<Vec<PathBuf>
 pub fn add_kernels(project: &Project, gpu: &Gpu) -> Result<()> {
     let dir = project.output_dir("kernels")?;
     let steps = match gpu {
-        Gpu::Real { processor, .. } => amd_steps(&dir, processor, gpu.compiler())?,
+        Gpu::RealAmd { processor, .. } => amd_steps(&dir, processor, gpu.compiler())?,
         Gpu::RealNvidia { .. } | Gpu::SimulatedNvidia { .. } => nvidia_steps(project, &dir)?,
-        Gpu::Simulated { .. } => Vec::new(),
+        Gpu::SimulatedAmd { .. } => Vec::new(),
     };
     compile::build(steps).map(drop)
 }

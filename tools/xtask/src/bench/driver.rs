@@ -9,7 +9,7 @@ use crate::compile::Compiler;
 use crate::gpu::only_drivers;
 use crate::nvidia::Nvptx;
 use crate::project::Project;
-use crate::{cuda_simulator, simulator};
+use crate::{cuda_simulator, hsa_simulator};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Driver {
@@ -46,7 +46,7 @@ impl Driver {
     /// A directory that gives a program this driver and no other.
     pub fn build(self, project: &Project) -> Result<PathBuf> {
         match self {
-            Self::Hsa => only_drivers(project, "amd", &[simulator::build(project)?]),
+            Self::Hsa => only_drivers(project, "amd", &[hsa_simulator::build(project)?]),
             Self::Cuda => only_drivers(project, "nvidia", &[cuda_simulator::build(project)?]),
         }
     }
@@ -55,7 +55,7 @@ impl Driver {
         let (source, headers) = (KERNEL.as_ref(), ["-I", "include/offload"]);
         let step = match self {
             Self::Hsa => {
-                let compiler = Compiler::amdgpu(simulator::PROCESSOR).flags(headers);
+                let compiler = Compiler::amdgpu(hsa_simulator::PROCESSOR).flags(headers);
                 compiler.step(source, dir.join("kernel.hsaco"), &[])
             }
             Self::Cuda => {

@@ -7,11 +7,11 @@ use anyhow::Result;
 use super::toolchain;
 use crate::compile::{self, Compiler};
 use crate::cuda_simulator::PROCESSOR as NVIDIA_PROCESSOR;
+use crate::hsa_simulator::PROCESSOR;
 use crate::install::{Abi, Library};
 use crate::nvidia;
 use crate::packages::{GXX, LLVM_OFFLOAD, LLVM_TOOLS, OFFLOAD_LINKER, OPENMP, PIP, Package, UNZIP};
 use crate::project::{Project, files};
-use crate::simulator::PROCESSOR;
 
 pub const NEEDS: &[Package] = &[
     GXX,

@@ -14,10 +14,10 @@ use serde_json::{Value, json};
 use super::Context;
 use super::outcome::{Line, Outcome};
 use crate::compile::Compiler;
+use crate::hsa_simulator;
 use crate::install::{self, Abi, Library};
 use crate::process::CommandExt;
 use crate::project::read_text;
-use crate::simulator;
 
 const TESTS: &str = "tools/cli/tests";
 const MPIRUN: [&str; 5] = [
@@ -70,7 +70,7 @@ pub fn pipeline(library: &Library, dir: &Path) -> Result<[PathBuf; 2]> {
     let source = |name| Path::new(TESTS).join("programs").join(name);
     let program = library.compiler().include("examples");
     let program = program.step(&source("pipeline.c"), dir.join("pipeline"), &["-loffload"]);
-    let image = Compiler::amdgpu(simulator::PROCESSOR).include(&library.headers);
+    let image = Compiler::amdgpu(hsa_simulator::PROCESSOR).include(&library.headers);
     let image = image.step(&source("kernels.c"), dir.join("kernels.hsaco"), &[]);
     Ok([program.build()?, image.build()?])
 }

@@ -12,11 +12,11 @@ use super::Context;
 use super::outcome::Outcome;
 use crate::compile::{self, Compiler, Step};
 use crate::cuda_simulator::PROCESSOR as NVIDIA;
+use crate::hsa_simulator::PROCESSOR as AMD;
 use crate::install::{self, Abi, Library, Prefix};
 use crate::packages::{GXX, OFFLOAD_LINKER, OPENMP, PIP, Package, UNZIP};
 use crate::process::CommandExt;
 use crate::project::read_text;
-use crate::simulator::PROCESSOR as AMD;
 
 pub const NEEDS: &[Package] = &[GXX, OFFLOAD_LINKER, OPENMP, PIP, UNZIP];
 

@@ -8,9 +8,9 @@ use anyhow::{Context as _, Result, ensure};
 use super::Context;
 use super::outcome::Outcome;
 use crate::gpu::Gpu;
+use crate::hsa_simulator::{self, STRICT};
 use crate::install::{self, Abi, Library};
 use crate::process::{CommandExt, cargo};
-use crate::simulator::{self, STRICT};
 
 const DEVICE_INFO: &str = "../bin/llvm-offload-device-info";
 
@@ -45,7 +45,7 @@ pub fn install(context: &Context, outcome: &mut Outcome) -> Result<()> {
     }
 
     let prefix = install::install(context.project, dir, true)?;
-    let gpu = Gpu::Simulated {
+    let gpu = Gpu::SimulatedAmd {
         driver_dir: prefix.simulator_dir(),
     };
     let result = example_runs(&prefix.library(Abi::V23), &gpu, scratch);
@@ -95,7 +95,7 @@ fn llvm_lists_cuda(simulator_dir: PathBuf) -> Result<()> {
 
 pub fn device_info(context: &Context, outcome: &mut Outcome) -> Result<()> {
     let library = context.library(Abi::V22)?;
-    let search_path = Gpu::simulated(context.project)?.search_path(&library);
+    let search_path = Gpu::simulated_amd(context.project)?.search_path(&library);
     let tool = || {
         let mut command = Command::new(Library::llvm().dir.join(DEVICE_INFO));
         command.load_from(&search_path).envs([STRICT]);
@@ -105,7 +105,7 @@ pub fn device_info(context: &Context, outcome: &mut Outcome) -> Result<()> {
 
     let listing = tool().read()?;
     for (device, property) in [
-        ("GPU", ["Name:", simulator::PROCESSOR]),
+        ("GPU", ["Name:", hsa_simulator::PROCESSOR]),
         ("host", ["Type:", "HOST"]),
     ] {
         let line = listing

@@ -18,7 +18,7 @@ pub use crate::openmp::programs::NEEDS;
 use crate::openmp::programs::{Build, Device};
 use crate::process::CommandExt;
 use crate::project::read_text;
-use crate::{cuda_simulator, simulator};
+use crate::{cuda_simulator, hsa_simulator};
 
 const DEVICES: [Device; 3] = [Device::Host, Device::Amdgpu, Device::Cuda];
 const LLVM_FAILURES: &str = "conformance/openmp/llvm-22-failures.txt";
@@ -99,7 +99,7 @@ fn build<'a>(context: &Context<'a>, clang: Abi, device: Device, with: &'a Librar
 fn runner(context: &Context, library: &Library, is_strict: bool) -> Result<Runner> {
     Ok(Runner {
         search_path: vec![
-            simulator::build(context.project)?,
+            hsa_simulator::build(context.project)?,
             cuda_simulator::build(context.project)?,
             library.dir.clone(),
         ],

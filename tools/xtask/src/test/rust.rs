@@ -11,7 +11,7 @@ use crate::compile::Compiler;
 use crate::fuzz::fuzzer;
 use crate::process::{CommandExt, cargo};
 use crate::project::Project;
-use crate::{cuda_simulator, nvidia, simulator};
+use crate::{cuda_simulator, hsa_simulator, nvidia};
 
 const FUZZ_SECONDS: u32 = 20;
 const EXAMPLE_KERNEL: &str = "examples/saxpy.c";
@@ -34,8 +34,11 @@ fn api_on_every_platform(project: &Project, outcome: &mut Outcome) -> Result<()>
     // The simulated CUDA driver runs a kernel's host build in its place.
     let host = || Compiler::host().shared();
     image(host(), "tests/api/kernels.c", "kernels.host")?;
-    let drivers = [simulator::build(project)?, cuda_simulator::build(project)?];
-    let (amd, nvidia) = (simulator::PROCESSOR, cuda_simulator::PROCESSOR);
+    let drivers = [
+        hsa_simulator::build(project)?,
+        cuda_simulator::build(project)?,
+    ];
+    let (amd, nvidia) = (hsa_simulator::PROCESSOR, cuda_simulator::PROCESSOR);
     let simulated = |program: &Path| {
         let mut command = Command::new(program);
         command.load_from(&drivers);

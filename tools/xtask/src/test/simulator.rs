@@ -12,7 +12,7 @@ use crate::install::Library;
 use crate::nvidia::{self, Nvptx};
 use crate::process::CommandExt;
 use crate::project::{Project, files, stem};
-use crate::{cuda_simulator, simulator};
+use crate::{cuda_simulator, hsa_simulator};
 
 pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
     interpreter(context.project, outcome)?;
@@ -24,7 +24,7 @@ fn interpreter(project: &Project, outcome: &mut Outcome) -> Result<()> {
     let tests = "conformance/hsa-sim/gfx90a/tests";
     let dir = project.output_dir("hsa-sim-tests/interpreter")?;
     let images = kernels(tests, &dir, &["O0", "O2"])?;
-    let objects = Compiler::host().objects(&simulator::interpreter_sources()?, &dir)?;
+    let objects = Compiler::host().objects(&hsa_simulator::interpreter_sources()?, &dir)?;
     let program = |name: &str| {
         let main = Compiler::host().objects(&[format!("{tests}/{name}.c").into()], &dir)?;
         let objects = [main, objects.clone()].concat();
@@ -47,7 +47,7 @@ fn rules(project: &Project, outcome: &mut Outcome) -> Result<()> {
     let tests = "conformance/hsa-sim/tests";
     let dir = project.output_dir("hsa-sim-tests/rules")?;
     kernels(tests, &dir, &["O2"])?;
-    let driver_dir = simulator::build(project)?;
+    let driver_dir = hsa_simulator::build(project)?;
     let program = Compiler::host().library_dir(&driver_dir).link(
         &with_harness(tests)?,
         dir.join("rules"),
@@ -101,7 +101,7 @@ fn cuda_kernels(project: &Project, tests: &str, dir: &Path) -> Result<Vec<PathBu
 }
 
 fn with_harness(tests: &str) -> Result<Vec<PathBuf>> {
-    let harness = files(&format!("{}/tests/*.c", simulator::COMMON))?;
+    let harness = files(&format!("{}/tests/*.c", hsa_simulator::COMMON))?;
     Ok([harness, files(&format!("{tests}/*.c"))?].concat())
 }
 
@@ -110,7 +110,7 @@ fn kernels(tests: &str, dir: &Path, levels: &[&str]) -> Result<Vec<PathBuf>> {
     let mut steps = Vec::new();
     for source in files(&format!("{tests}/kernels/*.c"))? {
         for level in levels {
-            let compiler = Compiler::amdgpu(simulator::PROCESSOR).flags([format!("-{level}")]);
+            let compiler = Compiler::amdgpu(hsa_simulator::PROCESSOR).flags([format!("-{level}")]);
             let image = dir.join(format!("{}.{level}.hsaco", stem(&source)));
             steps.push(compiler.step(&source, image, &[]));
         }

@@ -143,7 +143,7 @@ pub fn valgrind(context: &Context, outcome: &mut Outcome) -> Result<()> {
 fn simulated(project: &Project, device: &str) -> Result<Gpu> {
     match device {
         "cuda" => Gpu::simulated_nvidia(project),
-        _ => Gpu::simulated(project),
+        _ => Gpu::simulated_amd(project),
     }
 }
 

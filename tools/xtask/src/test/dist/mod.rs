@@ -20,7 +20,7 @@ use crate::packages::{
 };
 use crate::process::CommandExt;
 use crate::project::read_text;
-use crate::{dist, simulator};
+use crate::{dist, hsa_simulator};
 
 pub const NEEDS: &[Package] = &[
     BUBBLEWRAP,
@@ -81,7 +81,7 @@ impl Setup {
         let mut git = std::process::Command::new("git");
         git.args(["clone", "."]).arg(&setup.clone).read()?;
 
-        let compiler = Compiler::amdgpu(simulator::PROCESSOR);
+        let compiler = Compiler::amdgpu(hsa_simulator::PROCESSOR);
         let compiler = compiler.include(setup.prefix.join("include/offload"));
         let source = setup.prefix.join("share/doc/offload/examples/saxpy.c");
         compiler.step(&source, setup.kernel.clone(), &[]).build()?;

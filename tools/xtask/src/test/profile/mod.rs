@@ -39,7 +39,7 @@ impl Reach {
 }
 
 pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
-    let gpu = Gpu::simulated(context.project)?;
+    let gpu = Gpu::simulated_amd(context.project)?;
     for abi in Abi::ALL {
         let scenarios = Scenarios::build(context.project, &context.library(abi)?, &gpu)?;
         for device in [Device::Gpu, Device::Host] {

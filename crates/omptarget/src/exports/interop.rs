@@ -108,6 +108,10 @@ export! {
         *object = None;
     }
 
+    /// libomp 22 and later call it at every barrier and task wait, for the objects that `dispatch`
+    /// makes implicitly. There are none.
+    fn __tgt_target_sync() {}
+
     fn omp_get_interop_int(object: Option<&Interop>, number: c_int, code: Option<&mut c_int>) -> usize {
         get(object, number, Type::Integer, code)
     }

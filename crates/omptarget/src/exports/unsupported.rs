@@ -17,5 +17,5 @@ macro_rules! refuse {
 refuse! {
     "record and replay": __tgt_activate_record_replay, __tgt_target_kernel_replay;
     "launching CUDA-style kernels through OpenMP": llvmLaunchKernel, __llvmPushCallConfiguration, __llvmPopCallConfiguration;
-    "the interop interface of OpenMP 6.0": __tgt_interop_get, __tgt_interop_use60, __tgt_interop_release, __tgt_target_sync, ompx_interop_add_completion_callback;
+    "the interop interface of OpenMP 6.0": __tgt_interop_get, __tgt_interop_use60, __tgt_interop_release, ompx_interop_add_completion_callback;
 }

@@ -144,10 +144,6 @@ TEST(program, bitcode_is_reported_as_unsupported) {
   REFUSED(UNSUPPORTED, try_to_load(device, bitcode), "bitcode");
 }
 
-TEST(program, device_rpc_is_reported_as_unsupported, .needs = GPU) {
-  REFUSED(UNSUPPORTED, try_to_load(device, read_image("rpc", NULL)), "RPC");
-}
-
 #if OL_ABI >= 23
 static unsigned serve_nothing(void *port, unsigned lanes) {
   FAIL("called for %u lanes of port %p", lanes, port);

@@ -136,9 +136,6 @@ impl CodeObject {
             elf.abi_version() + 2
         );
         let exports = elf.exports()?;
-        if exports.contains_key(super::RPC_CLIENT) {
-            return Err(super::rpc_refusal());
-        }
         let mut target = None;
         let mut kernels = HashMap::new();
         // Linking without LTO leaves one note per object file.

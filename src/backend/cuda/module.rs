@@ -16,7 +16,7 @@ use crate::backend::{
     Address, Arguments, Command, Kernel, LaunchSize, MemoryKind, Module, run_now,
 };
 use crate::error::{ensure, error};
-use crate::image::{NvidiaImage, RPC_CLIENT, rpc_refusal};
+use crate::image::NvidiaImage;
 use crate::sync::Mutex;
 use crate::{ErrorKind, Result};
 
@@ -72,16 +72,12 @@ impl CudaModule {
             }
             _ => cause,
         })?;
-        let module = Self {
+        Ok(Self {
             gpu: Arc::clone(gpu),
             handle,
             destructors: None,
             functions: Mutex::default(),
-        };
-        match if_present(module.global(RPC_CLIENT))? {
-            Some(_) => Err(rpc_refusal()),
-            None => Ok(module),
-        }
+        })
     }
 
     pub fn load(gpu: &Arc<CudaGpu>, image: &NvidiaImage<'_>) -> Result<Self> {

@@ -17,7 +17,7 @@ const OLDEST_ABI_VERSION: u8 = 3;
 #[derive(Deserialize)]
 struct Metadata<'a> {
     #[serde(rename = "amdhsa.target")]
-    target: &'a str,
+    target: Option<&'a str>,
     #[serde(rename = "amdhsa.kernels", default, borrow)]
     kernels: Vec<KernelMetadata<'a>>,
 }
@@ -141,14 +141,14 @@ impl CodeObject {
         // Linking without LTO leaves one note per object file.
         for note in elf.notes(b"AMDGPU", METADATA_NOTE)? {
             let metadata = read_metadata(note)?;
-            target.get_or_insert_with(|| Target::parse(metadata.target));
+            target = target.or(metadata.target);
             for kernel in &metadata.kernels {
                 let name = kernel.symbol.strip_suffix(".kd").unwrap_or(kernel.symbol);
                 kernels.insert(name.to_owned(), KernelInfo::new(name, kernel)?);
             }
         }
         Ok(Self {
-            target: target.ok_or_else(|| error!(InvalidBinary, "the image has no metadata"))?,
+            target: Target::from_flags(elf.flags(), elf.abi_version().saturating_add(2), target),
             kernels,
             exports,
         })
@@ -168,7 +168,7 @@ mod tests {
     #[test]
     fn unknown_keys_are_skipped_up_to_the_nesting_limit() {
         let shallow = metadata_nested(MAX_METADATA_NESTING - 2);
-        assert_eq!(read_metadata(&shallow).unwrap().target, "gfx90a");
+        assert_eq!(read_metadata(&shallow).unwrap().target, Some("gfx90a"));
         let deep = metadata_nested(1_000_000);
         let refusal = read_metadata(&deep).err().unwrap();
         assert!(refusal.details().contains("depth"), "{refusal}");

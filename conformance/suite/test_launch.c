@@ -128,6 +128,12 @@ TEST(launch, takes_the_most_groups_in_each_dimension, .needs = NVIDIA) {
     OK(launch(NULL, kernel("empty"), &shapes[i], NO_ARGUMENTS));
 }
 
+// Recent ROCm reports 65,535 for the second and third dimension, but its packets hold more.
+TEST(launch, takes_more_than_65535_threads_along_any_dimension, .needs = FULL_RUN) {
+  check_grid(2, (ol_dimensions_t){1, 1025, 1}, (ol_dimensions_t){1, 64, 1});
+  check_grid(3, (ol_dimensions_t){1, 1, 1025}, (ol_dimensions_t){1, 1, 64});
+}
+
 TEST(launch, puts_each_argument_at_its_offset) { check_arguments(); }
 
 TEST(launch, takes_4000_bytes_by_value) {

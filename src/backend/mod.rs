@@ -77,6 +77,11 @@ pub static BACKENDS: [Backend; 3] = [
 pub trait Device: Send + Sync {
     fn properties(&self) -> &Properties;
 
+    /// The largest launch along each dimension, in the unit of `max_grid_dimensions`.
+    fn grid_limit(&self) -> [u32; 3] {
+        self.properties().max_grid_dimensions
+    }
+
     /// Returns memory aligned to [`NATURAL_ALIGNMENT`].
     fn allocate(&self, kind: MemoryKind, size: usize) -> Result<Address>;
 

@@ -56,6 +56,11 @@ impl Device {
         self.backend.properties()
     }
 
+    /// The most threads along each dimension of a launch, or on NVIDIA GPUs the most groups.
+    pub fn grid_limit(&self) -> [u32; 3] {
+        self.backend.grid_limit()
+    }
+
     /// Succeeds if the image is whole and built for this device, and else says why not.
     pub fn check_image(&self, image: &[u8]) -> Result<()> {
         Arc::clone(&self.backend).check_image(image)

@@ -130,6 +130,11 @@ impl Device for AmdGpu {
         &self.properties
     }
 
+    /// What a packet holds. Recent runtimes report less, in order to match CUDA's count of groups.
+    fn grid_limit(&self) -> [u32; 3] {
+        [u32::MAX; 3]
+    }
+
     fn allocate(&self, kind: MemoryKind, size: usize) -> Result<Address> {
         let pool = match kind {
             MemoryKind::Device => &self.topology.gpus[self.ordinal].memory,

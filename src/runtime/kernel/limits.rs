@@ -30,10 +30,7 @@ impl Limits {
 
     pub fn new(device: &Device, code: &backend::Kernel) -> Self {
         let (properties, threads) = (device.properties(), code.max_group_size);
-        let (group, grid) = (
-            properties.max_group_dimensions,
-            properties.max_grid_dimensions,
-        );
+        let (group, grid) = (properties.max_group_dimensions, device.grid_limit());
         let any_shape = threads.min(group[0]).min(group[1]);
         let unit = if device.kind().habits().limits_groups {
             1

@@ -35,7 +35,7 @@ pub struct Request {
 impl Limits {
     pub fn of(device: &runtime::Device, max_group_size: u32) -> Self {
         let (properties, settings) = (device.properties(), &*SETTINGS);
-        let (units, grid_width) = (properties.compute_units, properties.max_grid_dimensions[0]);
+        let (units, grid_width) = (properties.compute_units, device.grid_limit()[0]);
         let max_teams = settings.max_teams.unwrap_or(u32::MAX);
         let common = Self {
             wave_size: properties.wave_size,

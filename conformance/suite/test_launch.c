@@ -206,6 +206,12 @@ TEST(launch, runs_unoptimised_code, .needs = GPU) { check_variant("gfx90a-O0"); 
 
 TEST(launch, runs_code_object_v5, .needs = GPU) { check_variant("gfx90a-v5"); }
 
+TEST(launch, runs_code_object_v4, .needs = GPU) { check_variant("gfx90a-v4"); }
+
+TEST(launch, runs_code_for_a_triple_with_an_environment, .needs = GPU) {
+  check_variant("gfx90a-llvm");
+}
+
 TEST(launch, runs_on_a_second_gpu, .needs = TWO_GPUS) {
   if (strcmp(device_text(another_gpu(), OL_DEVICE_INFO_NAME), subject->name))
     not_applicable("needs two GPUs of one kind");

@@ -1,7 +1,9 @@
 //! Any bytes are either refused with a reason, or describe kernels that are safe to launch.
 #![no_main]
 
-use offload::image::{CodeObject, Elf, MAX_ARGUMENT_BYTES, Machine, NvidiaImage};
+use offload::image::{
+    CodeObject, Elf, HIDDEN_BLOCK_BYTES, Hidden, MAX_ARGUMENT_BYTES, Machine, NvidiaImage,
+};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Err(refusal) = Elf::parse(bytes, Machine::HOST).and_then(|elf| elf.exports()) {
@@ -15,17 +17,19 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(code) = CodeObject::parse(bytes) else {
         return;
     };
-    for kernel in code.kernels.values() {
-        let size = kernel.signature.size();
-        assert!(size <= MAX_ARGUMENT_BYTES);
+    for kernel in code.kernels.values().flatten() {
+        let (size, total) = (kernel.signature.size(), kernel.argument_bytes);
+        assert!(size <= total && kernel.signature.capacity() <= MAX_ARGUMENT_BYTES);
         for parameter in kernel.signature.parameters() {
-            assert!(parameter.offset as usize + parameter.size as usize <= size);
+            assert!(parameter.end() <= size);
         }
-        assert!(
-            kernel
-                .hidden_offset
-                .is_none_or(|offset| offset >= size && offset % 8 == 0)
-        );
+        match &kernel.hidden {
+            Hidden::None => {}
+            Hidden::Block(start) => assert!(size <= *start && start + HIDDEN_BLOCK_BYTES <= total),
+            Hidden::Scattered(fields) => {
+                assert!(fields.iter().all(|field| field.in_kernel.end() <= total));
+            }
+        }
         assert!(kernel.argument_alignment.is_power_of_two());
     }
 });

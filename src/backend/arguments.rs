@@ -1,12 +1,13 @@
 //! Kernel arguments, in the two forms that callers give them.
 
 use std::ffi::c_void;
+use std::ops::Range;
 use std::slice;
 
 use super::Kernel;
 use crate::Result;
 use crate::error::ensure;
-use crate::image::{MAX_ARGUMENT_BYTES, Parameter, Signature};
+use crate::image::{MAX_ARGUMENT_BYTES, Signature};
 
 /// The argument values of one launch. They are copied before the launch call returns.
 #[derive(Clone, Copy)]
@@ -73,10 +74,12 @@ impl<'a> Arguments<'a> {
                 given
             }
             Form::Separate(values, sizes) => {
-                check_each(name, signature.map(Signature::parameters), values, sizes)?;
-                sizes
-                    .iter()
-                    .fold(0, |sum: usize, &size| sum.saturating_add(size))
+                check_each(name, signature, values, sizes)?;
+                let sum = sizes.iter().copied().fold(0, usize::saturating_add);
+                match signature {
+                    Some(signature) if sum <= MAX_ARGUMENT_BYTES => self.size(signature),
+                    _ => sum,
+                }
             }
         };
         ensure!(
@@ -88,16 +91,34 @@ impl<'a> Arguments<'a> {
         Ok(())
     }
 
+    /// How many bytes [`Arguments::write`] fills.
+    #[inline(always)]
+    pub(super) fn size(&self, signature: &Signature) -> usize {
+        match self.0 {
+            Form::Packed(block) => block.len().min(signature.capacity()),
+            Form::Separate(_, sizes) if sizes.len() == signature.parameters().len() => {
+                signature.size()
+            }
+            Form::Separate(_, sizes) => unlisted(signature, sizes).last().map_or(0, |at| at.end),
+        }
+    }
+
     /// Lays the values out as the kernel reads them.
     ///
     /// # Safety
-    /// They were checked against this signature, and `block` has room for its size.
+    /// They were checked against this signature, and `block` has room for [`Arguments::size`].
     #[inline(always)]
     pub(super) unsafe fn write(&self, signature: &Signature, block: *mut u8) {
         match self.0 {
-            // SAFETY: the check found the source at least this long.
-            Form::Packed(source) => unsafe { copy_block(block, source.as_ptr(), signature.size()) },
-            Form::Separate(values, _) => {
+            // SAFETY: the size is at most the source's.
+            Form::Packed(source) => unsafe {
+                copy_block(block, source.as_ptr(), self.size(signature))
+            },
+            Form::Separate(values, sizes) => {
+                if values.len() != signature.parameters().len() {
+                    // SAFETY: the caller's promise.
+                    unsafe { write_unlisted(signature, values, sizes, block) };
+                }
                 for (value, parameter) in values.iter().zip(signature.parameters()) {
                     // SAFETY: the check found the value at least as large as the parameter, which
                     // lies within the signature's size.
@@ -122,8 +143,8 @@ impl<'a> Arguments<'a> {
     pub(crate) fn save(&self, kernel: &Kernel) -> SavedArguments {
         match (&kernel.signature, self.0) {
             (Some(signature), _) => {
-                let mut block = AlignedBytes::zeroed(signature.size());
-                // SAFETY: the block has the signature's size.
+                let mut block = AlignedBytes::zeroed(self.size(signature));
+                // SAFETY: the block has that size.
                 unsafe { self.write(signature, block.as_mut_ptr()) };
                 SavedArguments::packed(block)
             }
@@ -135,6 +156,34 @@ impl<'a> Arguments<'a> {
             }
             (None, Form::Separate(values, sizes)) => save_separately(values, sizes),
         }
+    }
+}
+
+/// The places of the values that an incomplete signature does not list. Their types are unknown, so
+/// each is aligned as a scalar of its size would be, up to 8 bytes.
+#[cold]
+fn unlisted(signature: &Signature, sizes: &[usize]) -> impl Iterator<Item = Range<usize>> {
+    let rest = sizes.iter().skip(signature.parameters().len());
+    rest.scan(signature.size(), |end, &size| {
+        let start = end.next_multiple_of(1 << (size | 8).trailing_zeros());
+        *end = start + size;
+        Some(start..*end)
+    })
+}
+
+/// # Safety
+/// As for [`Arguments::write`].
+#[cold]
+unsafe fn write_unlisted(
+    signature: &Signature,
+    values: &[*const c_void],
+    sizes: &[usize],
+    block: *mut u8,
+) {
+    let rest = &values[signature.parameters().len()..];
+    for (value, place) in rest.iter().zip(unlisted(signature, sizes)) {
+        // SAFETY: the value has that size, and the block has room for the last place.
+        unsafe { block.add(place.start).copy_from(value.cast(), place.len()) };
     }
 }
 
@@ -160,14 +209,15 @@ unsafe fn copy_block(to: *mut u8, from: *const u8, size: usize) {
 
 fn check_each(
     kernel: &str,
-    parameters: Option<&[Parameter]>,
+    signature: Option<&Signature>,
     values: &[*const c_void],
     sizes: &[usize],
 ) -> Result<()> {
     let given = values.len();
-    let wanted = parameters.map_or(given, <[_]>::len);
+    let parameters = signature.map_or(&[][..], Signature::parameters);
+    let wanted = parameters.len();
     ensure!(
-        given == wanted,
+        given == wanted || (given > wanted && !signature.is_some_and(Signature::is_complete)),
         InvalidArgument,
         "kernel {kernel:?} takes {wanted} arguments, but was given {given}"
     );
@@ -177,7 +227,7 @@ fn check_each(
             InvalidNullPointer,
             "the pointer to argument {index} of kernel {kernel:?} is null"
         );
-        let wanted = parameters.map_or(0, |parameters| parameters[index].size as usize);
+        let wanted = parameters.get(index).map_or(0, |it| it.size as usize);
         ensure!(
             given >= wanted,
             InvalidArgument,

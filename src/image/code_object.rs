@@ -1,67 +1,58 @@
-//! AMDGPU code objects, and the MessagePack metadata that describes their kernels.
+//! AMDGPU code objects.
+//!
+//! The driver and the hardware go by the ELF flags and by each kernel's descriptor, and so does this
+//! reader. Metadata adds only what those lack.
 
 use std::collections::HashMap;
 
-use serde::Deserialize;
-
-use super::{Elf, Export, Machine, Parameter, Signature, Target};
+use super::hidden::{HIDDEN_BLOCK_BYTES, Hidden};
+use super::metadata::{self, KernelMetadata, Metadata};
+use super::{Elf, Export, MAX_ARGUMENT_BYTES, Machine, Signature, Target, number};
 use crate::Result;
 use crate::error::{ensure, error};
 
-const METADATA_NOTE: u32 = 32;
-/// Real metadata nests five levels deep.
-const MAX_METADATA_NESTING: usize = 32;
-/// The ELF ABI version of code object v5, the first with today's hidden arguments.
-const OLDEST_ABI_VERSION: u8 = 3;
+/// Earlier versions have no descriptors.
+const OLDEST_VERSION: u8 = 3;
+const FIRST_VERSION_WITH_HIDDEN_BLOCK: u8 = 5;
+const MAX_ARGUMENT_ALIGNMENT: u32 = 4096;
 
-#[derive(Deserialize)]
-struct Metadata<'a> {
-    #[serde(rename = "amdhsa.target")]
-    target: Option<&'a str>,
-    #[serde(rename = "amdhsa.kernels", default, borrow)]
-    kernels: Vec<KernelMetadata<'a>>,
-}
-
-#[derive(Deserialize)]
-struct KernelMetadata<'a> {
-    #[serde(rename = ".symbol")]
-    symbol: &'a str,
-    #[serde(rename = ".args", default, borrow)]
-    arguments: Vec<ArgumentMetadata<'a>>,
-    #[serde(rename = ".kernarg_segment_size")]
-    argument_bytes: u32,
-    #[serde(rename = ".kernarg_segment_align")]
-    argument_alignment: u32,
-    #[serde(rename = ".group_segment_fixed_size")]
+/// The 64 bytes behind a kernel's `.kd` symbol.
+struct Descriptor {
     group_memory: u32,
-    #[serde(rename = ".private_segment_fixed_size")]
     private_memory: u32,
-    #[serde(rename = ".uses_dynamic_stack", default)]
-    dynamic_stack: bool,
-    #[serde(rename = ".max_flat_workgroup_size")]
-    max_group_size: u32,
-    #[serde(rename = ".wavefront_size")]
-    wave_size: u32,
-    #[serde(rename = ".vgpr_count")]
+    /// Assemblers leave it 0 unless they are told.
+    argument_bytes: u32,
     vector_registers: u32,
+    reads_arguments: bool,
+    wave_size: u32,
+    dynamic_stack: bool,
 }
 
-#[derive(Deserialize)]
-struct ArgumentMetadata<'a> {
-    #[serde(rename = ".offset")]
-    offset: u32,
-    #[serde(rename = ".size")]
-    size: u32,
-    #[serde(rename = ".value_kind")]
-    kind: &'a str,
+impl Descriptor {
+    fn read(bytes: &[u8]) -> Option<Self> {
+        let word = |offset| number::<4>(bytes, offset).map(|word| word as u32);
+        let properties = word(56)?;
+        let has = |bit: u32| properties >> bit & 1 != 0;
+        Some(Self {
+            group_memory: word(0)?,
+            private_memory: word(4)?,
+            argument_bytes: word(8)?,
+            // In blocks of at most 8.
+            vector_registers: 8 * ((word(48)? & 0x3f) + 1),
+            reads_arguments: has(3),
+            wave_size: if has(10) { 32 } else { 64 },
+            dynamic_stack: has(11),
+        })
+    }
 }
 
 /// What a launch needs to know about one kernel.
 #[derive(Clone, Debug)]
 pub struct KernelInfo {
     pub signature: Signature,
-    /// Where the hidden arguments start, if the kernel reads any.
-    pub hidden_offset: Option<usize>,
+    pub hidden: Hidden,
+    /// How many bytes it may read, hidden arguments included. A caller can give it more.
+    pub argument_bytes: usize,
     pub argument_alignment: usize,
     pub group_memory: u32,
     pub private_memory: u32,
@@ -72,37 +63,81 @@ pub struct KernelInfo {
 }
 
 impl KernelInfo {
-    fn new(name: &str, metadata: &KernelMetadata<'_>) -> Result<Self> {
-        let explicit = metadata.arguments.iter();
-        let parameters = explicit
-            .filter(|argument| !argument.kind.starts_with("hidden_"))
-            .map(|&ArgumentMetadata { offset, size, .. }| Parameter { offset, size });
-        let signature = Signature::new(name, parameters.collect())?;
-        let hidden_offset = signature.size().next_multiple_of(8);
-        let (alignment, total) = (
-            metadata.argument_alignment,
-            metadata.argument_bytes as usize,
+    fn new(
+        name: &str,
+        version: u8,
+        descriptor: &[u8],
+        metadata: Option<&KernelMetadata<'_>>,
+    ) -> Result<Self> {
+        let descriptor = Descriptor::read(descriptor).ok_or_else(|| {
+            error!(
+                InvalidBinary,
+                "the descriptor of kernel {name:?} is cut short"
+            )
+        })?;
+        let (is_described, empty) = (metadata.is_some(), KernelMetadata::default());
+        let metadata = metadata.unwrap_or(&empty);
+        let (listed, is_own) = (
+            &metadata.arguments,
+            |it: &&metadata::ArgumentMetadata<'_>| it.hidden_kind().is_none(),
         );
+        let own = listed.iter().filter(is_own).map(|it| it.place());
+        let mut signature = Signature::new(name, own.collect())?;
+
+        let declared = descriptor.argument_bytes.max(metadata.argument_bytes) as usize;
+        let ends = listed.iter().map(|it| it.place().end());
+        let mut argument_bytes = ends.fold(declared, usize::max);
+        let limit = MAX_ARGUMENT_BYTES + HIDDEN_BLOCK_BYTES;
         ensure!(
-            alignment.is_power_of_two()
-                && alignment <= 4096
-                && total <= hidden_offset + CodeObject::HIDDEN_ARGUMENT_BYTES
-                && matches!(metadata.wave_size, 32 | 64),
+            argument_bytes <= limit,
             InvalidBinary,
-            "the metadata of kernel {name:?} is corrupt: {total} argument bytes aligned to \
-             {alignment}, and waves of {}",
-            metadata.wave_size
+            "kernel {name:?} takes {argument_bytes} bytes of arguments; the limit is \
+             {MAX_ARGUMENT_BYTES}"
         );
+
+        let hidden_starts = listed
+            .iter()
+            .filter(|it| !is_own(it))
+            .map(|it| it.offset as usize);
+        let is_complete = match hidden_starts.min() {
+            Some(start) => start <= signature.size().next_multiple_of(8),
+            None if listed.is_empty() => !descriptor.reads_arguments,
+            None => declared <= signature.size().next_multiple_of(4),
+        };
+        let mut hidden = Hidden::listed_in(listed, &signature);
+        let capacity = match hidden {
+            Hidden::Block(start) => start,
+            _ => MAX_ARGUMENT_BYTES,
+        };
+        signature.extend(capacity, is_complete);
+        // Compiled code that has lost its metadata has them last. If these bytes are the kernel's
+        // own after all, the caller's values replace them.
+        if !is_described && version >= FIRST_VERSION_WITH_HIDDEN_BLOCK {
+            let start = declared.checked_sub(HIDDEN_BLOCK_BYTES);
+            hidden = start.map_or(Hidden::None, Hidden::Block);
+        }
+        if let Hidden::Block(start) = hidden {
+            argument_bytes = argument_bytes.max(start + HIDDEN_BLOCK_BYTES);
+        }
+
+        let alignment = metadata.argument_alignment.min(MAX_ARGUMENT_ALIGNMENT);
         Ok(Self {
             signature,
-            hidden_offset: (total > hidden_offset).then_some(hidden_offset),
-            argument_alignment: alignment as usize,
-            group_memory: metadata.group_memory,
-            private_memory: metadata.private_memory,
-            dynamic_stack: metadata.dynamic_stack,
-            max_group_size: metadata.max_group_size,
-            wave_size: metadata.wave_size,
-            vector_registers: metadata.vector_registers,
+            hidden,
+            argument_bytes,
+            argument_alignment: alignment.next_power_of_two() as usize,
+            group_memory: descriptor.group_memory,
+            private_memory: descriptor.private_memory,
+            // Only version 5 and later have the descriptor's bit.
+            dynamic_stack: descriptor.dynamic_stack || metadata.dynamic_stack,
+            max_group_size: match metadata.max_group_size {
+                0 => u32::MAX,
+                threads => threads,
+            },
+            wave_size: descriptor.wave_size,
+            vector_registers: metadata
+                .vector_registers
+                .unwrap_or(descriptor.vector_registers),
         })
     }
 }
@@ -111,66 +146,44 @@ impl KernelInfo {
 #[derive(Debug)]
 pub struct CodeObject {
     pub target: Target,
-    /// By name, without the `.kd` of the descriptor's symbol.
-    pub kernels: HashMap<String, KernelInfo>,
+    /// By name, without the `.kd` of the descriptor's symbol. One that cannot be launched does not
+    /// keep the others from running.
+    pub kernels: HashMap<String, Result<KernelInfo>>,
     pub exports: HashMap<String, Export>,
 }
 
-fn read_metadata(note: &[u8]) -> Result<Metadata<'_>> {
-    let mut reader = rmp_serde::Deserializer::from_read_ref(note);
-    reader.set_max_depth(MAX_METADATA_NESTING);
-    Metadata::deserialize(&mut reader)
-        .map_err(|cause| error!(InvalidBinary, "the image's metadata is corrupt: {cause}"))
-}
-
 impl CodeObject {
-    /// The size of the block that follows a kernel's own arguments.
-    pub const HIDDEN_ARGUMENT_BYTES: usize = 256;
-
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         let elf = Elf::parse(bytes, Machine::AMDGPU)?;
+        let version = elf.abi_version().saturating_add(2);
         ensure!(
-            elf.abi_version() >= OLDEST_ABI_VERSION,
+            version >= OLDEST_VERSION,
             InvalidBinary,
-            "the image is a version {} code object; rebuild it with -mcode-object-version=5",
-            elf.abi_version() + 2
+            "the image is a version {version} code object; rebuild it with -mcode-object-version=5"
         );
         let exports = elf.exports()?;
-        let mut target = None;
-        let mut kernels = HashMap::new();
         // Linking without LTO leaves one note per object file.
-        for note in elf.notes(b"AMDGPU", METADATA_NOTE)? {
-            let metadata = read_metadata(note)?;
-            target = target.or(metadata.target);
-            for kernel in &metadata.kernels {
-                let name = kernel.symbol.strip_suffix(".kd").unwrap_or(kernel.symbol);
-                kernels.insert(name.to_owned(), KernelInfo::new(name, kernel)?);
-            }
-        }
+        let notes = elf.notes(metadata::NOTE_OWNER, metadata::NOTE_TYPE)?;
+        let notes: Vec<_> = notes
+            .into_iter()
+            .map(Metadata::read)
+            .collect::<Result<_>>()?;
+        let described: HashMap<_, _> = (notes.iter().flat_map(|note| &note.kernels))
+            .map(|it| (it.symbol.strip_suffix(".kd").unwrap_or(it.name), it))
+            .collect();
+        let kernel = |(name, descriptor): (String, &[u8])| {
+            let info = KernelInfo::new(&name, version, descriptor, described.get(&*name).copied());
+            (name, info)
+        };
+        let named = notes.iter().find_map(|note| note.target);
         Ok(Self {
-            target: Target::from_flags(elf.flags(), elf.abi_version().saturating_add(2), target),
-            kernels,
+            target: Target::from_flags(elf.flags(), version, named),
+            kernels: elf
+                .variables_ending_in(".kd")?
+                .into_iter()
+                .map(kernel)
+                .collect(),
             exports,
         })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::{MAX_METADATA_NESTING, read_metadata};
-
-    /// `{"amdhsa.target": "gfx90a", "x": [[…nil…]]}`
-    fn metadata_nested(levels: usize) -> Vec<u8> {
-        let start = b"\x82\xadamdhsa.target\xa6gfx90a\xa1x";
-        [&start[..], &vec![0x91; levels], &[0xc0]].concat()
-    }
-
-    #[test]
-    fn unknown_keys_are_skipped_up_to_the_nesting_limit() {
-        let shallow = metadata_nested(MAX_METADATA_NESTING - 2);
-        assert_eq!(read_metadata(&shallow).unwrap().target, Some("gfx90a"));
-        let deep = metadata_nested(1_000_000);
-        let refusal = read_metadata(&deep).err().unwrap();
-        assert!(refusal.details().contains("depth"), "{refusal}");
     }
 }

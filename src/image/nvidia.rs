@@ -6,7 +6,7 @@ use std::fmt;
 
 use memchr::memmem;
 
-use super::{Elf, MAX_IMAGE_BYTES, Machine};
+use super::{Elf, MAX_IMAGE_BYTES, Machine, number};
 use crate::error::error;
 use crate::{Error, Result};
 
@@ -157,12 +157,6 @@ fn cubin(bytes: &[u8]) -> Result<Form> {
         minor: number % 10,
     };
     Ok(Form::Cubin(number.filter(|&n| n != 0).map(processor)))
-}
-
-fn number<const SIZE: usize>(bytes: &[u8], offset: usize) -> Option<usize> {
-    let mut wide = [0; 8];
-    wide[..SIZE].copy_from_slice(bytes.get(offset..offset + SIZE)?);
-    usize::try_from(u64::from_le_bytes(wide)).ok()
 }
 
 fn fatbin(bytes: &[u8]) -> Option<(Form, Vec<&[u8]>)> {

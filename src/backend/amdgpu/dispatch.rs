@@ -6,7 +6,7 @@ use super::lane::Packet;
 use crate::backend::settings::STACK_BYTES;
 use crate::backend::staging::GRAIN;
 use crate::backend::{Address, Arguments, LaunchSize};
-use crate::image::{CodeObject, KernelInfo};
+use crate::image::{HIDDEN_BLOCK_BYTES, Hidden, KernelInfo};
 
 /// Stack bytes per thread for a kernel whose need cannot be known: one that recurses or calls
 /// through pointers.
@@ -14,7 +14,7 @@ const DEFAULT_STACK_BYTES: u64 = 16 << 10;
 /// The driver fails the whole queue for a packet that asks for more.
 const MAX_STACK_BYTES: u64 = 262_128;
 
-/// The start of the hidden arguments. The rest of them stays zero.
+/// The hidden arguments as compilers lay them out. Those that are not named here stay zero.
 #[repr(C)]
 struct HiddenArguments {
     groups: [u32; 3],
@@ -29,7 +29,7 @@ struct HiddenArguments {
 const _: () = {
     assert!(std::mem::offset_of!(HiddenArguments, dimensions) == 64);
     assert!(std::mem::offset_of!(HiddenArguments, dynamic_memory) == 120);
-    assert!(size_of::<HiddenArguments>() == CodeObject::HIDDEN_ARGUMENT_BYTES);
+    assert!(size_of::<HiddenArguments>() == HIDDEN_BLOCK_BYTES);
 };
 
 /// Whether a packet may start before the earlier ones of its lane have finished.
@@ -70,46 +70,98 @@ fn dimensions(size: &LaunchSize) -> u16 {
     }
 }
 
+impl HiddenArguments {
+    #[inline(always)]
+    fn new(size: &LaunchSize) -> Self {
+        Self {
+            groups: size.groups,
+            group_size: size.group_size.map(|threads| threads as u16),
+            remainders_and_offsets: [0; _],
+            dimensions: dimensions(size),
+            device_services: [0; _],
+            dynamic_memory: size.dynamic_memory as u32,
+            unused: [0; _],
+        }
+    }
+}
+
+/// # Safety
+/// There is room for the block.
+#[inline(always)]
+unsafe fn write_block(at: *mut u8, size: &LaunchSize) {
+    let at = at.cast::<HiddenArguments>();
+    // SAFETY: the caller's promise.
+    unsafe { at.write_unaligned(HiddenArguments::new(size)) };
+}
+
+/// What a launch writes besides the caller's arguments.
+#[derive(Clone, Copy)]
+enum Layout {
+    /// Nothing, and a grain is alignment enough.
+    Plain,
+    /// The compilers' block of hidden arguments, right behind them.
+    Compiled { hidden: usize },
+    /// Whatever the kernel's metadata asks for.
+    General,
+}
+
 /// A loaded kernel.
 pub struct Entry {
     /// The address of its descriptor.
     pub(super) object: u64,
     pub(super) info: KernelInfo,
-    /// Whole grains, with room to align the arguments further.
-    pub(super) argument_room: usize,
-    /// Whether there are hidden arguments, or the alignment is stricter than a grain.
-    has_extras: bool,
+    /// The least staging memory that a launch takes, before alignment.
+    least_room: usize,
+    /// What it takes on top of that, in order to align the arguments beyond a grain.
+    slack: usize,
+    layout: Layout,
     private_memory: u32,
 }
 
 impl Entry {
     pub(super) fn new(object: u64, info: KernelInfo) -> Self {
-        let hidden_end = info
-            .hidden_offset
-            .map(|start| start + size_of::<HiddenArguments>());
         let stack = if info.dynamic_stack {
             STACK_BYTES.map_or(DEFAULT_STACK_BYTES, |bytes| bytes.min(MAX_STACK_BYTES)) as u32
         } else {
             0
         };
+        let slack = info.argument_alignment.saturating_sub(GRAIN);
+        let layout = match info.hidden {
+            _ if slack > 0 || !info.signature.is_complete() => Layout::General,
+            Hidden::None if info.argument_bytes <= info.signature.size().next_multiple_of(4) => {
+                Layout::Plain
+            }
+            Hidden::Block(hidden) => Layout::Compiled { hidden },
+            _ => Layout::General,
+        };
         Self {
             object,
             // Even a kernel without arguments gets a valid address.
-            argument_room: hidden_end
-                .unwrap_or(info.signature.size())
-                .max(1)
-                .next_multiple_of(GRAIN)
-                + info.argument_alignment.saturating_sub(GRAIN),
-            has_extras: hidden_end.is_some() || info.argument_alignment > GRAIN,
+            least_room: info.argument_bytes.max(1).next_multiple_of(GRAIN),
+            slack,
+            layout,
             private_memory: info.private_memory.max(stack),
             info,
         }
     }
 
+    /// The staging memory that a launch needs, in whole grains.
+    #[inline(always)]
+    pub(super) fn room_for(&self, arguments: &Arguments<'_>) -> usize {
+        let mut room = self.least_room;
+        let given = arguments.size(&self.info.signature);
+        if given > room {
+            std::hint::cold_path();
+            room = given.next_multiple_of(GRAIN);
+        }
+        room + self.slack
+    }
+
     /// Returns where they start.
     ///
     /// # Safety
-    /// `room` is staging memory of the entry's size, and `arguments` fit its signature.
+    /// `room` is staging memory of the size that [`Entry::room_for`] gave, and `arguments` have been
+    /// checked against the kernel's signature.
     #[inline(always)]
     pub(super) unsafe fn write_arguments(
         &self,
@@ -117,35 +169,49 @@ impl Entry {
         size: &LaunchSize,
         arguments: &Arguments<'_>,
     ) -> Address {
-        let start = match self.has_extras {
-            // SAFETY: the caller's promise.
-            true => unsafe { self.write_hidden(room, size) },
-            false => room,
-        };
-        // SAFETY: the caller's promise.
-        unsafe { arguments.write(&self.info.signature, start.as_ptr().cast()) };
-        start
+        let block = room.as_ptr().cast::<u8>();
+        // SAFETY: the caller's promise, and the least room includes the hidden arguments.
+        unsafe {
+            match self.layout {
+                Layout::Plain => {}
+                Layout::Compiled { hidden } => write_block(block.add(hidden), size),
+                Layout::General => return self.write_general(room, size, *arguments),
+            }
+            arguments.write(&self.info.signature, block);
+        }
+        room
     }
 
     /// # Safety
-    /// `room` is staging memory of the entry's size.
-    #[inline(always)]
-    unsafe fn write_hidden(&self, room: Address, size: &LaunchSize) -> Address {
-        let spare = self.info.argument_alignment - 1;
-        let start = Address::owned((room.get() + spare) & !spare);
+    /// As for [`Entry::write_arguments`].
+    #[cold]
+    #[inline(never)]
+    unsafe fn write_general(
+        &self,
+        room: Address,
+        size: &LaunchSize,
+        arguments: Arguments<'_>,
+    ) -> Address {
+        let info = &self.info;
+        let start = Address::owned(room.get().next_multiple_of(info.argument_alignment));
         let block = start.as_ptr().cast::<u8>();
-        if let Some(offset) = self.info.hidden_offset {
-            let hidden = HiddenArguments {
-                groups: size.groups,
-                group_size: size.group_size.map(|threads| threads as u16),
-                remainders_and_offsets: [0; _],
-                dimensions: dimensions(size),
-                device_services: [0; _],
-                dynamic_memory: size.dynamic_memory as u32,
-                unused: [0; _],
-            };
-            // SAFETY: the argument size includes them, and the offset is a multiple of 8.
-            unsafe { block.add(offset).cast::<HiddenArguments>().write(hidden) };
+        // SAFETY: the slack covers the alignment, and `argument_bytes` every hidden argument.
+        unsafe {
+            block.write_bytes(0, info.argument_bytes);
+            if let Hidden::Block(offset) = info.hidden {
+                write_block(block.add(offset), size);
+            }
+            arguments.write(&info.signature, block);
+            if let Hidden::Scattered(fields) = &info.hidden {
+                let values = HiddenArguments::new(size);
+                for field in fields {
+                    let (place, value) = (field.in_kernel, field.in_block);
+                    let to = block.add(place.offset as usize);
+                    let from = (&raw const values).cast::<u8>().add(value.offset as usize);
+                    to.write_bytes(0, place.size as usize);
+                    to.copy_from(from, place.size.min(value.size) as usize);
+                }
+            }
         }
         start
     }

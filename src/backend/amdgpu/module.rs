@@ -122,6 +122,7 @@ impl Module for Executable {
     fn kernel(&self, name: &str) -> Result<Kernel> {
         let info = self.code.kernels.get(name);
         let info = info.ok_or_else(|| error!(NotFound, "the program has no kernel {name:?}"))?;
+        let info = info.as_ref().map_err(Clone::clone)?;
         let descriptor = format!("{name}.kd");
         let object = self.symbol_address(&descriptor, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT)?;
         if self

@@ -280,8 +280,8 @@ impl Stream for AmdStream {
         let Some(mut lane) = self.seat.take(&self.gpu.lanes, done)?.writer() else {
             return Ok(Submission::Full);
         };
-        let staging = &mut self.pending.staging;
-        let Some(block) = staging.take(&self.gpu.staging, position, entry.argument_room)? else {
+        let (staging, room) = (&mut self.pending.staging, entry.room_for(&arguments));
+        let Some(block) = staging.take(&self.gpu.staging, position, room)? else {
             return Ok(Submission::Full);
         };
         // SAFETY: the block has that size, and the runtime checked the arguments.

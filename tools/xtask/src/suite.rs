@@ -107,6 +107,11 @@ fn host_and_amd_steps(dir: &Path) -> Result<Vec<Step>> {
     for (variant, compiler) in [
         ("gfx90a", gfx90a()),
         ("gfx90a-O0", gfx90a().flags(["-O0"])),
+        ("gfx90a-v4", gfx90a().flags(["-mcode-object-version=4"])),
+        (
+            "gfx90a-llvm",
+            gfx90a().flags(["--target=amdgcn-amd-amdhsa-llvm"]),
+        ),
         ("gfx90a-v5", gfx90a().flags(["-mcode-object-version=5"])),
         ("gfx90a-xnack", Compiler::amdgpu("gfx90a:xnack+")),
         ("gfx906", Compiler::amdgpu("gfx906")),
@@ -114,6 +119,9 @@ fn host_and_amd_steps(dir: &Path) -> Result<Vec<Step>> {
     ] {
         steps.extend(amd_steps(dir, variant, compiler)?);
     }
+    let assembly = Path::new(KERNELS).join("assembly/handwritten.S");
+    let assembler = gfx90a().flags(["-Wno-unused-command-line-argument"]);
+    steps.push(assembler.step(&assembly, dir.join("handwritten.gfx90a"), &[]));
     Ok(steps)
 }
 

@@ -45,6 +45,7 @@ mod error;
 pub mod image;
 #[doc(hidden)]
 pub mod profile;
+mod rpc;
 #[doc(hidden)]
 pub mod runtime;
 #[doc(hidden)]

@@ -626,7 +626,8 @@ typedef struct ol_get_event_info_size_params_t {
 /// @param[in] Queue Orders the launch. Without one, it is done when the call returns. May be NULL.
 /// @param[in] Device The device of the queue and the kernel.
 /// @param[in] Kernel The kernel to run.
-/// @param[in] ArgumentsData The arguments, laid out like the members of a C structure. May be NULL.
+/// @param[in] ArgumentsData The arguments, laid out like the members of a C structure. On NVIDIA
+///     GPUs, one that is aligned to more than 16 bytes lies where the image puts it. May be NULL.
 /// @param[in] ArgumentsSize Their size in bytes.
 /// @param[in] LaunchSizeArgs How many threads run it.
 /// @retval OL_ERRC_INVALID_ARGUMENT if `ArgumentsSize > 0 && ArgumentsData == NULL`.
@@ -1050,7 +1051,8 @@ typedef struct ol_get_platform_info_size_params_t {
 /// Loads an image and runs its global constructors. The caller may then free the image.
 ///
 /// @param[in] Device The device to load it onto.
-/// @param[in] ProgData An ELF file: a code object for a GPU, a shared object for the host.
+/// @param[in] ProgData A code object, cubin, PTX text or fatbin for a GPU, a shared object for the
+///     host, or one of clang's offload bundles that holds such an image.
 /// @param[in] ProgDataSize Its size in bytes.
 /// @param[out] Program The new program.
 /// @retval OL_ERRC_INVALID_NULL_HANDLE if `NULL == Device`.
@@ -1058,7 +1060,7 @@ typedef struct ol_get_platform_info_size_params_t {
 /// @retval OL_ERRC_INVALID_NULL_POINTER if `NULL == Program`.
 /// @retval OL_ERRC_INVALID_DEVICE if Device is not a live device.
 /// @retval OL_ERRC_INVALID_BINARY if the image is broken or built for another device.
-/// @retval OL_ERRC_UNSUPPORTED if the image is bitcode or needs device RPC.
+/// @retval OL_ERRC_UNSUPPORTED if the image is bitcode, or its RPC client is of an unknown version.
 OL_APIEXPORT ol_result_t OL_APICALL olCreateProgram(
     ol_device_handle_t Device,
     const void *ProgData,
@@ -1081,7 +1083,8 @@ typedef struct ol_create_program_params_t {
   ol_program_handle_t **pProgram;
 } ol_create_program_params_t;
 
-/// Tells whether an image suits a device. One that does not is no failure.
+/// Tells whether an image suits a device. One that does not is no failure. It makes no CUDA
+/// context, and compiles PTX only on a GPU that has one.
 ///
 /// @param[in] Device The device it would be loaded onto.
 /// @param[in] ProgData The image.

@@ -496,10 +496,11 @@ typedef bool (*ol_device_iterate_cb_t)(
     ol_device_handle_t Device,
     void *UserData);
 
-/// Serves one remote procedure call from a device.
+/// Sees one remote procedure call from a device. Returns 0 if it has served the call, and 0x1001 to
+/// leave it to the next callback and the built-in handlers.
 ///
-/// @param[in] Port The port that the request came in on.
-/// @param[in] NumLanes How many lanes take part.
+/// @param[in] Port The `rpc::Server::Port` that the request came in on.
+/// @param[in] NumLanes How many lanes a wave has.
 typedef unsigned (*ol_platform_rpc_cb_t)(
     void *Port,
     unsigned NumLanes);
@@ -1327,14 +1328,14 @@ typedef struct ol_get_platform_info_size_params_t {
   size_t **pPropSizeRet;
 } ol_get_platform_info_size_params_t;
 
-/// Asks to serve remote procedure calls from devices, which this library cannot do.
+/// Adds a handler for the calls that kernels make to the host. Handlers run on the library's RPC
+/// thread, in the order in which they were first added.
 ///
-/// @param[in] Platform Whose devices would call.
-/// @param[in] Callback Never called.
+/// @param[in] Platform Whose devices call.
+/// @param[in] Callback Must not wait for a kernel that calls the host.
 /// @retval OL_ERRC_INVALID_NULL_HANDLE if `NULL == Platform`.
 /// @retval OL_ERRC_INVALID_NULL_POINTER if `NULL == Callback`.
 /// @retval OL_ERRC_INVALID_PLATFORM if Platform is not a live platform.
-/// @retval OL_ERRC_UNSUPPORTED if the arguments are valid.
 OL_APIEXPORT ol_result_t OL_APICALL olPlatformRegisterRPCCallback(
     ol_platform_handle_t Platform,
     ol_platform_rpc_cb_t Callback);
@@ -1354,7 +1355,8 @@ typedef struct ol_platform_register_rpc_callback_params_t {
 /// Loads an image and runs its global constructors. The caller may then free the image.
 ///
 /// @param[in] Device The device to load it onto.
-/// @param[in] ProgData An ELF file: a code object for a GPU, a shared object for the host.
+/// @param[in] ProgData A code object, cubin, PTX text or fatbin for a GPU, a shared object for the
+///     host, or one of clang's offload bundles that holds such an image.
 /// @param[in] ProgDataSize Its size in bytes.
 /// @param[out] Program The new program.
 /// @retval OL_ERRC_INVALID_NULL_HANDLE if `NULL == Device`.
@@ -1362,7 +1364,7 @@ typedef struct ol_platform_register_rpc_callback_params_t {
 /// @retval OL_ERRC_INVALID_NULL_POINTER if `NULL == Program`.
 /// @retval OL_ERRC_INVALID_DEVICE if Device is not a live device.
 /// @retval OL_ERRC_INVALID_BINARY if the image is broken or built for another device.
-/// @retval OL_ERRC_UNSUPPORTED if the image is bitcode or needs device RPC.
+/// @retval OL_ERRC_UNSUPPORTED if the image is bitcode, or its RPC client is of an unknown version.
 OL_APIEXPORT ol_result_t OL_APICALL olCreateProgram(
     ol_device_handle_t Device,
     const void *ProgData,
@@ -1385,7 +1387,8 @@ typedef struct ol_create_program_params_t {
   ol_program_handle_t **pProgram;
 } ol_create_program_params_t;
 
-/// Tells whether an image suits a device. One that does not is no failure.
+/// Tells whether an image suits a device. One that does not is no failure. It makes no CUDA
+/// context, and compiles PTX only on a GPU that has one.
 ///
 /// @param[in] Device The device it would be loaded onto.
 /// @param[in] ProgData The image.

@@ -1,7 +1,7 @@
 //! Kernels, and the shape of a launch.
 
 use super::{amdgpu, cuda, host};
-use crate::image::Signature;
+use crate::image::{Registers, Signature};
 
 /// How many threads a launch starts, and what they share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +52,8 @@ pub struct Kernel {
     pub group_memory: u32,
     /// Whether the driver has to find device memory for its threads' stacks.
     pub needs_scratch: bool,
+    /// If its image tells.
+    pub registers: Option<Registers>,
     pub entry: Entry,
 }
 

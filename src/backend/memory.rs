@@ -56,7 +56,7 @@ impl Address {
     }
 
     /// Asks the kernel to read one byte, which fails where the process itself would crash.
-    pub(crate) fn is_mapped(self) -> bool {
+    pub fn is_mapped(self) -> bool {
         let mut byte = 0u8;
         let one_byte = |iov_base| libc::iovec {
             iov_base,
@@ -79,6 +79,13 @@ impl fmt::Debug for Address {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "{:#x}", self.0)
     }
+}
+
+/// An access to memory that a GPU could not make.
+#[derive(Clone, Copy, Debug)]
+pub struct MemoryFault {
+    /// Only some drivers tell it, and those perhaps only to the page.
+    pub address: Option<Address>,
 }
 
 /// Where memory lies, as one GPU sees it.

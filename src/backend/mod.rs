@@ -26,13 +26,14 @@ pub(crate) use any_stream::with_stream;
 pub use arguments::{Arguments, SavedArguments};
 pub use backoff::Backoff;
 pub use kernel::{Entry, Kernel, LaunchSize};
-pub use memory::{Address, Endpoint, MemoryKind, NATURAL_ALIGNMENT, Place};
+pub use memory::{Address, Endpoint, MemoryFault, MemoryKind, NATURAL_ALIGNMENT, Place};
 pub use properties::Properties;
 pub use stream::{
     Command, Fence, MAX_UPLOAD_BYTES, Progress, Stream, Submission, Timestamp, run_now,
 };
 
 use crate::Result;
+use crate::image::Machine;
 use crate::profile::Activity;
 
 /// A kind of device.
@@ -50,6 +51,8 @@ pub enum BackendKind {
 pub struct Backend {
     pub kind: BackendKind,
     pub name: &'static str,
+    /// What its images are built for.
+    pub machine: Machine,
     /// Opens the driver and finds its devices.
     pub start: fn() -> Result<Vec<Arc<dyn Device>>>,
 }
@@ -59,19 +62,30 @@ pub static BACKENDS: [Backend; 3] = [
     Backend {
         kind: BackendKind::Amdgpu,
         name: "AMDGPU",
+        machine: Machine::AMDGPU,
         start: amdgpu::start,
     },
     Backend {
         kind: BackendKind::Cuda,
         name: "CUDA",
+        machine: Machine::CUDA,
         start: cuda::start,
     },
     Backend {
         kind: BackendKind::Host,
         name: "Host",
+        machine: Machine::HOST,
         start: host::start,
     },
 ];
+
+/// How well an image suits a device that can run it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fit {
+    /// It was built for a family of processors, or for an earlier one.
+    Compatible,
+    Exact,
+}
 
 /// Any device.
 pub trait Device: Send + Sync {
@@ -89,10 +103,11 @@ pub trait Device: Send + Sync {
     /// `block` came from [`Device::allocate`] with this kind and size, and nothing uses it any more.
     unsafe fn free(&self, block: Address, kind: MemoryKind, size: usize);
 
-    fn check_image(self: Arc<Self>, image: &[u8]) -> Result<()>;
+    /// Fails unless the image is whole and built for this device. It takes no device resource.
+    fn check_image(self: Arc<Self>, image: &[u8]) -> Result<Fit>;
 
-    /// Loads an image and runs its constructors.
-    fn load(self: Arc<Self>, image: &[u8]) -> Result<Box<dyn Module>>;
+    /// Puts an image on the device. Only the host runs any of its code now.
+    fn link(self: Arc<Self>, image: &[u8]) -> Result<Box<dyn Module>>;
 
     /// The group size that keeps the most threads of `kernel` running at once.
     fn best_group_size(&self, kernel: &Kernel, dynamic_memory: usize) -> Result<usize>;
@@ -110,6 +125,14 @@ pub trait Device: Send + Sync {
 pub trait Gpu: Send + Sync {
     /// Fails if the device is lost, or belongs to the parent of a fork.
     fn check(&self) -> Result<()>;
+
+    /// The memory fault that it was lost to, if it was one.
+    fn memory_fault(&self) -> Option<MemoryFault>;
+
+    /// Makes it the calling thread's device in the eyes of other users of its driver.
+    fn make_current(&self) -> Result<()> {
+        Ok(())
+    }
 
     /// Does what had to wait for the GPU to be idle, if it is. The caller holds no lock.
     fn catch_up(&self) {}
@@ -153,7 +176,7 @@ pub trait Gpu: Send + Sync {
     fn release_caches(&self);
 }
 
-/// A loaded image. Dropping it runs its destructors and unloads it.
+/// A linked image. Dropping it unloads it.
 pub trait Module: Send + Sync {
     /// The kernel may be launched only while this module lives.
     fn kernel(&self, name: &str) -> Result<Kernel>;
@@ -161,12 +184,22 @@ pub trait Module: Send + Sync {
     /// A variable's address and size.
     fn global(&self, name: &str) -> Result<(Address, usize)>;
 
-    /// Whether dropping it runs a kernel, for which [`Module::run_destructors`] can do so earlier.
+    /// How many lanes the waves of its kernels have, where images can choose.
+    fn wave_size(&self) -> Option<u32> {
+        None
+    }
+
+    /// Runs the kernel that constructs its variables, if it has one, and waits.
+    fn run_constructors(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether [`Module::run_destructors`] has a kernel left to run.
     fn has_destructor_kernel(&self) -> bool {
         false
     }
 
-    /// None of its kernels may be running.
+    /// Does nothing unless the constructors have run. None of its kernels may be running.
     fn run_destructors(&mut self) {}
 
     /// Whether the code of one of its kernels is at this address.

@@ -15,7 +15,7 @@ use super::objects::Device;
 use super::types::{Abi, KernelLaunchPropType, PlatformBackend};
 use crate::Result;
 use crate::error::ensure;
-use crate::runtime::{Address, Arguments};
+use crate::runtime::{Address, Arguments, RpcCallback};
 
 /// The options of `olInit`, not yet read: a nested call ignores even invalid ones.
 pub struct InitOptions(*const ol_init_args_t);
@@ -151,4 +151,9 @@ pub unsafe fn host_function(
     let data = data.expose_provenance();
     // SAFETY: the caller passed the function in order to have it called later, on another thread.
     Ok(move || unsafe { callback(ptr::with_exposed_provenance_mut(data)) })
+}
+
+pub unsafe fn rpc_callback(callback: ol_platform_rpc_cb_t) -> Result<RpcCallback> {
+    // SAFETY: the caller passed the function in order to have it serve requests.
+    Ok(unsafe { RpcCallback::new(callback.expect("the entry point refuses null")) })
 }

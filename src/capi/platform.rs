@@ -6,8 +6,7 @@ use super::objects::Platform;
 use super::property::Property;
 use super::types::{PlatformBackend, PlatformInfo};
 use crate::Result;
-use crate::error::error;
-use crate::runtime::BackendKind;
+use crate::runtime::{BackendKind, RpcCallback};
 
 pub fn backend(kind: BackendKind) -> PlatformBackend {
     match kind {
@@ -29,10 +28,7 @@ pub fn info(platform: Handle<Platform>, property: Result<PlatformInfo>) -> Resul
     })
 }
 
-pub fn register_rpc_callback(platform: Handle<Platform>) -> Result<()> {
-    platform.get()?;
-    Err(error!(
-        Unsupported,
-        "device RPC is not supported, so the callback would never be called"
-    ))
+pub fn register_rpc_callback(platform: Handle<Platform>, callback: RpcCallback) -> Result<()> {
+    platform.get()?.0.add_rpc_callback(callback);
+    Ok(())
 }

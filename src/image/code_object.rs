@@ -59,7 +59,16 @@ pub struct KernelInfo {
     pub dynamic_stack: bool,
     pub max_group_size: u32,
     pub wave_size: u32,
-    pub vector_registers: u32,
+    pub registers: Registers,
+}
+
+/// How many registers of each kind a kernel uses, and how many more it keeps in memory.
+#[derive(Clone, Copy, Debug)]
+pub struct Registers {
+    pub scalar: u32,
+    pub vector: u32,
+    pub scalar_spills: u32,
+    pub vector_spills: u32,
 }
 
 impl KernelInfo {
@@ -135,9 +144,14 @@ impl KernelInfo {
                 threads => threads,
             },
             wave_size: descriptor.wave_size,
-            vector_registers: metadata
-                .vector_registers
-                .unwrap_or(descriptor.vector_registers),
+            registers: Registers {
+                scalar: metadata.scalar_registers,
+                vector: metadata
+                    .vector_registers
+                    .unwrap_or(descriptor.vector_registers),
+                scalar_spills: metadata.scalar_spills,
+                vector_spills: metadata.vector_spills,
+            },
         })
     }
 }

@@ -7,7 +7,7 @@ use object::elf::{self, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, Rela, SectionHeader, SectionTable, Sym};
 use object::{LittleEndian as Le, SymbolIndex};
 
-use super::{MAX_IMAGE_BYTES, NvidiaImage};
+use super::Format;
 use crate::error::{ensure, error};
 use crate::{Error, Result};
 
@@ -29,11 +29,9 @@ impl Machine {
     #[cfg(target_arch = "aarch64")]
     pub const HOST: Self = Self(elf::EM_AARCH64);
 
-    /// What an image says that it is for, if it starts like an ELF file.
-    pub fn of(image: &[u8]) -> Option<Self> {
-        Header::parse(image)
-            .ok()
-            .map(|header| Self(header.e_machine(Le)))
+    /// What an ELF file says that it is for.
+    pub(super) fn of(image: &[u8]) -> Result<Self> {
+        Ok(Self(Header::parse(image).map_err(broken)?.e_machine(Le)))
     }
 }
 
@@ -68,40 +66,13 @@ fn broken(cause: object::Error) -> Error {
     error!(InvalidBinary, "the image is truncated or corrupt: {cause}")
 }
 
-fn check_format(bytes: &[u8]) -> Result<()> {
-    let size = bytes.len();
-    ensure!(size > 0, InvalidBinary, "the image is empty");
-    ensure!(
-        size <= MAX_IMAGE_BYTES,
-        InvalidSize,
-        "the image has {size} bytes; the limit is {MAX_IMAGE_BYTES}"
-    );
-    match bytes {
-        [0x7f, b'E', b'L', b'F', ..] => Ok(()),
-        [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => Err(error!(
-            Unsupported,
-            "the image is LLVM bitcode, which is not supported; compile it to a code object"
-        )),
-        _ if bytes.starts_with(&[0x10, 0xff, 0x10, 0xad])
-            || bytes.starts_with(b"__CLANG_OFFLOAD_BUNDLE__") =>
-        {
-            Err(error!(
-                InvalidBinary,
-                "the image is an offload bundle; extract the device's code object from it"
-            ))
-        }
-        _ if NvidiaImage::resembles(bytes) => Err(error!(
-            InvalidBinary,
-            "the image is PTX or a fatbin, which only NVIDIA GPUs can load"
-        )),
-        _ => Err(error!(InvalidBinary, "the image is not an ELF file")),
-    }
-}
-
 impl<'a> Elf<'a> {
     /// Reads an image that is meant for `machine`.
     pub fn parse(bytes: &'a [u8], machine: Machine) -> Result<Self> {
-        check_format(bytes)?;
+        match Format::of(bytes)? {
+            Format::Elf => {}
+            other => return Err(other.refusal()),
+        }
         let header = Header::parse(bytes).map_err(broken)?;
         header.endian().map_err(broken)?;
         let built_for = Machine(header.e_machine(Le));
@@ -263,6 +234,29 @@ impl<'a> Elf<'a> {
             }
         }
         Ok(found)
+    }
+
+    /// Where the entry of an imported function lies in the file, and an entry that defines the
+    /// function at an absolute address instead.
+    pub(super) fn definition(
+        &self,
+        name: &str,
+        address: usize,
+    ) -> Result<Option<(usize, Vec<u8>)>> {
+        let symbols = self.sections.symbols(Le, self.bytes, elf::SHT_DYNSYM);
+        let symbols = symbols.map_err(broken)?;
+        let import = symbols.iter().find(|symbol| {
+            symbol.is_undefined(Le) && symbols.symbol_name(Le, symbol) == Ok(name.as_bytes())
+        });
+        Ok(import.map(|import| {
+            let mut defined = *import;
+            // The dynamic loader looks a hidden symbol up in no other object.
+            defined.st_other = elf::STV_HIDDEN;
+            defined.st_shndx.set(Le, elf::SHN_ABS);
+            defined.st_value.set(Le, address as u64);
+            let at = std::ptr::from_ref(import).addr() - self.bytes.as_ptr().addr();
+            (at, object::bytes_of(&defined).to_vec())
+        }))
     }
 
     /// The contents of each note with this owner and type.

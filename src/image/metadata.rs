@@ -39,6 +39,12 @@ pub struct KernelMetadata<'a> {
     pub max_group_size: u32,
     #[serde(rename = ".vgpr_count")]
     pub vector_registers: Option<u32>,
+    #[serde(rename = ".sgpr_count")]
+    pub scalar_registers: u32,
+    #[serde(rename = ".vgpr_spill_count")]
+    pub vector_spills: u32,
+    #[serde(rename = ".sgpr_spill_count")]
+    pub scalar_spills: u32,
 }
 
 #[derive(Default, Deserialize)]

@@ -1,18 +1,24 @@
 //! Reads program images. Drivers and `dlopen` trust what they are given, so every image is
 //! checked here first.
 
+mod bundle;
 mod code_object;
 mod elf;
+mod format;
 mod hidden;
 mod metadata;
 mod nvidia;
+mod prepared;
 mod signature;
 mod target;
 
-pub use code_object::{CodeObject, KernelInfo};
+pub use bundle::Bundle;
+pub use code_object::{CodeObject, KernelInfo, Registers};
 pub use elf::{Elf, Export, Machine};
+pub use format::{Format, machines};
 pub use hidden::{HIDDEN_BLOCK_BYTES, Hidden};
 pub use nvidia::{NvidiaImage, Processor};
+pub use prepared::Image;
 pub use signature::{MAX_ARGUMENT_BYTES, Parameter, Signature};
 pub use target::Target;
 

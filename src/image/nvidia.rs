@@ -6,14 +6,17 @@ use std::fmt;
 
 use memchr::memmem;
 
-use super::{Elf, MAX_IMAGE_BYTES, Machine, number};
+use super::{Elf, Format, Machine, number};
 use crate::error::error;
 use crate::{Error, Result};
 
-const FATBIN_MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
+pub(super) const FATBIN_MAGIC: [u8; 4] = 0xba55_ed50_u32.to_le_bytes();
 const FATBIN_HEADER_BYTES: usize = 16;
 const ENTRY_HEADER_BYTES: usize = 48;
+const ENTRY_PROCESSOR_OFFSET: usize = 28;
 const ENTRY_FLAGS_OFFSET: usize = 40;
+const ENTRY_IS_FOR_ONE_PROCESSOR: usize = 0x10_0000;
+const ENTRY_IS_FOR_ONE_FAMILY: usize = 0x20_0000;
 /// With LZ4 or with Zstandard.
 const ENTRY_IS_COMPRESSED: usize = 0x2000 | 0x8000;
 /// Cubins up to this ELF ABI version have the processor in the first byte of their flags, and
@@ -21,7 +24,7 @@ const ENTRY_IS_COMPRESSED: usize = 0x2000 | 0x8000;
 const LAST_NARROW_ABI_VERSION: u8 = 7;
 
 /// A compute capability.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Processor {
     pub major: u32,
     pub minor: u32,
@@ -33,52 +36,87 @@ impl fmt::Display for Processor {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Form {
-    /// Without a processor if its flags are newer than this code.
-    Cubin(Option<Processor>),
-    Ptx,
-    Fatbin {
-        is_compressed: bool,
-    },
+/// Which processors run code, besides the one that it was built for.
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    Itself,
+    LaterMinors,
+    AllLater,
+}
+
+/// What one cubin or PTX text was built for.
+#[derive(Clone, Copy)]
+struct Code {
+    processor: Processor,
+    reach: Reach,
+}
+
+impl Code {
+    /// `number` is the one in a name such as `sm_90`.
+    fn new(number: u32, reach: Reach) -> Option<Self> {
+        let (major, minor) = (number / 10, number % 10);
+        let processor = Processor { major, minor };
+        (number != 0).then_some(Self { processor, reach })
+    }
+
+    fn runs_on(self, device: Processor) -> bool {
+        match self.reach {
+            Reach::Itself => device == self.processor,
+            Reach::LaterMinors => device >= self.processor && device.major == self.processor.major,
+            Reach::AllLater => device >= self.processor,
+        }
+    }
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let suffix = if self.reach == Reach::Itself { "a" } else { "" };
+        write!(formatter, "{}{suffix}", self.processor)
+    }
 }
 
 /// A whole cubin, PTX text or fatbin.
 pub struct NvidiaImage<'a> {
     bytes: &'a [u8],
-    form: Form,
+    format: Format,
+    /// One for each part. `None` if its header is newer than this code.
+    code: Vec<Option<Code>>,
     /// The parts that are not compressed.
     plain: Vec<&'a [u8]>,
 }
 
 impl<'a> NvidiaImage<'a> {
     pub fn parse(bytes: &'a [u8]) -> Result<Self> {
-        let (form, plain) = match bytes {
-            _ if bytes.len() > MAX_IMAGE_BYTES => (cubin(bytes)?, vec![bytes]),
-            _ if bytes.starts_with(&FATBIN_MAGIC) => fatbin(bytes)
+        let format = Format::of(bytes)?;
+        let (code, plain) = match format {
+            Format::Fatbin => fatbin(bytes)
                 .ok_or_else(|| error!(InvalidBinary, "the fatbin is truncated or corrupt"))?,
-            _ if is_ptx(bytes) => (Form::Ptx, vec![bytes]),
-            _ => (cubin(bytes)?, vec![bytes]),
+            Format::Ptx => (vec![ptx_code(bytes)], vec![bytes]),
+            _ => (vec![cubin_code(bytes)?], vec![bytes]),
         };
-        Ok(Self { bytes, form, plain })
-    }
-
-    /// Whether bytes start like PTX or a fatbin, which are not ELF files.
-    pub(super) fn resembles(bytes: &[u8]) -> bool {
-        bytes.starts_with(&FATBIN_MAGIC) || is_ptx(bytes)
+        Ok(Self {
+            bytes,
+            format,
+            code,
+            plain,
+        })
     }
 
     pub fn is_compressed(&self) -> bool {
-        self.form
-            == Form::Fatbin {
-                is_compressed: true,
-            }
+        self.plain.len() < self.code.len()
+    }
+
+    /// Whether its kernels may call the driver's `printf`.
+    pub fn may_print(&self) -> bool {
+        let names = |part: &&[u8], name| memmem::find(part, name).is_some();
+        let prints = |part| names(part, b"vprintf".as_slice()) || names(part, b"__assertfail");
+        self.is_compressed() || self.plain.iter().any(prints)
     }
 
     /// A copy that is aligned for the driver's structs, and ends in a zero for its text reader.
     pub fn terminated(&self) -> Vec<u64> {
-        let bytes = match self.form {
-            Form::Ptx => without_byte_order_mark(self.bytes),
+        let bytes = match self.format {
+            Format::Ptx => without_byte_order_mark(self.bytes),
             _ => self.bytes,
         };
         let (words, rest) = bytes.as_chunks();
@@ -87,26 +125,34 @@ impl<'a> NvidiaImage<'a> {
         words.map(u64::from_ne_bytes).collect()
     }
 
-    /// Whether it runs on `device`, or `None` if only the driver can say.
-    pub fn verdict(&self, device: Processor) -> Option<Result<()>> {
-        let Form::Cubin(Some(built_for)) = self.form else {
-            return None;
-        };
-        let cannot_run = built_for.major != device.major || built_for.minor > device.minor;
-        if cannot_run {
-            return Some(Err(error!(
-                InvalidBinary,
-                "the image targets {built_for} but the device is {device}; \
-                 rebuild it with --offload-arch={device}"
-            )));
+    /// Fails if its headers show that it cannot run on `device`.
+    pub fn check(&self, device: Processor) -> Result<()> {
+        if self
+            .code
+            .iter()
+            .any(|code| code.is_none_or(|it| it.runs_on(device)))
+        {
+            return Ok(());
         }
-        // Code for an earlier minor version may use features of that one alone.
-        (built_for == device).then_some(Ok(()))
+        let mut names: Vec<_> = self.code.iter().flatten().map(Code::to_string).collect();
+        names.dedup();
+        Err(error!(
+            InvalidBinary,
+            "the image targets {} but the device is {device}; \
+             rebuild it with --offload-arch={device}",
+            names.join(", ")
+        ))
+    }
+
+    /// The processor of a cubin, which the driver takes as it is.
+    pub fn machine_code_for(&self) -> Option<Processor> {
+        let code = self.code.first()?.filter(|_| self.format == Format::Elf)?;
+        Some(code.processor)
     }
 
     /// Words the driver's refusal to load it.
     pub fn refusal(&self, device: Processor, cause: &Error, log: &str) -> Error {
-        if let Some(Err(mismatch)) = self.verdict(device) {
+        if let Err(mismatch) = self.check(device) {
             return mismatch;
         }
         let log = match log.trim() {
@@ -145,39 +191,49 @@ impl<'a> NvidiaImage<'a> {
     }
 }
 
-fn cubin(bytes: &[u8]) -> Result<Form> {
+fn cubin_code(bytes: &[u8]) -> Result<Option<Code>> {
     let elf = Elf::parse(bytes, Machine::CUDA)?;
-    let number = match elf.abi_version() {
-        version if version <= LAST_NARROW_ABI_VERSION => Some(elf.flags() & 0xff),
-        version if version == LAST_NARROW_ABI_VERSION + 1 => Some(elf.flags() >> 8 & 0xff),
-        _ => None,
+    let flags = elf.flags();
+    let (number, is_specific) = match elf.abi_version() {
+        version if version <= LAST_NARROW_ABI_VERSION => (flags & 0xff, flags & 0x800 != 0),
+        version if version == LAST_NARROW_ABI_VERSION + 1 => (flags >> 8 & 0xff, flags & 8 != 0),
+        _ => return Ok(None),
     };
-    let processor = |number| Processor {
-        major: number / 10,
-        minor: number % 10,
+    let reach = if is_specific {
+        Reach::Itself
+    } else {
+        Reach::LaterMinors
     };
-    Ok(Form::Cubin(number.filter(|&n| n != 0).map(processor)))
+    Ok(Code::new(number, reach))
 }
 
-fn fatbin(bytes: &[u8]) -> Option<(Form, Vec<&[u8]>)> {
+/// What each part is for, and those that are not compressed.
+type Parts<'a> = (Vec<Option<Code>>, Vec<&'a [u8]>);
+
+fn fatbin(bytes: &[u8]) -> Option<Parts<'_>> {
+    const PTX: usize = 1;
+    const CUBIN: usize = 2;
     let header = number::<2>(bytes, 6).filter(|&size| size >= FATBIN_HEADER_BYTES)?;
     let size = number::<8>(bytes, 8).filter(|&size| size > 0)?;
-    let (mut entries, mut is_compressed) = (bytes.get(header..)?.get(..size)?, false);
-    let mut plain = Vec::new();
+    let mut entries = bytes.get(header..)?.get(..size)?;
+    let (mut code, mut plain) = (Vec::new(), Vec::new());
     while !entries.is_empty() {
         let header = number::<4>(entries, 4).filter(|&size| size >= ENTRY_HEADER_BYTES)?;
-        let (flags, size) = (
-            number::<8>(entries, ENTRY_FLAGS_OFFSET)?,
-            number::<8>(entries, 8)?,
-        );
+        let flags = number::<8>(entries, ENTRY_FLAGS_OFFSET)?;
+        let processor = number::<4>(entries, ENTRY_PROCESSOR_OFFSET)? as u32;
+        let reach = match number::<2>(entries, 0)? {
+            _ if flags & ENTRY_IS_FOR_ONE_PROCESSOR != 0 => Some(Reach::Itself),
+            PTX if flags & ENTRY_IS_FOR_ONE_FAMILY == 0 => Some(Reach::AllLater),
+            PTX | CUBIN => Some(Reach::LaterMinors),
+            _ => None,
+        };
+        code.push(reach.and_then(|reach| Code::new(processor, reach)));
+        let size = number::<8>(entries, 8)?;
         let part;
         (part, entries) = entries.get(header..)?.split_at_checked(size)?;
-        match flags & ENTRY_IS_COMPRESSED {
-            0 => plain.push(part),
-            _ => is_compressed = true,
-        }
+        plain.extend((flags & ENTRY_IS_COMPRESSED == 0).then_some(part));
     }
-    Some((Form::Fatbin { is_compressed }, plain))
+    Some((code, plain))
 }
 
 fn without_byte_order_mark(text: &[u8]) -> &[u8] {
@@ -185,16 +241,38 @@ fn without_byte_order_mark(text: &[u8]) -> &[u8] {
 }
 
 /// PTX starts with its version, after any comments.
-fn is_ptx(bytes: &[u8]) -> bool {
-    let mut text = without_byte_order_mark(bytes);
+pub(super) fn is_ptx(bytes: &[u8]) -> bool {
+    skip_comments(without_byte_order_mark(bytes)).starts_with(b".version")
+}
+
+/// The processor on the line that must follow the version.
+fn ptx_code(bytes: &[u8]) -> Option<Code> {
+    let version = skip_comments(without_byte_order_mark(bytes)).strip_prefix(b".version")?;
+    let is_in_number = |byte: &&u8| byte.is_ascii_digit() || **byte == b'.';
+    let version = version.trim_ascii_start();
+    let rest = skip_comments(&version[version.iter().take_while(is_in_number).count()..]);
+    let name = rest
+        .strip_prefix(b".target")?
+        .trim_ascii_start()
+        .strip_prefix(b"sm_")?;
+    let (digits, suffix) = name.split_at(name.iter().take_while(|it| it.is_ascii_digit()).count());
+    let reach = match suffix.first() {
+        Some(b'a') => Reach::Itself,
+        Some(b'f') => Reach::LaterMinors,
+        _ => Reach::AllLater,
+    };
+    Code::new(str::from_utf8(digits).ok()?.parse().ok()?, reach)
+}
+
+fn skip_comments(mut text: &[u8]) -> &[u8] {
     loop {
         let (comment, end): (_, &[u8]) = match text.trim_ascii_start() {
             [b'/', b'/', comment @ ..] => (comment, b"\n"),
             [b'/', b'*', comment @ ..] => (comment, b"*/"),
-            code => return code.starts_with(b".version"),
+            code => return code,
         };
         let Some(length) = memmem::find(comment, end) else {
-            return false;
+            return &[];
         };
         text = &comment[length + end.len()..];
     }
@@ -217,6 +295,20 @@ mod tests {
         for other in ["// .version 8.0", "/* .version 8.0", "int main() {}", ""] {
             assert!(NvidiaImage::parse(other.as_bytes()).is_err(), "{other}");
         }
+    }
+
+    #[test]
+    fn ptx_reaches_as_far_as_its_target_says() {
+        let fits = |target: &str| {
+            let text = format!(".version 8.8 // x\r\n/* y */ .target {target}, debug\n");
+            let image = NvidiaImage::parse(text.as_bytes()).unwrap();
+            [(9, 0), (10, 0), (10, 3), (12, 0)]
+                .map(|(major, minor)| u8::from(image.check(Processor { major, minor }).is_ok()))
+        };
+        assert_eq!(fits("sm_100"), [0, 1, 1, 1]);
+        assert_eq!(fits("sm_100f"), [0, 1, 1, 0]);
+        assert_eq!(fits("sm_100a"), [0, 1, 0, 0]);
+        assert_eq!(fits("something_new"), [1, 1, 1, 1]);
     }
 
     #[test]

@@ -5,9 +5,9 @@ use std::sync::atomic::AtomicUsize;
 
 use super::memory::{BlockCache, Registrations};
 use super::{Address, BackendKind, Properties};
-use crate::Result;
-use crate::backend::{self, Backend, Gpu, trouble};
+use crate::backend::{self, Backend, Gpu, MemoryFault, trouble};
 use crate::profile::{self, Activity, DeviceLabel, Kind};
+use crate::{Result, rpc};
 
 /// Something that holds memory and runs kernels.
 pub struct Device {
@@ -23,6 +23,8 @@ pub struct Device {
     pub(super) ordinal: usize,
     /// `None` unless the profiler is on.
     pub(super) label: Option<&'static DeviceLabel>,
+    /// Its platform's.
+    pub(super) rpc_callbacks: Arc<rpc::Callbacks>,
     kind: BackendKind,
 }
 
@@ -31,6 +33,7 @@ impl Device {
         platform: &Backend,
         ordinal: usize,
         backend: Arc<dyn backend::Device>,
+        rpc_callbacks: &Arc<rpc::Callbacks>,
     ) -> Self {
         let label = || DeviceLabel::of(platform.name, ordinal, &backend.properties().name);
         Self {
@@ -41,6 +44,7 @@ impl Device {
             backend,
             lingering_bytes: AtomicUsize::new(0),
             ordinal,
+            rpc_callbacks: Arc::clone(rpc_callbacks),
             kind: platform.kind,
         }
     }
@@ -49,6 +53,11 @@ impl Device {
     #[inline]
     pub fn kind(&self) -> BackendKind {
         self.kind
+    }
+
+    /// Its place among its platform's devices.
+    pub fn ordinal(&self) -> usize {
+        self.ordinal
     }
 
     /// What it says about itself.
@@ -61,9 +70,16 @@ impl Device {
         self.backend.grid_limit()
     }
 
-    /// Succeeds if the image is whole and built for this device, and else says why not.
-    pub fn check_image(&self, image: &[u8]) -> Result<()> {
-        Arc::clone(&self.backend).check_image(image)
+    /// Makes it the calling thread's device for other users of its driver, such as cuBLAS and MPI.
+    /// Nothing else in the runtime leaves a trace there.
+    #[inline]
+    pub fn make_current(&self) -> Result<()> {
+        self.gpu.as_ref().map_or(Ok(()), |gpu| gpu.make_current())
+    }
+
+    /// The memory fault that it was lost to, if it was one.
+    pub fn memory_fault(&self) -> Option<MemoryFault> {
+        self.gpu.as_ref()?.memory_fault()
     }
 
     /// Whether kernels can use memory that the runtime did not allocate at this address.
@@ -79,7 +95,7 @@ impl Device {
 
     /// Fails if the device is lost, or belongs to the parent of a fork.
     #[inline(always)]
-    pub(crate) fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         match &self.gpu {
             _ if !trouble::is_about() => Ok(()),
             Some(gpu) => gpu.check(),

@@ -6,6 +6,7 @@
 mod device;
 mod event;
 mod kernel;
+mod loading;
 mod memory;
 mod platform;
 mod process;
@@ -23,10 +24,13 @@ pub use program::{Global, Program};
 pub use queue::Queue;
 
 use crate::backend::BACKENDS;
-pub use crate::backend::{Address, Arguments, BackendKind, LaunchSize, MemoryKind, Properties};
+pub use crate::backend::{
+    Address, Arguments, BackendKind, LaunchSize, MemoryFault, MemoryKind, Properties,
+};
 use crate::error::ensure;
-pub use crate::image::MAX_IMAGE_BYTES;
-use crate::{Result, profile};
+pub use crate::image::{Image, MAX_IMAGE_BYTES};
+pub use crate::rpc::Callback as RpcCallback;
+use crate::{Result, image, profile, rpc};
 
 /// The started library. Only one exists at a time: dropping it frees every allocation.
 pub struct Runtime {
@@ -38,6 +42,7 @@ impl Runtime {
     pub fn start(wanted: impl Fn(BackendKind) -> bool) -> Self {
         process::fork::watch();
         profile::start(process::exit::poll_devices);
+        rpc::server::set_poll(process::exit::poll_devices);
         let backends = BACKENDS
             .iter()
             .filter(|b| b.kind == BackendKind::Host || wanted(b.kind));
@@ -51,6 +56,17 @@ impl Runtime {
     pub fn platforms(&self) -> &[Arc<Platform>] {
         &self.platforms
     }
+
+    /// Each kind of processor that an image has code for, in words, with the platform that drives
+    /// it. It starts none of them.
+    pub fn platforms_for(&self, image: &[u8]) -> Result<Vec<(String, Option<&Platform>)>> {
+        let platform = |machine| self.platforms.iter().find(|it| it.machine() == machine);
+        let mut machines = image::machines(image)?;
+        machines.dedup();
+        let pair =
+            |machine: image::Machine| (machine.to_string(), platform(machine).map(Arc::as_ref));
+        Ok(machines.into_iter().map(pair).collect())
+    }
 }
 
 impl Drop for Runtime {
@@ -58,6 +74,7 @@ impl Drop for Runtime {
         queue::active::finish_all();
         process::workers::stop();
         crate::backend::host::helpers::stop();
+        rpc::server::stop();
         memory::free_all();
         profile::stop();
     }

@@ -4,18 +4,23 @@ use std::sync::{Arc, OnceLock};
 
 use super::{BackendKind, Device, memory, process};
 use crate::backend::Backend;
-use crate::{Error, Result};
+use crate::image::Machine;
+use crate::{Error, Result, rpc};
 
 /// The devices of one vendor.
 pub struct Platform {
     backend: &'static Backend,
     devices: OnceLock<Result<Vec<Arc<Device>>>>,
+    rpc_callbacks: Arc<rpc::Callbacks>,
 }
 
 impl Platform {
     pub(super) fn new(backend: &'static Backend) -> Self {
-        let devices = OnceLock::new();
-        Self { backend, devices }
+        Self {
+            backend,
+            devices: OnceLock::new(),
+            rpc_callbacks: Arc::default(),
+        }
     }
 
     /// Which backend drives it.
@@ -28,6 +33,17 @@ impl Platform {
         self.backend.name
     }
 
+    /// What its images are built for.
+    pub(super) fn machine(&self) -> Machine {
+        self.backend.machine
+    }
+
+    /// Has `callback` see each request that a kernel makes to the host, before the built-in
+    /// handlers do. Adding one twice has no effect.
+    pub fn add_rpc_callback(&self, callback: rpc::Callback) {
+        self.rpc_callbacks.add(callback);
+    }
+
     /// Threads that race here each start the backend, and all but one drop what they found. If one
     /// waited for another, a fork or the dynamic loader's lock could leave it waiting for ever.
     fn start(&self) -> &Result<Vec<Arc<Device>>> {
@@ -35,7 +51,14 @@ impl Platform {
             return devices;
         }
         let found = (self.backend.start)().map(|found| {
-            let wrap = |(ordinal, device)| Arc::new(Device::new(self.backend, ordinal, device));
+            let wrap = |(ordinal, device)| {
+                Arc::new(Device::new(
+                    self.backend,
+                    ordinal,
+                    device,
+                    &self.rpc_callbacks,
+                ))
+            };
             found.into_iter().enumerate().map(wrap).collect::<Vec<_>>()
         });
         if let Ok(devices) = &found {

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use super::loading::Linked;
 use super::queue::active::{self, Epoch};
 use super::{Address, Device, Kernel, memory};
-use crate::Result;
 use crate::backend::Module;
+use crate::image::Image;
 use crate::sync::Mutex;
+use crate::{Result, rpc};
 
 /// An image loaded onto a device. It is unloaded once it, its kernels and its variables have been
 /// dropped, and no pending work can use it.
@@ -15,7 +17,7 @@ pub struct Program(Arc<Loaded>);
 pub struct Loaded {
     pub device: Arc<Device>,
     /// `None` only while being dropped.
-    module: Option<Box<dyn Module>>,
+    linked: Option<Linked>,
     since: Epoch,
     /// The variables that the address space knows of.
     globals: Mutex<Vec<Address>>,
@@ -31,18 +33,21 @@ pub struct Global {
 impl Program {
     /// Copies the image to the device and runs its constructors.
     pub fn load(device: &Arc<Device>, image: &[u8]) -> Result<Self> {
-        device.check()?;
-        let module = device.retry_after_reclaiming(|| Arc::clone(&device.backend).load(image))?;
+        Self::load_prepared(device, &device.prepare(image)?)
+    }
+
+    /// Likewise, for an image from that device's [`Device::prepare`].
+    pub fn load_prepared(device: &Arc<Device>, image: &Image<'_>) -> Result<Self> {
         Ok(Self(Arc::new(Loaded {
             device: Arc::clone(device),
-            module: Some(module),
+            linked: Some(Linked::load(device, image)?),
             since: Epoch::begin(),
             globals: Mutex::default(),
         })))
     }
 
     fn module(&self) -> &dyn Module {
-        self.0.module.as_deref().expect("it is not being dropped")
+        &*self.0.linked().module
     }
 
     /// Finds a kernel by its name in the image.
@@ -67,10 +72,21 @@ impl Program {
     }
 }
 
+impl Loaded {
+    fn linked(&self) -> &Linked {
+        self.linked.as_ref().expect("it is not being dropped")
+    }
+
+    /// What serves its kernels, if they can call the host.
+    pub fn rpc(&self) -> Option<&rpc::Service> {
+        self.linked().rpc.as_ref()
+    }
+}
+
 impl Drop for Loaded {
     fn drop(&mut self) {
         self.globals.get_mut().drain(..).for_each(memory::forget);
-        let Some(mut module) = self.module.take() else {
+        let Some(mut linked) = self.linked.take() else {
             return;
         };
         // On the host, each pending launch or copy that uses the program holds a reference to it.
@@ -79,13 +95,10 @@ impl Drop for Loaded {
         }
         let users = active::work_since(self.since);
         // Callers expect destructors to have run when this returns.
-        if module.has_destructor_kernel()
-            && self.device.check().is_ok()
-            && users.finish_launches_from(&*module)
-        {
-            module.run_destructors();
+        if linked.has_destructors_to_run() && users.finish_launches_from(&*linked.module) {
+            linked.run_destructors();
         }
-        users.keep_alive(module);
+        users.keep_alive(linked);
     }
 }
 

@@ -18,7 +18,7 @@ binding::functions! {
     cuDeviceGetCount(*mut c_int) -> CUresult;
     cuDeviceGet(*mut CUdevice, c_int) -> CUresult;
     cuDeviceGetName(*mut c_char, c_int, CUdevice) -> CUresult;
-    cuDeviceGetUuid(*mut CUuuid, CUdevice) -> CUresult;
+    cuDeviceGetUuid_v2(*mut CUuuid, CUdevice) -> CUresult;
     cuDeviceTotalMem_v2(*mut usize, CUdevice) -> CUresult;
     cuDeviceGetAttribute(*mut c_int, u32, CUdevice) -> CUresult;
     cuDeviceCanAccessPeer(*mut c_int, CUdevice, CUdevice) -> CUresult;
@@ -26,6 +26,7 @@ binding::functions! {
     cuDevicePrimaryCtxRetain(*mut CUcontext, CUdevice) -> CUresult;
     cuDevicePrimaryCtxRelease_v2(CUdevice) -> CUresult;
     cuCtxGetCurrent(*mut CUcontext) -> CUresult;
+    cuCtxSetCurrent(CUcontext) -> CUresult;
     cuCtxPushCurrent_v2(CUcontext) -> CUresult;
     cuCtxPopCurrent_v2(*mut CUcontext) -> CUresult;
     cuCtxEnablePeerAccess(CUcontext, u32) -> CUresult;
@@ -58,6 +59,7 @@ binding::functions! {
     cuEventDestroy_v2(CUevent) -> CUresult;
     cuEventRecord(CUevent, CUstream) -> CUresult;
     cuEventQuery(CUevent) -> CUresult;
+    cuEventSynchronize(CUevent) -> CUresult;
     cuEventElapsedTime(*mut f32, CUevent, CUevent) -> CUresult;
 
     cuModuleLoadDataEx(*mut CUmodule, *const c_void, u32, *mut u32, *mut *mut c_void) -> CUresult;

@@ -4,7 +4,6 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
 use offload::ErrorKind;
-use offload::image::Machine;
 use offload::runtime::{self, BackendKind, Runtime};
 
 use crate::libomp;
@@ -22,19 +21,14 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     Runtime::start(|_| true)
 });
 
-fn platform(kind: BackendKind) -> Option<&'static runtime::Platform> {
-    RUNTIME
-        .platforms()
-        .iter()
-        .find(|platform| platform.kind() == kind)
-        .map(Arc::as_ref)
+pub fn platforms() -> &'static [Arc<runtime::Platform>] {
+    RUNTIME.platforms()
 }
 
 /// The runtime's name for ordinary memory.
 pub fn host() -> &'static Arc<runtime::Device> {
-    &platform(BackendKind::Host)
-        .expect("there is always a host")
-        .devices()[0]
+    let host = platforms().iter().find(|it| it.kind() == BackendKind::Host);
+    &host.expect("there is always a host").devices()[0]
 }
 
 /// Why no device can run an image.
@@ -44,15 +38,25 @@ pub struct NoDevice {
     pub is_surprising: bool,
 }
 
-pub fn devices_for(image: &[u8]) -> Result<Vec<&'static Arc<runtime::Device>>, NoDevice> {
-    let machine = Machine::of(image);
-    let platform = match machine {
-        Some(Machine::AMDGPU) => platform(BackendKind::Amdgpu),
-        Some(Machine::CUDA) => platform(BackendKind::Cuda),
-        Some(other) if other != Machine::HOST => None,
-        _ => platform(BackendKind::Host),
-    };
-    let built_for = machine.map_or("nothing".to_owned(), |machine| machine.to_string());
+/// One outcome for each kind of processor that the image has code for.
+pub fn devices_for(image: &[u8]) -> Vec<Result<Vec<&'static Arc<runtime::Device>>, NoDevice>> {
+    match RUNTIME.platforms_for(image) {
+        Ok(kinds) => kinds
+            .into_iter()
+            .map(|(built_for, platform)| fitting(image, &built_for, platform))
+            .collect(),
+        Err(error) => vec![Err(NoDevice {
+            problem: error.into(),
+            is_surprising: true,
+        })],
+    }
+}
+
+fn fitting(
+    image: &[u8],
+    built_for: &str,
+    platform: Option<&'static runtime::Platform>,
+) -> Result<Vec<&'static Arc<runtime::Device>>, NoDevice> {
     let platform = platform.ok_or_else(|| NoDevice {
         problem: fail!("an image is for {built_for}, which is not supported"),
         is_surprising: false,

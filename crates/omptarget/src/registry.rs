@@ -7,16 +7,17 @@ use std::sync::{Arc, OnceLock};
 use offload::runtime::{self, BackendKind};
 use rustix_futex_sync::Mutex;
 
-use crate::abi::{Descriptor, EntryKind, Ident};
+use crate::abi::{Descriptor, EntryKind};
 use crate::device::Device;
 use crate::hardware::{NoDevice, devices_for};
 use crate::libomp::{self, Policy};
 use crate::loader;
-use crate::report::{Failure, Result, fail, fatal, warn};
+use crate::mapping::{LIBRARY_PLACE, tell_table};
+use crate::report::{Failure, Result, Site, fail, fatal, warn};
 
 const MAX_DEVICES: usize = 256;
 /// As many as LLVM has, since programs are tested against that number.
-const HOST_DEVICES: usize = 4;
+pub const HOST_DEVICES: usize = 4;
 
 static DEVICES: [OnceLock<Device>; MAX_DEVICES] = [const { OnceLock::new() }; _];
 static DEVICE_COUNT: AtomicUsize = AtomicUsize::new(0);
@@ -71,6 +72,14 @@ pub fn programs() -> Vec<Program> {
     REGISTRY.lock().programs.clone()
 }
 
+pub fn is_registered(program: Program) -> bool {
+    REGISTRY
+        .lock()
+        .programs
+        .iter()
+        .any(|it| it.id == program.id)
+}
+
 impl Registry {
     fn add_device(&mut self, hardware: &'static Arc<runtime::Device>) {
         if devices().any(|device| Arc::ptr_eq(device.hardware, hardware)) {
@@ -117,7 +126,7 @@ pub fn register(descriptor: &'static Descriptor) {
             require(unified_shared_memory);
         }
     }
-    let outcomes: Vec<_> = descriptor.images().map(devices_for).collect();
+    let outcomes: Vec<_> = descriptor.images().flat_map(devices_for).collect();
     let has_device = outcomes.iter().any(|outcome| outcome.is_ok());
     let mut registry = REGISTRY.lock();
     for outcome in outcomes {
@@ -162,17 +171,23 @@ pub fn unregister(descriptor: &Descriptor) {
     GENERATION.fetch_add(1, Release);
     drop(registry);
     let leaving = devices().filter(|device| !(is_exit && device.is_host()));
+    if is_exit {
+        let all: Vec<_> = devices().collect();
+        all.into_iter()
+            .rev()
+            .for_each(|device| tell_table(device.number, &device.table, LIBRARY_PLACE));
+    }
     leaving.for_each(|device| device.unload(program));
 }
 
-/// The device with this number, loaded and ready, or `None` for the host.
+/// The device with this number, or `None` for the host. Programs may not be loaded on it yet.
 #[inline]
 pub fn device(number: i64) -> Result<Option<&'static Device>> {
     match usize::try_from(number)
         .ok()
         .and_then(|number| DEVICES.get(number)?.get())
     {
-        Some(device) => device.load_programs().map(|()| Some(device)),
+        Some(device) => Ok(Some(device)),
         None if number == device_count() as i64 => Ok(None),
         None => Err(no_such_device(number)),
     }
@@ -186,10 +201,10 @@ fn no_such_device(number: i64) -> Failure {
 
 /// The device of a construct, or `None` if it runs on the host.
 #[inline]
-pub fn device_of_construct(ident: Option<&Ident>, number: i64) -> Option<&'static Device> {
+pub fn device_of_construct(site: &Site<'_>, number: i64) -> Option<&'static Device> {
     const DEFAULT: i64 = -1;
     if device_count() == 0 {
-        check_host_fallback(ident, number);
+        check_host_fallback(site, number);
         return None;
     }
     let number = if number == DEFAULT {
@@ -198,11 +213,12 @@ pub fn device_of_construct(ident: Option<&Ident>, number: i64) -> Option<&'stati
         number
     };
     // As the default device, -1 is OpenMP 5.2's `omp_initial_device`.
-    (number != DEFAULT).then(|| device(number).unwrap_or_else(|failure| fatal(ident, &failure)))?
+    (number != DEFAULT)
+        .then(|| device(number).unwrap_or_else(|failure| fatal(Some(site), &failure)))?
 }
 
 #[cold]
-fn check_host_fallback(ident: Option<&Ident>, number: i64) {
+fn check_host_fallback(site: &Site<'_>, number: i64) {
     // A program that names the host itself asks for no offloading.
     if libomp::policy() == Policy::Mandatory && number != 0 {
         let registry = REGISTRY.lock();
@@ -212,6 +228,6 @@ fn check_host_fallback(ident: Option<&Ident>, number: i64) {
             .map(|problem| format!("; {}", problem.0))
             .collect();
         drop(registry);
-        fatal(ident, &fail!("no device can run the program{reasons}"));
+        fatal(Some(site), &fail!("no device can run the program{reasons}"));
     }
 }

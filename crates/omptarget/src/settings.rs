@@ -17,6 +17,8 @@ pub struct Settings {
     pub largest_pooled_block: Option<u32>,
     pub always_attach: bool,
     pub device_debug: u32,
+    pub tracks_allocations: bool,
+    pub tracks_launches: bool,
 }
 
 pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
@@ -33,6 +35,8 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
         largest_pooled_block: number("LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD"),
         always_attach: positive("LIBOMPTARGET_TREAT_ATTACH_AUTO_AS_ALWAYS").is_some(),
         device_debug: number("LIBOMPTARGET_DEVICE_RTL_DEBUG").unwrap_or(0),
+        tracks_allocations: positive("OFFLOAD_TRACK_ALLOCATION_TRACES").is_some(),
+        tracks_launches: positive("OFFLOAD_TRACK_NUM_KERNEL_LAUNCH_TRACES").is_some(),
     }
 });
 

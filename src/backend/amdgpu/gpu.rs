@@ -19,8 +19,8 @@ use super::stream::AmdStream;
 use super::transfer;
 use crate::backend::staging::StagingPools;
 use crate::backend::{
-    Address, AnyStream, BackendKind, Device, Endpoint, Entry, Gpu, Kernel, MemoryKind, Module,
-    Properties, fork,
+    Address, AnyStream, BackendKind, Device, Endpoint, Entry, Fit, Gpu, Kernel, MemoryFault,
+    MemoryKind, Module, Properties, fork,
 };
 use crate::error::{ensure, error};
 use crate::image::{CodeObject, Target};
@@ -148,13 +148,16 @@ impl Device for AmdGpu {
         unsafe { self.driver.free(block) };
     }
 
-    fn check_image(self: Arc<Self>, image: &[u8]) -> Result<()> {
-        self.parse(image).map(drop)
+    fn check_image(self: Arc<Self>, image: &[u8]) -> Result<Fit> {
+        Ok(match self.parse(image)?.target.runs_on(&self.targets[0]) {
+            true => Fit::Exact,
+            false => Fit::Compatible,
+        })
     }
 
-    fn load(self: Arc<Self>, image: &[u8]) -> Result<Box<dyn Module>> {
+    fn link(self: Arc<Self>, image: &[u8]) -> Result<Box<dyn Module>> {
         let code = self.parse(image)?;
-        Ok(Box::new(Executable::load(self, code, image)?))
+        Ok(Box::new(Executable::link(self, code, image)?))
     }
 
     fn best_group_size(&self, kernel: &Kernel, dynamic_memory: usize) -> Result<usize> {
@@ -188,6 +191,14 @@ impl Gpu for AmdGpu {
         self.health
             .fault()
             .map_or(Ok(()), |fault| Err(self.lost(fault)))
+    }
+
+    fn memory_fault(&self) -> Option<MemoryFault> {
+        let &Fault::Memory { address } = self.health.fault()? else {
+            return None;
+        };
+        let address = Some(Address::owned(address as usize));
+        Some(MemoryFault { address })
     }
 
     fn stream(self: Arc<Self>) -> AnyStream {

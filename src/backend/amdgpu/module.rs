@@ -35,7 +35,7 @@ pub struct Executable {
 }
 
 impl Executable {
-    pub fn load(gpu: Arc<AmdGpu>, code: CodeObject, bytes: &[u8]) -> Result<Self> {
+    pub fn link(gpu: Arc<AmdGpu>, code: CodeObject, bytes: &[u8]) -> Result<Self> {
         let mut image = vec![0u64; bytes.len().div_ceil(8)];
         bytemuck::cast_slice_mut(&mut image)[..bytes.len()].copy_from_slice(bytes);
         let mut executable = Self {
@@ -47,13 +47,11 @@ impl Executable {
             is_constructed: false,
             kernel_objects: Mutex::default(),
         };
-        executable.link(bytes.len())?;
-        executable.run_if_present(CONSTRUCTORS)?;
-        executable.is_constructed = true;
+        executable.freeze(bytes.len())?;
         Ok(executable)
     }
 
-    fn link(&mut self, size: usize) -> Result<()> {
+    fn freeze(&mut self, size: usize) -> Result<()> {
         let (driver, agent, no_options) = (&self.gpu.driver, self.gpu.agent, ptr::null());
         let (image, rounding) = (
             self.image.as_ptr().cast(),
@@ -140,6 +138,7 @@ impl Module for Executable {
             max_group_size: info.max_group_size.min(self.gpu.properties.max_group_size),
             group_memory: info.group_memory,
             needs_scratch: info.private_memory > 0 || info.dynamic_stack,
+            registers: Some(info.registers),
             entry: Entry::Amdgpu(dispatch::Entry::new(object, info.clone())),
         })
     }
@@ -155,8 +154,19 @@ impl Module for Executable {
         }
     }
 
+    fn wave_size(&self) -> Option<u32> {
+        let kernels = self.code.kernels.values().flatten();
+        kernels.map(|kernel| kernel.wave_size).max()
+    }
+
+    fn run_constructors(&mut self) -> Result<()> {
+        self.run_if_present(CONSTRUCTORS)?;
+        self.is_constructed = true;
+        Ok(())
+    }
+
     fn has_destructor_kernel(&self) -> bool {
-        self.code.kernels.contains_key(DESTRUCTORS)
+        self.is_constructed && self.code.kernels.contains_key(DESTRUCTORS)
     }
 
     fn run_destructors(&mut self) {
@@ -176,7 +186,6 @@ impl Drop for Executable {
         if is_inherited() {
             return;
         }
-        self.run_destructors();
         for object in self.kernel_objects.lock().iter() {
             self.gpu.kernel_names.lock().remove(object);
         }

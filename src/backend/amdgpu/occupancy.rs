@@ -28,7 +28,8 @@ impl ComputeUnit<'_> {
     pub fn best_group_size(&self, kernel: &KernelInfo, dynamic_memory: u64, limit: u32) -> u32 {
         let (registers, step) = self.register_file(kernel.wave_size);
         let per_wave = kernel
-            .vector_registers
+            .registers
+            .vector
             .clamp(1, registers)
             .next_multiple_of(step);
         let waves = self.waves.min(registers / per_wave * self.simds);
@@ -48,6 +49,7 @@ impl ComputeUnit<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::image::{Hidden, Registers, Signature};
 
     fn best(vector_registers: u32, dynamic_memory: u64) -> u32 {
         let unit = ComputeUnit {
@@ -57,15 +59,16 @@ mod tests {
             group_memory: 65536,
         };
         let kernel = KernelInfo {
-            signature: Default::default(),
-            hidden_offset: None,
+            signature: Signature::new("", Vec::new()).unwrap(),
+            hidden: Hidden::None,
+            argument_bytes: 0,
             argument_alignment: 8,
             group_memory: 0,
             private_memory: 0,
             dynamic_stack: false,
             max_group_size: 1024,
             wave_size: 64,
-            vector_registers,
+            registers: Registers { scalar: 0, vector: vector_registers, scalar_spills: 0, vector_spills: 0 },
         };
         unit.best_group_size(&kernel, dynamic_memory, 1024)
     }

@@ -73,6 +73,7 @@ fn is_fatal(status: CUresult) -> bool {
             | CUDA_ERROR_INVALID_PC
             | CUDA_ERROR_LAUNCH_FAILED
             | CUDA_ERROR_TENSOR_MEMORY_LEAK
+            | CUDA_ERROR_MPS_CLIENT_TERMINATED
             | CUDA_ERROR_EXTERNAL_DEVICE
     )
 }
@@ -100,9 +101,11 @@ impl Context {
         if is_inherited() {
             return Err(fork::inherited_error(BackendKind::Cuda));
         }
-        self.fault
-            .get()
-            .map_or(Ok(()), |&fault| Err(self.lose(fault)))
+        self.fault().map_or(Ok(()), |fault| Err(self.lose(fault)))
+    }
+
+    pub fn fault(&self) -> Option<CUresult> {
+        self.fault.get().copied()
     }
 
     /// Marks the GPU as lost, and says why it is.
@@ -188,6 +191,14 @@ impl Context {
     pub fn enter(&self) -> Result<Current<'_>> {
         self.check()?;
         self.make_current()
+    }
+
+    /// Makes it the calling thread's current context for good.
+    pub fn leave_current(&self) -> Result<()> {
+        self.check()?;
+        let handle = self.handle()?;
+        // SAFETY: the context is retained.
+        unsafe { cuda!(self, cuCtxSetCurrent(handle)) }
     }
 
     /// For giving things back, which is tried on a lost GPU too.

@@ -16,6 +16,8 @@ use crate::image::{Parameter, Signature};
 #[derive(Clone, Copy)]
 pub struct Entry {
     pub(super) function: CUfunction,
+    /// Whether it may leave text in the driver's buffer.
+    pub(super) may_print: bool,
     argument_bytes: usize,
 }
 
@@ -26,6 +28,7 @@ pub fn load(
     device: &Properties,
     function: CUfunction,
     name: &str,
+    may_print: bool,
 ) -> Result<Kernel> {
     // SAFETY: the function is alive, and the output is writable.
     let attribute = |attribute| unsafe {
@@ -47,8 +50,10 @@ pub fn load(
         max_group_size: attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
         group_memory,
         needs_scratch: attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? > 0,
+        registers: None,
         entry: backend::Entry::Cuda(Entry {
             function,
+            may_print,
             argument_bytes: signature.size(),
         }),
         signature: Some(signature),
@@ -93,6 +98,7 @@ pub unsafe fn launch(
     let Entry {
         function,
         mut argument_bytes,
+        ..
     } = *Entry::of(kernel);
     let (mut separate, mut extra) = (ptr::null_mut::<*mut c_void>(), ptr::null_mut());
     let (mut options, mut pointers): ([*mut c_void; 5], Vec<_>);

@@ -19,7 +19,8 @@ use super::stream::CudaStream;
 use crate::backend::settings::{HEAP_BYTES, HEAP_VARIABLE, STACK_BYTES, STACK_VARIABLE};
 use crate::backend::staging::StagingPools;
 use crate::backend::{
-    Address, AnyStream, Device, Endpoint, Gpu, Kernel, MemoryKind, Module, Properties,
+    Address, AnyStream, Device, Endpoint, Fit, Gpu, Kernel, MemoryFault, MemoryKind, Module,
+    Properties,
 };
 use crate::image::{NvidiaImage, Processor};
 use crate::profile::Activity;
@@ -152,17 +153,23 @@ impl Device for CudaGpu {
         unsafe { self.context.release(Unused::Block(block, kind, size)) };
     }
 
-    fn check_image(self: Arc<Self>, image: &[u8]) -> Result<()> {
+    fn check_image(self: Arc<Self>, image: &[u8]) -> Result<Fit> {
         let image = NvidiaImage::parse(image)?;
-        image
-            .verdict(self.processor)
-            .unwrap_or_else(|| CudaModule::link(&self, &image).map(drop))
+        image.check(self.processor)?;
+        match image.machine_code_for() {
+            Some(processor) if processor == self.processor => return Ok(Fit::Exact),
+            Some(_) => {}
+            // Only the driver can tell whether PTX compiles, and that is not worth a context.
+            None if self.context.is_retained() => drop(CudaModule::link(&self, &image)?),
+            None => {}
+        }
+        Ok(Fit::Compatible)
     }
 
-    fn load(self: Arc<Self>, image: &[u8]) -> Result<Box<dyn Module>> {
+    fn link(self: Arc<Self>, image: &[u8]) -> Result<Box<dyn Module>> {
         let image = NvidiaImage::parse(image)?;
         self.set_limits()?;
-        Ok(Box::new(CudaModule::load(&self, &image)?))
+        Ok(Box::new(CudaModule::link(&self, &image)?))
     }
 
     fn best_group_size(&self, kernel: &Kernel, dynamic_memory: usize) -> Result<usize> {
@@ -206,6 +213,15 @@ impl Device for CudaGpu {
 impl Gpu for CudaGpu {
     fn check(&self) -> Result<()> {
         self.context.check()
+    }
+
+    fn memory_fault(&self) -> Option<MemoryFault> {
+        let has_one = self.context.fault() == Some(CUDA_ERROR_ILLEGAL_ADDRESS);
+        has_one.then_some(MemoryFault { address: None })
+    }
+
+    fn make_current(&self) -> Result<()> {
+        self.context.leave_current()
     }
 
     fn catch_up(&self) {

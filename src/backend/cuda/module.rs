@@ -22,20 +22,38 @@ use crate::{ErrorKind, Result};
 
 const LOG_BYTES: usize = 4096;
 
-/// A kernel that calls a table of functions. The linker leaves the table to the loader.
+/// The constructors or the destructors: a kernel that calls a table of functions. The linker leaves
+/// the table to the loader.
 struct Phase {
-    kernel: Kernel,
     /// `init` or `fini`.
     name: &'static str,
-    /// The variables that hold the functions' addresses, in order.
+    /// What may be variables that hold the functions' addresses, in order.
+    entries: Vec<String>,
+}
+
+impl Phase {
+    fn new(image: &NvidiaImage<'_>, name: &'static str) -> Self {
+        let entries = image.names_by_priority(&format!("__{name}_array_object_"));
+        let entries = entries.into_iter().map(str::to_owned).collect();
+        Self { name, entries }
+    }
+}
+
+/// A phase whose kernel and variables have been found.
+struct Procedures {
+    kernel: Kernel,
+    name: &'static str,
     entries: Vec<Address>,
 }
 
 pub struct CudaModule {
     gpu: Arc<CudaGpu>,
     handle: CUmodule,
+    phases: [Phase; 2],
+    is_compressed: bool,
+    may_print: bool,
     /// Set once the constructors have run.
-    destructors: Option<Phase>,
+    destructors: Option<Procedures>,
     /// Its keys in the GPU's `kernel_names`.
     functions: Mutex<HashSet<CUfunction>>,
 }
@@ -75,45 +93,38 @@ impl CudaModule {
         Ok(Self {
             gpu: Arc::clone(gpu),
             handle,
+            phases: ["init", "fini"].map(|name| Phase::new(image, name)),
+            is_compressed: image.is_compressed(),
+            may_print: image.may_print(),
             destructors: None,
             functions: Mutex::default(),
         })
     }
 
-    pub fn load(gpu: &Arc<CudaGpu>, image: &NvidiaImage<'_>) -> Result<Self> {
-        let mut module = Self::link(gpu, image)?;
-        let destructors = module.phase(image, "fini")?;
-        if let Some(constructors) = module.phase(image, "init")? {
-            module.run(&constructors)?;
-        }
-        module.destructors = destructors;
-        Ok(module)
-    }
-
-    fn phase(&self, image: &NvidiaImage<'_>, name: &'static str) -> Result<Option<Phase>> {
+    fn find(&self, &Phase { name, ref entries }: &Phase) -> Result<Option<Procedures>> {
         let Some(kernel) = if_present(self.kernel(&format!("nvptx$device${name}")))? else {
             return Ok(None);
         };
         Arguments::packed(&[]).check(&kernel)?;
-        let mut entries = Vec::new();
-        for entry in image.names_by_priority(&format!("__{name}_array_object_")) {
+        let (names, mut entries) = (entries, Vec::new());
+        for entry in names {
             let entry = if_present(self.global(entry))?;
             entries.extend(entry.filter(|(_, size)| *size == 8).map(|entry| entry.0));
         }
         ensure!(
-            !entries.is_empty() || !image.is_compressed(),
+            !entries.is_empty() || !self.is_compressed,
             Unsupported,
             "the image has constructors or destructors, which cannot be found in a compressed \
              fatbin; build it without compression"
         );
-        Ok(Some(Phase {
+        Ok(Some(Procedures {
             kernel,
             name,
             entries,
         }))
     }
 
-    fn run(&self, phase: &Phase) -> Result<()> {
+    fn run(&self, phase: &Procedures) -> Result<()> {
         let (gpu, size) = (&self.gpu, 8 * phase.entries.len());
         let table = gpu.context.allocate(MemoryKind::Device, size.max(8))?;
         let run = || {
@@ -166,7 +177,7 @@ impl Module for CudaModule {
                 )
             })
         })?;
-        let kernel = function::load(context, &gpu.properties, function, name)?;
+        let kernel = function::load(context, &gpu.properties, function, name, self.may_print)?;
         self.functions.lock().insert(function);
         gpu.kernel_names.lock().insert(function, name.to_owned());
         Ok(kernel)
@@ -184,6 +195,15 @@ impl Module for CudaModule {
             )
         })?;
         Ok((Address::owned(address as usize), size))
+    }
+
+    fn run_constructors(&mut self) -> Result<()> {
+        let destructors = self.find(&self.phases[1])?;
+        if let Some(constructors) = self.find(&self.phases[0])? {
+            self.run(&constructors)?;
+        }
+        self.destructors = destructors;
+        Ok(())
     }
 
     fn has_destructor_kernel(&self) -> bool {
@@ -209,7 +229,6 @@ impl Drop for CudaModule {
         if is_inherited() {
             return;
         }
-        self.run_destructors();
         for function in self.functions.get_mut().iter() {
             self.gpu.kernel_names.lock().remove(function);
         }

@@ -35,7 +35,7 @@ impl Context {
             let (text, room) = (name.as_mut_ptr().cast(), name.len() as i32 - 1);
             cuda!(self, cuDeviceGetName(text, room, device))?;
             (
-                output(|uuid| cuda!(self, cuDeviceGetUuid(uuid, device)))?,
+                output(|uuid| cuda!(self, cuDeviceGetUuid_v2(uuid, device)))?,
                 output(|size| cuda!(self, cuDeviceTotalMem_v2(size, device)))?,
             )
         };

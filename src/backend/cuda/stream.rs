@@ -63,6 +63,8 @@ struct State {
     mark_due_at: u64,
     /// Unfinished launches, as the last position of each run of one kernel.
     launches: VecDeque<(u64, CUfunction)>,
+    /// The position of the last launch that may print.
+    last_printing: u64,
     staging: Staging,
     stopwatch: Stopwatch,
 }
@@ -187,7 +189,14 @@ impl State {
         // The driver finds memory for the threads' stacks only now.
         context.outcome("cuLaunchKernel", context.making_room(launch))?;
         channel.count_call();
-        let function = Entry::of(kernel).function;
+        let &Entry {
+            function,
+            may_print,
+            ..
+        } = Entry::of(kernel);
+        if may_print {
+            self.last_printing = position;
+        }
         match self.launches.back_mut() {
             Some((last, same)) if *same == function => *last = position,
             _ => self.launches.push_back((position, function)),
@@ -305,11 +314,35 @@ impl State {
         Ok(true)
     }
 
+    /// Whether unretired work may have printed. The driver holds such text until a call that
+    /// synchronises, and a query is none.
+    fn may_hold_text(&self) -> bool {
+        self.oldest
+            .is_some_and(|oldest| oldest <= self.last_printing)
+    }
+
+    /// Has the driver print what kernels wrote up to `reached`, or else in the whole stream. That
+    /// work has ended or failed, so the call does not wait.
+    #[cold]
+    fn flush_text(&self, gpu: &CudaGpu, reached: Option<&Marker>) {
+        let context = &*gpu.context;
+        // SAFETY: both handles are alive.
+        context.beside_captures(|| unsafe {
+            match reached {
+                Some(marker) => (context.cuEventSynchronize)(marker.event),
+                None => (context.cuStreamSynchronize)(self.channel().stream),
+            }
+        });
+    }
+
     /// Asks the driver how far the stream has come, and retires that much. It is not idle.
     fn poll(&mut self, gpu: &CudaGpu) -> Result<()> {
         let is_reached = |mark: &Mark| mark.marker.is_reached();
         let is_last_reached = self.marks.back().map_or(Ok(true), is_reached)?;
         if is_last_reached && (self.ends_in_mark() || self.channel().is_drained()?) {
+            if self.may_hold_text() {
+                self.flush_text(gpu, None);
+            }
             self.become_idle(gpu);
             return Ok(());
         }
@@ -319,6 +352,9 @@ impl State {
             false => (self.marks).partition_point(|mark| is_reached(mark).unwrap_or(false)),
         };
         if let Some(last) = reached.checked_sub(1).map(|last| &self.marks[last]) {
+            if self.may_hold_text() {
+                self.flush_text(gpu, Some(&last.marker));
+            }
             let next = last.position + 1;
             (self.oldest, self.finished_calls) = (Some(next), last.calls);
             self.settle_marks(gpu, reached);
@@ -405,7 +441,8 @@ impl Stream for CudaStream {
         let Some(oldest) = state.oldest else {
             return Progress::Idle;
         };
-        let polled = if state.marks.is_empty() && state.channel().was_drained() && !is_inherited() {
+        let needs_driver = !state.marks.is_empty() || state.may_hold_text() || is_inherited();
+        let polled = if !needs_driver && state.channel().was_drained() {
             state.become_idle(gpu);
             Ok(())
         } else {
@@ -414,6 +451,13 @@ impl Stream for CudaStream {
         match polled {
             Ok(()) => state.oldest.map_or(Progress::Idle, Progress::Reached),
             Err(error) => {
+                // The text of a failed assertion, above all.
+                if state.may_hold_text()
+                    && gpu.context.fault().is_some()
+                    && let Some(_current) = gpu.context.enter_to_release()
+                {
+                    state.flush_text(gpu, None);
+                }
                 let error = state.blame(gpu, error);
                 let failed = state.oldest.take().unwrap_or(oldest);
                 gpu.context.releases.busy_streams.fetch_sub(1, Relaxed);

@@ -2,35 +2,46 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::fd::{FromRawFd, IntoRawFd};
+use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
 use std::path::PathBuf;
 
 use libloading::os::unix::{Library, RTLD_NOW};
+use tempfile::{NamedTempFile, TempPath};
 
-/// A file without a name. It stays open while the image is loaded, because the dynamic loader
-/// takes a second image with the same path for the first.
+use crate::environment;
+
+/// A file that has no name, or soon loses it. It stays open while the image is loaded, because the
+/// dynamic loader takes a second image with the same path for the first.
 pub struct MemoryFile {
     file: Option<File>,
     pub path: PathBuf,
 }
 
 impl MemoryFile {
-    pub fn new(contents: &[u8]) -> io::Result<Self> {
-        // SAFETY: the name is a C string.
-        let descriptor =
-            unsafe { libc::memfd_create(c"offload-image".as_ptr(), libc::MFD_CLOEXEC) };
-        if descriptor < 0 {
-            return Err(io::Error::last_os_error());
-        }
-        // SAFETY: the descriptor is new, so nothing else owns it.
-        let mut file = unsafe { File::from_raw_fd(descriptor) };
+    /// Also returns any name that it has, to be dropped once the image is loaded.
+    pub fn new(contents: &[u8]) -> io::Result<(Self, Option<TempPath>)> {
+        // Valgrind reads source lines only from a file that has a name as it is loaded.
+        let preloads = environment::variable("LD_PRELOAD").unwrap_or_default();
+        let (mut file, name) = if preloads.to_string_lossy().contains("vgpreload") {
+            let (file, name) = NamedTempFile::with_prefix("offload-image-")?.into_parts();
+            (file, Some(name))
+        } else {
+            (nameless_file()?, None)
+        };
         file.write_all(contents)?;
         // A debugger opens this path too, and for it `self` would be the debugger.
-        let path = fs::canonicalize("/proc/self")?.join(format!("fd/{descriptor}"));
-        Ok(Self {
-            file: Some(file),
-            path,
-        })
+        let path = fs::canonicalize("/proc/self")?.join(format!("fd/{}", file.as_raw_fd()));
+        let file = Some(file);
+        Ok((Self { file, path }, name))
+    }
+}
+
+fn nameless_file() -> io::Result<File> {
+    // SAFETY: the name is a C string.
+    match unsafe { libc::memfd_create(c"offload-image".as_ptr(), libc::MFD_CLOEXEC) } {
+        ..0 => Err(io::Error::last_os_error()),
+        // SAFETY: the descriptor is new, so nothing else owns it.
+        descriptor => Ok(unsafe { File::from_raw_fd(descriptor) }),
     }
 }
 

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub use kernel::Entry;
 
-use super::{Address, Device, Gpu, Kernel, MemoryKind, Module, NATURAL_ALIGNMENT, Properties};
+use super::{Address, Device, Fit, Gpu, Kernel, MemoryKind, Module, NATURAL_ALIGNMENT, Properties};
 use crate::Result;
 use crate::error::ensure;
 use crate::image::{Elf, Machine};
@@ -49,11 +49,12 @@ impl Device for Host {
         unsafe { libc::free(block.as_ptr()) };
     }
 
-    fn check_image(self: Arc<Self>, image: &[u8]) -> Result<()> {
-        Elf::parse(image, Machine::HOST)?.exports().map(drop)
+    fn check_image(self: Arc<Self>, image: &[u8]) -> Result<Fit> {
+        Elf::parse(image, Machine::HOST)?.exports()?;
+        Ok(Fit::Exact)
     }
 
-    fn load(self: Arc<Self>, image: &[u8]) -> Result<Box<dyn Module>> {
+    fn link(self: Arc<Self>, image: &[u8]) -> Result<Box<dyn Module>> {
         Ok(Box::new(module::SharedObject::load(
             image,
             self.properties.compute_units,

@@ -27,7 +27,7 @@ pub struct SharedObject {
 impl SharedObject {
     pub fn load(image: &[u8], cores: u32) -> Result<Self> {
         let exports = Elf::parse(image, Machine::HOST)?.exports()?;
-        let file = MemoryFile::new(image)
+        let (file, _name) = MemoryFile::new(image)
             .map_err(|cause| error!(HostIo, "cannot store the image for loading: {cause}"))?;
         // SAFETY: running the image's constructors is what loading a program means.
         let library = unsafe { Library::open(Some(&file.path), RTLD_NOW | RTLD_LOCAL) };
@@ -101,6 +101,7 @@ impl Module for SharedObject {
             max_group_size: MAX_GROUP_SIZE,
             group_memory: 0,
             needs_scratch: false,
+            registers: None,
             entry: backend::Entry::Host(entry),
         })
     }

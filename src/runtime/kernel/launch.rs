@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::Kernel;
-use crate::Result;
 use crate::backend::{self, Command, Entry, Stream, with_stream};
 use crate::error::ensure;
 use crate::profile::{Activity, KernelName, Kind};
 use crate::runtime::process::exit;
 use crate::runtime::queue::{DeviceWork, Step};
 use crate::runtime::{Arguments, LaunchSize, Queue};
+use crate::{Result, rpc};
 
 impl Kernel {
     /// Runs it outside any queue, and waits.
@@ -23,7 +23,9 @@ impl Kernel {
         match (&self.device().gpu, &self.code.entry) {
             (Some(gpu), _) => {
                 let command = Command::Launch(&self.code, size, arguments);
-                backend::run_now(&mut *Arc::clone(gpu).stream(), &command.timed(activity))
+                rpc::Service::serve(self.program.rpc(), || {
+                    backend::run_now(&mut *Arc::clone(gpu).stream(), &command.timed(activity))
+                })
             }
             (None, Entry::Host(entry)) => {
                 // SAFETY: the arguments were checked, and `self` keeps the program loaded.
@@ -56,7 +58,7 @@ impl Kernel {
                     code,
                     size,
                     arguments,
-                    _program: program,
+                    program,
                 },
                 activity,
             );
@@ -133,8 +135,12 @@ impl Queue {
             Command::Launch(&kernel.code, size, *arguments),
             activity.as_ref(),
         );
-        self.timeline.enqueue(&command.timed(activity), || {
-            kernel.step(*size, arguments, activity)
-        })
+        let step = || kernel.step(*size, arguments, activity);
+        match kernel.program.rpc() {
+            None => self.timeline.enqueue(&command.timed(activity), step),
+            rpc => self
+                .timeline
+                .enqueue_slowly(&command.timed(activity), rpc, step),
+        }
     }
 }

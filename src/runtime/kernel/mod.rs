@@ -9,7 +9,7 @@ use super::Device;
 use super::program::Loaded;
 use crate::Result;
 use crate::backend::{self, Entry};
-use crate::image::{Parameter, Signature};
+use crate::image::{Parameter, Registers, Signature};
 use crate::profile::KernelName;
 use limits::Limits;
 
@@ -19,8 +19,8 @@ pub struct Kernel {
     limits: Limits,
     /// `None` unless the profiler is on.
     label: Option<&'static KernelName>,
-    /// The address of its device, if that is a GPU, and the kernel is neither timed nor in need of
-    /// scratch memory. Otherwise 0.
+    /// The address of its device, if that is a GPU, and the kernel is not timed, needs no scratch
+    /// memory and cannot call the host. Otherwise 0.
     plain_on: usize,
     program: Arc<Loaded>,
 }
@@ -32,7 +32,10 @@ impl Kernel {
             None => Limits::NONE,
             Some(_) => Limits::new(device, &code),
         };
-        let is_plain = device.gpu.is_some() && device.label.is_none() && !code.needs_scratch;
+        let is_plain = device.gpu.is_some()
+            && device.label.is_none()
+            && !code.needs_scratch
+            && program.rpc().is_none();
         Self {
             label: device.label.map(|_| KernelName::of(&code.name)),
             plain_on: if is_plain {
@@ -61,6 +64,16 @@ impl Kernel {
     /// The most threads in one of its groups.
     pub fn max_group_size(&self) -> u32 {
         self.code.max_group_size
+    }
+
+    /// Bytes of group memory that it declares itself.
+    pub fn group_memory(&self) -> u32 {
+        self.code.group_memory
+    }
+
+    /// `None` unless its image tells.
+    pub fn registers(&self) -> Option<Registers> {
+        self.code.registers
     }
 
     /// The most dynamic group memory that it can be given.

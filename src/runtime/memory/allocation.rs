@@ -105,6 +105,7 @@ impl Device {
             }
             active::finish_frees();
             self.cache.clear();
+            crate::rpc::server::release_freed_memory();
             if let Some(gpu) = &self.gpu {
                 gpu.release_caches();
             }

@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use crate::backend::{BackendKind, Backoff};
-use crate::profile;
 use crate::runtime::queue::active;
+use crate::{profile, rpc};
 
 /// How long exit waits for a worker that is inside a driver, in a long copy for example.
 const GRACE: Duration = Duration::from_secs(2);
@@ -58,9 +58,10 @@ extern "C" fn finish_while_the_driver_lasts() {
     while is_busy() && start.elapsed() < LAST_CHANCE {
         backoff.pause();
     }
+    rpc::server::close_at_exit();
 }
 
-/// For the profiler's thread, which skips its turn where a worker would pause.
+/// For the threads of the profiler and the RPC server, which skip a turn where a worker would pause.
 pub fn poll_devices() {
     UNPAUSED_WORKERS.fetch_add(1, SeqCst);
     if !IS_EXITING.load(SeqCst) {

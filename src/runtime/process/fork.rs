@@ -8,11 +8,11 @@ use std::sync::{Arc, Once};
 
 use super::{exit, workers};
 use crate::backend::host::helpers;
-use crate::profile;
 use crate::runtime::Device;
 use crate::runtime::memory::address_space;
 use crate::runtime::queue::{Frozen, active};
 use crate::sync::MutexGuard;
+use crate::{profile, rpc};
 
 static IS_CHILD: AtomicBool = AtomicBool::new(false);
 
@@ -24,6 +24,7 @@ struct Locks {
     _devices: Vec<Arc<Device>>,
     workers: MutexGuard<'static, workers::Pool>,
     helpers: MutexGuard<'static, helpers::Pool>,
+    rpc: MutexGuard<'static, rpc::server::Server>,
     timelines: Vec<Frozen<'static>>,
     _active: MutexGuard<'static, active::Active>,
 }
@@ -63,6 +64,7 @@ extern "C" fn before() {
         timelines: timelines.collect(),
         workers: workers::freeze(),
         helpers: helpers::freeze(),
+        rpc: rpc::server::freeze(),
         _address_space: address_space::lock(),
         profile: profile::freeze(),
         _active: active,
@@ -86,6 +88,7 @@ extern "C" fn in_child() {
     if let Some(mut locks) = take_locks() {
         locks.workers.forget_threads();
         locks.helpers.forget_threads();
+        locks.rpc.forget_thread();
         locks.profile.start_afresh();
         locks.timelines.iter_mut().for_each(Frozen::abandon_backlog);
     }

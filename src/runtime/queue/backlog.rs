@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use super::waiting::Dependency;
 use super::{Step, Timeline, deadlock};
-use crate::Result;
 use crate::backend::{Backoff, Command, Submission};
 use crate::error::error;
 use crate::runtime::process::exit;
+use crate::{Result, rpc};
 
 enum Turn {
     Done,
@@ -64,10 +64,14 @@ impl Timeline {
         let position = self.published.get() + 1;
         self.outcome(position)?;
         match step {
-            Step::Device(work) => self.publish(position, &work.command())?,
+            Step::Device(work) => self.publish(position, &work.command(), work.rpc())?,
             Step::TimedDevice(timed) => {
                 let (work, activity) = &*timed;
-                self.publish(position, &Command::Timed(&work.command(), activity))?
+                self.publish(
+                    position,
+                    &Command::Timed(&work.command(), activity),
+                    work.rpc(),
+                )?
             }
             Step::Host(work) | Step::UserCode(work) => {
                 self.wait(position - 1)?;
@@ -86,10 +90,15 @@ impl Timeline {
         Ok(Turn::Done)
     }
 
-    fn publish(&self, position: u64, command: &Command<'_>) -> Result<()> {
+    fn publish(
+        &self,
+        position: u64,
+        command: &Command<'_>,
+        rpc: Option<&rpc::Service>,
+    ) -> Result<()> {
         let mut backoff = Backoff::new();
         loop {
-            let submission = self.submit(&mut self.state.lock(), position, command)?;
+            let submission = self.submit(&mut self.state.lock(), position, command, rpc)?;
             if submission == Submission::Accepted {
                 return Ok(());
             }
@@ -113,7 +122,7 @@ impl Timeline {
         }
         source.unlock(state);
         match dependency {
-            Dependency::Fence(fence) => self.publish(position, &Command::Wait(&fence))?,
+            Dependency::Fence(fence) => self.publish(position, &Command::Wait(&fence), None)?,
             Dependency::OnHost => source.wait(awaited)?,
             Dependency::Met | Dependency::Unpublished => {}
         }

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::Timeline;
-use crate::Result;
 use crate::backend::{Address, Command, Endpoint, Kernel, LaunchSize, SavedArguments, Timestamp};
 use crate::profile::Activity;
 use crate::runtime::program::Loaded;
+use crate::{Result, rpc};
 
 pub type HostWork = Box<dyn FnOnce() -> Result<()> + Send>;
 
@@ -57,7 +57,7 @@ pub enum DeviceWork {
         code: Arc<Kernel>,
         size: LaunchSize,
         arguments: SavedArguments,
-        _program: Arc<Loaded>,
+        program: Arc<Loaded>,
     },
     Copy {
         to: Endpoint,
@@ -80,6 +80,14 @@ pub enum DeviceWork {
 }
 
 impl DeviceWork {
+    /// What serves a kernel that can call the host.
+    pub fn rpc(&self) -> Option<&rpc::Service> {
+        match self {
+            Self::Launch { program, .. } => program.rpc(),
+            _ => None,
+        }
+    }
+
     pub fn command(&self) -> Command<'_> {
         match *self {
             Self::Launch {

@@ -14,7 +14,7 @@ use crate::profile::Track;
 use crate::runtime::Device;
 use crate::runtime::process::{exit, workers};
 use crate::sync::{Condvar, Mutex, MutexGuard};
-use crate::{Error, Result};
+use crate::{Error, Result, rpc};
 
 /// A producer waits when this many steps are ahead of it, unless one needs user code.
 const MAX_BACKLOG: usize = 4096;
@@ -67,6 +67,8 @@ pub(super) struct State {
     pub backlog: VecDeque<Step>,
     /// The last position that cannot finish without user code.
     pub user_code_until: u64,
+    /// The unfinished launches that can call the host.
+    pub callers: VecDeque<(u64, rpc::Caller)>,
     pub failure: Option<Error>,
     /// The earliest position that a sleeping thread needs published.
     pub wake_at: u64,
@@ -80,6 +82,25 @@ pub(super) struct State {
     pub end_when_swept: u64,
     pub is_listed: bool,
     pub is_closed: bool,
+}
+
+impl State {
+    /// The device has come as far as `reached`. Returns how far the work has finished, which a
+    /// launch has only once the host has served its last request.
+    #[cold]
+    #[inline(never)]
+    fn end_callers(&mut self, reached: u64) -> u64 {
+        let ended = self.callers.iter_mut().take_while(|(at, _)| *at <= reached);
+        // Each is told, so that the server knows when no kernel is left to finish a request.
+        let unserved = ended.filter_map(|(at, caller)| (!caller.end()).then_some(*at));
+        let finished = unserved.min().map_or(reached, |position| position - 1);
+        while self
+            .callers
+            .pop_front_if(|(at, _)| *at <= finished)
+            .is_some()
+        {}
+        finished
+    }
 }
 
 pub(super) type Locked<'a> = MutexGuard<'a, State>;
@@ -175,13 +196,14 @@ impl Timeline {
         }
     }
 
-    /// Gives a GPU's stream one command.
+    /// Gives a GPU's stream one command. `rpc` serves it, if it is a kernel that can call the host.
     #[inline]
     pub(super) fn submit(
         &self,
         state: &mut State,
         position: u64,
         command: &Command<'_>,
+        rpc: Option<&rpc::Service>,
     ) -> Result<Submission> {
         let new_stream = || {
             self.device
@@ -190,10 +212,15 @@ impl Timeline {
                 .expect("only GPUs take commands")
                 .stream()
         };
-        state
+        let caller = rpc.map(rpc::Service::caller).transpose()?;
+        let submission = state
             .stream
             .get_or_insert_with(new_stream)
-            .submit(position, command)
+            .submit(position, command)?;
+        if let (Some(caller), Submission::Accepted) = (caller, submission) {
+            state.callers.push_back((position, caller));
+        }
+        Ok(submission)
     }
 
     /// Gives the stream a command, if it has one, nothing waits on the host, and there is room.
@@ -233,13 +260,14 @@ impl Timeline {
         })? {
             return Ok(());
         }
-        self.enqueue_slowly(command, step)
+        self.enqueue_slowly(command, None, step)
     }
 
     #[inline(never)]
-    fn enqueue_slowly(
+    pub fn enqueue_slowly(
         self: &Arc<Self>,
         command: &Command<'_>,
+        rpc: Option<&rpc::Service>,
         step: impl FnOnce() -> Step,
     ) -> Result<()> {
         let mut backoff = Backoff::new();
@@ -249,7 +277,7 @@ impl Timeline {
                 return self.add_to_backlog(step(), state);
             }
             let position = self.end() + 1;
-            if self.submit(&mut state, position, command)? == Submission::Accepted {
+            if self.submit(&mut state, position, command, rpc)? == Submission::Accepted {
                 self.enqueued.set(position);
                 self.published.set(position);
                 return Ok(());
@@ -299,14 +327,18 @@ impl Timeline {
             Some(stream) => with_stream!(stream, |it| it.retire()),
             None => Progress::Idle,
         };
-        let finished = match progress {
+        let mut finished = match progress {
             Progress::Idle => self.published.get(),
             Progress::Reached(position) => position - 1,
             Progress::Failed(position, error) => {
                 self.fail(state, position, error);
+                state.callers.clear();
                 self.published.get()
             }
         };
+        if !state.callers.is_empty() {
+            finished = state.end_callers(finished);
+        }
         self.finished.set(finished);
     }
 

@@ -6,12 +6,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Construct, Item, Items, absent, pause};
+use super::{Construct, Item, Items, pause};
 use crate::abi::{MapArrays, MapType, POINTER_BYTES};
-use crate::device::Storage;
+use crate::device::{Moment, Storage};
 use crate::mapping::{Mapping, Origin, Phase, State};
 use crate::registry;
-use crate::report::{Described, Failure, Result, Topic, fail, info};
+use crate::report::{Described, Failure, Result, Topic, fail};
 use crate::settings::SETTINGS;
 
 /// The outcome of looking for an item's data.
@@ -55,6 +55,7 @@ impl Item {
             argument: None,
             is_mapped: true,
             is_counted: false,
+            is_pointer: true,
             mapping: None,
         }
     }
@@ -64,13 +65,8 @@ impl Item {
 /// such an attachment for each mapped pointer.
 #[inline]
 pub(super) fn put_off_entries() -> impl Fn(MapType) -> bool + Copy {
-    let is_allowed = !Topic::Constructs.is_wanted() && !tries_every_pointer();
+    let is_allowed = !SETTINGS.always_attach;
     move |kind| kind == MapType::ATTACH && is_allowed
-}
-
-#[inline]
-fn tries_every_pointer() -> bool {
-    Topic::Unmapped.is_wanted() || SETTINGS.always_attach
 }
 
 impl Construct<'_> {
@@ -134,15 +130,15 @@ impl Construct<'_> {
         else {
             return Ok(false);
         };
-        let item = &mut self.items[index];
+        let item = &self.items[index];
         let copies = item.has(MapType::TO)
             && (is_new || item.has(MapType::ALWAYS))
             && !item.range.is_empty();
         if copies {
-            mapping
-                .copy_in(&mut self.session, &item.range)
-                .map_err(|cause| about(item, "cannot copy", &cause))?;
+            let copied = mapping.copy_in(&mut self.session, &item.range);
+            copied.map_err(|cause| self.about(item, "cannot copy", &cause))?;
         }
+        let item = &mut self.items[index];
         (item.mapping, item.is_counted) = (Some(mapping), is_counted);
         if item.has(MapType::PTR_AND_OBJ) {
             self.enter_pointer(index, must_wait)?;
@@ -173,24 +169,19 @@ impl Construct<'_> {
         let mut attempts = 0;
         loop {
             let Some(mapping) = device.table.find(&item.range) else {
-                if registry::shares_memory() && !item.has(MapType::CLOSE) {
-                    return Ok(None);
-                } else if item.has(MapType::PRESENT) {
-                    return Err(absent(item, device, None));
-                } else if item.range.is_empty() {
+                let is_shared = registry::shares_memory() && !item.has(MapType::CLOSE);
+                if item.has(MapType::PRESENT) && !is_shared {
+                    self.tell_illegal(item, None);
+                    return Err(self.absent(item, None));
+                } else if is_shared || item.range.is_empty() {
+                    self.tell_unmapped(item);
                     return Ok(None);
                 }
                 let mapping = self.make(item)?;
                 if device.table.insert(&mapping).is_err() {
                     continue;
                 }
-                info!(
-                    Changes,
-                    device.number,
-                    "Creating new map entry: {} is at {:#x}",
-                    mapping.describe(),
-                    mapping.translate(item.range.start)
-                );
+                self.tell_created(item, &mapping);
                 self.owned.push(Arc::clone(&mapping));
                 return Ok(Some(Acquired {
                     mapping,
@@ -201,9 +192,9 @@ impl Construct<'_> {
             if mapping.contains(&item.range)
                 && item.counts_in(&mapping)
                 && !item.has(MapType::HOLD)
-                && !Topic::Found.is_wanted()
                 && mapping.extra.try_add()
             {
+                self.tell_entered(item, &mapping);
                 return Ok(Some(Acquired {
                     mapping,
                     is_new: false,
@@ -227,20 +218,14 @@ impl Construct<'_> {
                 && !mapping.contains(&item.range)
                 && !item.has(MapType::IMPLICIT)
             {
-                return Err(overlaps(item, &mapping));
+                drop(state);
+                return Err(self.overlaps(item, &mapping));
             }
             let is_counted = item.counts_in(&mapping);
             *count(&mut state, item) += usize::from(is_counted);
             Mapping::await_contents(&mut state, &mut self.session)?;
-            info!(
-                Found,
-                device.number,
-                "Mapping exists: {} is at {:#x}, references {}",
-                mapping.describe(),
-                mapping.translate(mapping.host.start),
-                state.references
-            );
             drop(state);
+            self.tell_entered(item, &mapping);
             return Ok(Some(Acquired {
                 mapping,
                 is_new,
@@ -253,7 +238,7 @@ impl Construct<'_> {
     fn make(&self, item: &Item) -> Result<Arc<Mapping>> {
         let (object, range) = (item.object(), item.range.clone());
         let storage = Storage::like(self.device(), object, range.start, range.len());
-        let storage = storage.map_err(|cause| about(item, "there is no room for", &cause))?;
+        let storage = storage.map_err(|cause| self.about(item, "there is no room for", &cause))?;
         let origin = if item.counts() {
             Origin::Clause
         } else {
@@ -261,12 +246,17 @@ impl Construct<'_> {
         };
         // A null base would claim every pointer below the section.
         let base = if object == 0 { range.start } else { object };
+        let made = if self.device().is_host() {
+            Moment::default()
+        } else {
+            self.moment()
+        };
         let mut mapping = Mapping::new(
             range,
             base,
             storage,
             origin,
-            item.name.expression(),
+            (self.variable(item), made),
             self.id(),
         );
         *count(mapping.state.get_mut(), item) = 1;
@@ -296,7 +286,7 @@ impl Construct<'_> {
     /// Tells the items on which [`Self::resolve_late`] could have an effect.
     #[inline]
     fn late_items(&self) -> impl Fn(&Item) -> bool + use<> {
-        let tries_all = !self.owned.is_empty() || tries_every_pointer();
+        let tries_all = !self.owned.is_empty() || SETTINGS.always_attach;
         move |item| {
             // Such a pointer is attached only if this construct has mapped it or its target.
             let only_attaches_new = item.only_attaches() && !item.has(MapType::ALWAYS);
@@ -312,9 +302,11 @@ impl Construct<'_> {
     /// and the entries that mappers stood in for.
     fn resolve_late(&mut self, index: usize, must_wait: &mut bool) -> Result {
         let (item, table) = (&self.items[index], &self.device().table);
+        if Topic::Found.is_wanted() && item.only_attaches() {
+            self.tell_attachment(item);
+        }
         // Most such pointers are local variables, which are not mapped.
         if item.only_attaches()
-            && !Topic::Unmapped.is_wanted()
             && table
                 .find(&(item.base..item.base + POINTER_BYTES))
                 .is_none()
@@ -323,13 +315,6 @@ impl Construct<'_> {
         }
         let start = item.range.start;
         let Some((pointee, pointee_is_new)) = self.peek(&(start..start), must_wait)? else {
-            let item = &self.items[index];
-            info!(
-                Unmapped,
-                self.device().number,
-                "{} has no counterpart on the device",
-                Described(item.name.expression().as_deref(), &item.range)
-            );
             return Ok(());
         };
         let item = &mut self.items[index];
@@ -394,22 +379,23 @@ impl Construct<'_> {
             }
         }
     }
-}
 
-#[cold]
-fn about(item: &Item, what: &str, cause: &Failure) -> Failure {
-    fail!(
-        "{what} {}: {}",
-        Described(item.name.expression().as_deref(), &item.range),
-        cause.0
-    )
-}
+    #[cold]
+    fn about(&self, item: &Item, what: &str, cause: &Failure) -> Failure {
+        fail!(
+            "{what} {}: {}",
+            Described(self.variable(item).as_ref(), &item.range),
+            cause.0
+        )
+    }
 
-#[cold]
-fn overlaps(item: &Item, mapping: &Mapping) -> Failure {
-    fail!(
-        "{} only partly overlaps {}, which is mapped already; a mapping cannot be extended",
-        Described(item.name.expression().as_deref(), &item.range),
-        mapping.describe()
-    )
+    #[cold]
+    fn overlaps(&self, item: &Item, mapping: &Mapping) -> Failure {
+        self.tell_illegal(item, Some(mapping));
+        fail!(
+            "{} only partly overlaps {}, which is mapped already; a mapping cannot be extended",
+            Described(self.variable(item).as_ref(), &item.range),
+            mapping.describe()
+        )
+    }
 }

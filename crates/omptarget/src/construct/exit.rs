@@ -5,10 +5,11 @@
 //! last is given up: otherwise another thread could copy the data back too early.
 
 use super::enter::count;
-use super::{Construct, Item, absent};
+use super::narration::ExitLines;
+use super::{Construct, Item, is_present};
 use crate::abi::MapType;
 use crate::mapping::Phase;
-use crate::report::{Result, info};
+use crate::report::{Result, Topic};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Release {
@@ -34,13 +35,12 @@ impl Construct<'_> {
                 let found = self
                     .peek(&range, &mut must_wait)?
                     .map(|(mapping, _)| mapping);
-                let (device, item) = (self.session.device, &mut self.items[index]);
-                if found.is_none()
-                    && item.has(MapType::PRESENT)
-                    && !crate::registry::shares_memory()
-                {
-                    return Err(absent(item, device, None));
+                let item = &self.items[index];
+                if item.has(MapType::PRESENT) && !is_present(found.as_deref(), &range) {
+                    self.tell_absent(item, "map type");
+                    return Err(self.absent(item, found.as_deref()));
                 }
+                let item = &mut self.items[index];
                 // Clang puts `delete` on the members alone, so there it speaks for their parent.
                 item.is_counted = found.as_ref().is_some_and(|mapping| {
                     item.counts_in(mapping)
@@ -70,12 +70,17 @@ impl Construct<'_> {
         if has_waited {
             self.synchronize()?;
         }
+        let lines = &mut match Topic::Found.is_wanted() {
+            true => self.exit_lines(),
+            false => ExitLines::new(),
+        };
         let first = self.release(if self.session.has_work() {
             Release::OnlyLast
         } else {
             Release::All
         });
-        self.copy_results(&first, |item| item.has(MapType::ALWAYS))?;
+        self.copy_results(&first, lines, |item| item.has(MapType::ALWAYS))?;
+        self.tell_exits(lines, 0);
         if has_waited {
             self.session.finish()?;
         } else {
@@ -85,7 +90,7 @@ impl Construct<'_> {
         if first.has_kept {
             // Usually others still hold the data, and this needs no second wait.
             let second = self.release(Release::All);
-            self.copy_results(&second, |_| false)?;
+            self.copy_results(&second, lines, |_| false)?;
             self.session.finish()?;
             self.remove_leaving(&second);
         }
@@ -138,7 +143,12 @@ impl Construct<'_> {
     }
 
     #[inline]
-    fn copy_results(&mut self, released: &Released, is_forced: impl Fn(&Item) -> bool) -> Result {
+    fn copy_results(
+        &mut self,
+        released: &Released,
+        lines: &mut ExitLines,
+        is_forced: impl Fn(&Item) -> bool,
+    ) -> Result {
         if !released.has_leaving && !self.items.iter().any(&is_forced) {
             return Ok(());
         }
@@ -152,6 +162,7 @@ impl Construct<'_> {
                 && (is_forced(item)
                     || (released.has_leaving && mapping.state.lock().phase == leaving))
             {
+                self.tell_exits(lines, index);
                 self.trace_item("DevToHost", index, |construct| {
                     let item = &mut construct.items[index];
                     item.kind.remove(MapType::FROM);
@@ -170,12 +181,10 @@ impl Construct<'_> {
         if released.has_leaving {
             let device = self.device();
             for mapping in &self.owned {
-                info!(
-                    Changes,
-                    device.number,
-                    "Removing map entry: {}",
-                    mapping.describe()
-                );
+                self.tell_removed(mapping);
+                if !device.is_host() {
+                    device.history.add_freed(mapping.block(Some(self.moment())));
+                }
                 device.table.remove(mapping);
             }
             self.owned.clear();

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use crate::abi::{MapArrays, MapType, Mapper};
 use crate::mapping::Mapping;
-use crate::report::{Failure, Name, Result, fail};
+use crate::report::{Failure, Name, Result, Site, Variable, fail};
 
 pub type Items = SmallVec<[Item; 24]>;
 
@@ -23,6 +23,8 @@ pub struct Item {
     pub is_mapped: bool,
     /// Whether this construct holds, or is to give up, a reference to `mapping`.
     pub is_counted: bool,
+    /// Whether it stands for the pointer that leads to another item.
+    pub is_pointer: bool,
     pub mapping: Option<Arc<Mapping>>,
 }
 
@@ -50,6 +52,7 @@ impl Item {
             argument: None,
             is_mapped,
             is_counted: false,
+            is_pointer: false,
             mapping: None,
         })
     }
@@ -89,31 +92,12 @@ impl Item {
     pub fn counts(&self) -> bool {
         self.kind.parent().is_none() || self.has(MapType::PTR_AND_OBJ)
     }
-
-    pub fn clause(&self) -> &'static str {
-        match (self.has(MapType::TO), self.has(MapType::FROM)) {
-            _ if self.has(MapType::LITERAL) => "firstprivate",
-            (to, _) if self.has(MapType::PRIVATE) => {
-                if to {
-                    "firstprivate"
-                } else {
-                    "private"
-                }
-            }
-            _ if self.has(MapType::ATTACH) => "attach",
-            (true, true) => "tofrom",
-            (true, false) => "to",
-            (false, true) => "from",
-            _ if self.has(MapType::DELETE) => "delete",
-            _ if self.range.is_empty() => "use_address",
-            _ => "alloc",
-        }
-    }
 }
 
 #[cold]
 fn impossible_length(name: Name, begin: usize, size: i64) -> Failure {
-    let name = name.expression();
+    let variable = Site::without_maps(None).variable(None, name);
+    let name = Variable::expression(variable.as_ref());
     let name = name.map_or("a section".to_owned(), |name| format!("'{name}'"));
     fail!("{name} at {begin:#x} has the impossible length of {size} bytes")
 }

@@ -1,10 +1,10 @@
 //! A `target` region: map, launch, unmap, and one wait.
 
-use super::{Construct, dump_table, enter, item};
+use super::{Construct, enter, item};
 use crate::abi::{Convention, Ident, KernelArgs, MapType, POINTER_BYTES};
 use crate::device::{Device, Parameters};
 use crate::mapping::host_bytes;
-use crate::report::{Result, Topic, fail, traced};
+use crate::report::{Result, Site, Topic, fail, traced};
 
 /// `has_teams` is false for a plain `target`.
 ///
@@ -12,7 +12,7 @@ use crate::report::{Result, Topic, fail, traced};
 /// `args` is as clang makes it.
 #[inline]
 pub unsafe fn run_region(
-    ident: Option<&Ident>,
+    site: Site<'static>,
     device: &'static Device,
     key: usize,
     args: &KernelArgs,
@@ -28,15 +28,24 @@ pub unsafe fn run_region(
     if args.convention() == Convention::Clang23 {
         super::note_clang_23();
     }
-    let (construct, mut parameters) = (&mut Construct::new(ident, device), Parameters::new());
+    let (construct, mut parameters) = (
+        &mut Construct::new(site, Some(key), device),
+        Parameters::new(),
+    );
     let (maps, entries) = (&args.maps, args.map_count as usize);
     let is_put_off = enter::put_off_entries();
     // SAFETY: the caller's promise.
     unsafe {
-        construct.read("Entering OpenMP kernel", maps, entries, |kind| {
-            !is_put_off(kind)
-        })?;
+        construct.begin(
+            || "Entering OpenMP kernel".into(),
+            maps,
+            entries,
+            |kind| !is_put_off(kind),
+        )?;
         construct.enter(|items| item::read(maps, entries, items, is_put_off))?;
+    }
+    if Topic::Found.is_wanted() {
+        construct.tell_parameters();
     }
     construct.collect_parameters(&mut parameters)?;
     let count = parameters.len() + usize::from(args.convention() == Convention::Clang22);
@@ -46,20 +55,18 @@ pub unsafe fn run_region(
         || {
             format!(
                 "{}NumArguments={count};NumTeams={teams};TripCount={}",
-                Ident::text(ident),
+                Ident::text(site.ident),
                 args.trip_count
             )
         },
         || {
             construct
                 .session
-                .launch(key, args, has_teams, &mut parameters)
+                .launch((key, site), args, has_teams, &mut parameters)
         },
     )?;
     construct.exit()?;
-    if Topic::Table.is_wanted() {
-        dump_table(device);
-    }
+    construct.tell_tables();
     Ok(())
 }
 
@@ -100,6 +107,7 @@ impl Construct<'_> {
         let (begin, size) = (item.range.start, item.range.len());
         let copy = self.session.private(item.base, begin, size.max(1))?;
         if item.has(MapType::TO) && size > 0 {
+            self.device().tell_upload(copy, begin, size, None);
             self.session.upload(copy, begin, size)?;
         }
         Ok(copy.wrapping_sub(begin.wrapping_sub(item.base)))

@@ -3,9 +3,8 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use super::{Construct, absent};
+use super::{Construct, is_present, tell_lookup};
 use crate::abi::{Dimension, MapType};
-use crate::registry;
 use crate::report::{Result, fail};
 
 /// Far more than any array has.
@@ -161,11 +160,9 @@ impl Construct<'_> {
                 .map(|(mapping, _)| mapping),
         };
         let item = &self.items[index];
-        let is_whole = found.as_ref().map_or(registry::shares_memory(), |mapping| {
-            mapping.contains(range) || range.is_empty()
-        });
-        if item.has(MapType::PRESENT) && !is_whole {
-            return Err(absent(item, self.device(), found.as_deref()));
+        if item.has(MapType::PRESENT) && !is_present(found.as_deref(), range) {
+            self.tell_absent(item, "motion");
+            return Err(self.absent(item, found.as_deref()));
         }
         self.items[index].mapping = found;
         if must_wait {
@@ -175,6 +172,7 @@ impl Construct<'_> {
         let Some(mapping) = &item.mapping else {
             return Ok(false);
         };
+        tell_lookup(self.device().number, mapping, range);
         if item.has(MapType::FROM) {
             mapping.copy_out(&mut self.session, range)?;
         } else if item.has(MapType::TO) {

@@ -1,16 +1,19 @@
 //! Runs a region's kernel on a host device, as a direct call on the calling thread.
 
 use std::cell::Cell;
+use std::ffi::c_int;
 use std::ptr;
+use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use offload::profile::{KernelName, Kind};
+use offload::runtime::LaunchSize;
 
-use super::environment::LaunchEnvironment;
+use super::environment::{LaunchEnvironment, Mode};
 use super::kernel::{Parameters, add_environment};
 use super::{Device, Session, host_call};
 use crate::abi::{Convention, KernelArgs};
-use crate::registry;
-use crate::report::{Result, Topic, fail, info};
+use crate::registry::{self, HOST_DEVICES};
+use crate::report::{Result, Topic, fail};
 
 /// How many host kernels each thread remembers.
 const REMEMBERED: usize = 64;
@@ -58,6 +61,21 @@ fn host_kernel(device: &Device, key: usize) -> Result<HostKernel> {
     })
 }
 
+impl Device {
+    /// The address of this host device's own `omp_get_device_num`. libomp's knows only the host,
+    /// and a region's threads are libomp's, so each device's copy of an image gets its own.
+    pub(super) fn own_number_routine(&self) -> usize {
+        static NUMBERS: [AtomicI32; HOST_DEVICES] = [const { AtomicI32::new(0) }; _];
+        extern "C" fn number<const ORDINAL: usize>() -> c_int {
+            NUMBERS[ORDINAL].load(Relaxed)
+        }
+        let routines: [extern "C" fn() -> c_int; HOST_DEVICES] =
+            [number::<0>, number::<1>, number::<2>, number::<3>];
+        NUMBERS[self.ordinal].store(self.number as c_int, Relaxed);
+        routines[self.ordinal] as usize
+    }
+}
+
 impl Session {
     #[inline]
     pub(super) fn run_on_host(
@@ -68,11 +86,9 @@ impl Session {
     ) -> Result {
         let kernel = host_kernel(self.device, key)?;
         if Topic::Launches.is_wanted() {
-            let name = &self.device.kernel(key)?.name;
-            info!(
-                Launches,
-                self.device.number, "Launching kernel {name} on the calling thread"
-            );
+            let kernel = self.device.kernel(key)?;
+            self.device
+                .tell_launch(&kernel, Mode::Generic, &LaunchSize::ONE, 0, 0);
         }
         add_environment(parameters, args.convention(), LaunchEnvironment::ABSENT);
         let (slots, mut array): (Parameters, _);

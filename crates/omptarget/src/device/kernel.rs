@@ -1,23 +1,25 @@
 //! Launches the kernel of a target region.
 
+use std::backtrace::Backtrace;
 use std::sync::atomic::AtomicBool;
 
 use offload::profile::KernelName;
-use offload::runtime::{self, Arguments, LaunchSize};
+use offload::runtime::{self, LaunchSize};
 use smallvec::SmallVec;
 
 use super::environment::{Fallback, KernelEnvironment, LaunchEnvironment, Mode};
 use super::grid::{Limits, Request};
+use super::history::Flight;
 use super::{Device, Session};
 use crate::abi::{Convention, KernelArgs};
-use crate::report::{Result, info};
+use crate::report::{Result, Site, Topic};
 use crate::settings::SETTINGS;
 
 /// A kernel's parameters, without its launch environment.
 pub type Parameters = SmallVec<[usize; 16]>;
 
 pub struct Kernel {
-    pub(super) name: String,
+    pub name: String,
     pub(super) code: runtime::Kernel,
     environment: KernelEnvironment,
     limits: Limits,
@@ -100,7 +102,7 @@ impl Session {
     #[inline]
     pub fn launch(
         &mut self,
-        key: usize,
+        (key, site): (usize, Site<'static>),
         args: &KernelArgs,
         has_teams: bool,
         parameters: &mut Parameters,
@@ -108,31 +110,22 @@ impl Session {
         if self.device.is_host() {
             self.run_on_host(key, args, parameters)
         } else {
-            self.launch_on_gpu(key, args, has_teams, parameters)
+            self.launch_on_gpu((key, site), args, has_teams, parameters)
         }
     }
 
     fn launch_on_gpu(
         &mut self,
-        key: usize,
+        (key, site): (usize, Site<'static>),
         args: &KernelArgs,
         has_teams: bool,
         parameters: &mut Parameters,
     ) -> Result {
-        let (kernel, number) = (self.device.kernel(key)?, self.device.number);
+        let (device, kernel) = (self.device, self.device.kernel(key)?);
         let (mut size, fallback) = (kernel.size(args, has_teams), kernel.fallback(args));
         if fallback != Fallback::None {
             size.dynamic_memory = 0;
         }
-        info!(
-            Launches,
-            number,
-            "Launching kernel {} with {:?} blocks and {:?} threads in {:?} mode",
-            kernel.name,
-            size.groups,
-            size.group_size,
-            kernel.environment.mode
-        );
         let teams = size
             .groups
             .iter()
@@ -157,9 +150,16 @@ impl Session {
         let block = unsafe {
             std::slice::from_raw_parts(parameters.as_ptr().cast(), size_of_val(&parameters[..]))
         };
-        lane.busy_queue()
-            .launch(&kernel.code, &size, Arguments::packed(block))?;
-        lane.note_launch(kernel);
-        Ok(())
+        if Topic::Launches.is_wanted() {
+            device.tell_launch(
+                &kernel,
+                kernel.environment.mode,
+                &size,
+                parameters.len(),
+                args.trip_count,
+            );
+        }
+        let stack = SETTINGS.tracks_launches.then(Backtrace::force_capture);
+        lane.launch(kernel, &size, block, Flight { key, site, stack })
     }
 }

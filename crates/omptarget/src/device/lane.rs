@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use offload::runtime::{self, MemoryKind, Queue};
+use offload::runtime::{self, Arguments, LaunchSize, MemoryKind, Queue};
 
 use super::Device;
+use super::history::{Flight, FlightSlot};
 use super::kernel::Kernel;
 use super::storage::{Storage, address, copy_around};
 use crate::hardware;
@@ -76,6 +77,8 @@ pub struct Lane {
     has_work: bool,
     /// The kernel that has been launched, and when.
     running: Option<(Arc<Kernel>, Instant)>,
+    /// The same, for a thread that has to explain a fault.
+    flight: FlightSlot,
     /// The launch environment, and the reduction buffer behind it, with its size.
     environment: Option<(Storage, usize)>,
     /// What the environment is known to hold.
@@ -96,6 +99,7 @@ impl Lane {
             arrivals: Vec::new(),
             has_work: false,
             running: None,
+            flight: device.history.new_slot(),
             environment: None,
             environment_contents: Vec::new(),
         }))
@@ -169,8 +173,21 @@ impl Lane {
             .is_some_and(|(kernel, _)| !kernel.is_quick.load(Relaxed))
     }
 
-    pub fn note_launch(&mut self, kernel: Arc<Kernel>) {
+    pub fn launch(
+        &mut self,
+        kernel: Arc<Kernel>,
+        size: &LaunchSize,
+        arguments: &[u8],
+        flight: Flight,
+    ) -> Result {
+        // First, since another thread may see the kernel fault before this call has returned.
+        *self.flight.lock() = Some(flight);
+        let launched = self
+            .busy_queue()
+            .launch(&kernel.code, size, Arguments::packed(arguments));
+        launched.inspect_err(|_| *self.flight.lock() = None)?;
         self.running = Some((kernel, Instant::now()));
+        Ok(())
     }
 
     /// Device memory for this construct, if the lane has that much.
@@ -203,6 +220,7 @@ impl Lane {
             } else {
                 Vec::new()
             };
+            self.device.tell_launch_environment(start, &contents);
             self.upload_owned(start, contents)?;
         }
         Ok(start)
@@ -217,6 +235,7 @@ impl Lane {
         self.queue.sync()?;
         if let Some((kernel, start)) = self.running.take() {
             kernel.is_quick.store(start.elapsed() < QUICK, Relaxed);
+            *self.flight.lock() = None;
         }
         self.has_work = false;
         for Arrival {

@@ -1,9 +1,12 @@
 //! An OpenMP device: a GPU, or one of several devices that the host stands in for.
 
 mod environment;
+mod fault;
 mod grid;
+mod history;
 mod host_call;
 mod host_kernel;
+mod info;
 mod kernel;
 mod lane;
 mod program;
@@ -16,8 +19,9 @@ use std::sync::atomic::AtomicU64;
 
 use offload::profile::{self, DeviceLabel};
 use offload::runtime::{self, BackendKind};
-use rustix_futex_sync::Mutex;
+use rustix_futex_sync::{Condvar, Mutex};
 
+pub use history::Moment;
 pub use kernel::Parameters;
 pub use session::Session;
 pub use storage::{Storage, address};
@@ -30,9 +34,14 @@ pub struct Device {
     pub hardware: &'static Arc<runtime::Device>,
     pub table: Table,
     pub uid: CString,
+    /// Its number among the devices of its vendor, or among those that the host stands in for.
+    ordinal: usize,
+    /// Stays empty on a host device, whose faults are the process's own.
+    pub history: history::History,
     /// For a host device, whose work this library does and times itself.
     label: Option<&'static DeviceLabel>,
     programs: Mutex<program::Programs>,
+    program_loaded: Condvar,
     /// The registry's generation when every program was last loaded here.
     loaded_generation: AtomicU64,
     #[expect(
@@ -61,10 +70,20 @@ impl Device {
             uid: CString::new(uid).unwrap_or_default(),
             label: (is_host && profile::is_on())
                 .then(|| DeviceLabel::of("Host", copy, &properties.name)),
+            ordinal: hardware.ordinal() + copy,
+            history: history::History::default(),
             programs: Mutex::default(),
+            program_loaded: Condvar::new(),
             loaded_generation: AtomicU64::new(0),
             idle_lanes: Mutex::default(),
         }
+    }
+
+    /// Libraries such as cuBLAS and MPI find the GPU that a pointer belongs to this way. If it
+    /// fails, the device's next operation says why.
+    #[inline]
+    pub fn make_current(&self) {
+        self.hardware.make_current().ok();
     }
 
     /// Whether its memory and code are the host's.

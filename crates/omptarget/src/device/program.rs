@@ -4,12 +4,11 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use offload::image::{Elf, Machine};
-use offload::runtime::{self, BackendKind, MemoryKind};
+use offload::runtime::{self, MemoryKind};
 
 use super::environment::{self, KernelEnvironment};
 use super::kernel::Kernel;
-use super::storage::{Storage, address};
+use super::storage::Storage;
 use super::{Device, Session};
 use crate::abi::{Entry, EntryKind, POINTER_BYTES};
 use crate::mapping::Mapping;
@@ -22,76 +21,95 @@ type Kernels = HashMap<usize, Vec<(u64, Result<Arc<Kernel>>)>>;
 #[derive(Default)]
 pub struct Programs {
     loaded: HashMap<u64, Loaded>,
+    /// Those that some thread is loading, without the lock.
+    loading: Vec<u64>,
     kernels: Kernels,
 }
 
 /// Unloads when dropped.
 #[derive(Default)]
 struct Loaded {
+    /// By key, until they are moved to [`Programs::kernels`].
+    kernels: Vec<(usize, Result<Arc<Kernel>>)>,
     variables: Vec<Arc<Mapping>>,
     indirect_table: Option<Storage>,
     code: Option<runtime::Program>,
 }
 
 impl Device {
+    /// Loads the registered programs. If another thread is loading one, this waits for it only if
+    /// it has an entry that `is_needed`.
     #[inline]
-    pub fn load_programs(&'static self) -> Result {
+    pub fn load_programs(&'static self, is_needed: impl Fn(&Entry) -> bool) -> Result {
         let generation = registry::generation();
-        if self.loaded_generation.load(Acquire) != generation {
-            self.load_new_programs()?;
+        if self.loaded_generation.load(Acquire) != generation
+            && self.load_new_programs(&is_needed)?
+        {
             self.loaded_generation.store(generation, Release);
         }
         Ok(())
     }
 
+    /// Returns whether all are loaded.
     #[cold]
-    fn load_new_programs(&'static self) -> Result {
-        let on_stack = 0u8;
-        // On NVIDIA's GPUs a program may require it and then share only managed memory.
-        if registry::shares_memory()
-            && self.hardware.kind() == BackendKind::Amdgpu
-            && !self
-                .hardware
-                .can_access(address((&raw const on_stack).addr()))
-        {
-            let name = &self.hardware.properties().name;
-            return Err(fail!(
-                "the program requires unified shared memory, which {name} has only with xnack on; set HSA_XNACK=1"
-            ));
-        }
-        let mut programs = self.programs.lock();
+    fn load_new_programs(&'static self, is_needed: &dyn Fn(&Entry) -> bool) -> Result<bool> {
+        let mut are_all_loaded = true;
         for program in registry::programs() {
-            if !programs.loaded.contains_key(&program.id) {
-                let loaded = self.load(program, &mut programs.kernels)?;
-                programs.loaded.insert(program.id, loaded);
+            let mut programs = self.programs.lock();
+            // Its descriptor lasts as long as it is being loaded, since unloading waits for that.
+            while programs.loading.contains(&program.id)
+                && program.descriptor.entries().any(is_needed)
+            {
+                programs = self.program_loaded.wait(programs);
+            }
+            if programs.loading.contains(&program.id) {
+                are_all_loaded = false;
+            } else if !programs.loaded.contains_key(&program.id) && registry::is_registered(program)
+            {
+                programs.loading.push(program.id);
+                drop(programs);
+                self.finish_loading(program, self.load(program))?;
             }
         }
+        Ok(are_all_loaded)
+    }
+
+    fn finish_loading(&self, program: Program, loaded: Result<Loaded>) -> Result {
+        let mut programs = self.programs.lock();
+        programs.loading.retain(|&id| id != program.id);
+        self.program_loaded.notify_all();
+        let mut loaded = loaded?;
+        for (key, kernel) in loaded.kernels.drain(..) {
+            programs
+                .kernels
+                .entry(key)
+                .or_default()
+                .push((program.id, kernel));
+        }
+        programs.loaded.insert(program.id, loaded);
         Ok(())
     }
 
-    fn load(&'static self, program: Program, kernels: &mut Kernels) -> Result<Loaded> {
-        let mut add_kernel = |entry: &Entry, kernel| {
-            kernels
-                .entry(entry.address)
-                .or_default()
-                .push((program.id, kernel))
-        };
-        let entries = || program.descriptor.entries();
-        let image = match self.choose_image(program) {
-            Ok(image) => image,
+    fn load(&'static self, program: Program) -> Result<Loaded> {
+        let (mut loaded, entries) = (Loaded::default(), || program.descriptor.entries());
+        self.make_current();
+        let mut image = match self.choose_image(program) {
+            Ok(image) => self.hardware.prepare(image)?,
             // The program's other parts may still run here.
             Err(reason) => {
                 let regions = entries().filter(|entry| matches!(entry.kind(), EntryKind::Kernel));
-                regions.for_each(|entry| add_kernel(entry, Err(reason.clone())));
-                return Ok(Loaded::default());
+                loaded
+                    .kernels
+                    .extend(regions.map(|entry| (entry.address, Err(reason.clone()))));
+                return Ok(loaded);
             }
         };
-        let code = runtime::Program::load(self.hardware, image)?;
-        let machine = Machine::of(image).expect("the image has been loaded");
-        let environments =
-            Elf::parse(image, machine)?.variables_ending_in("_kernel_environment")?;
-        let (mut loaded, mut session, mut indirect) =
-            (Loaded::default(), Session::new(self), Vec::new());
+        if self.is_host() {
+            image.bind_import("omp_get_device_num", self.own_number_routine())?;
+        }
+        let code = runtime::Program::load_prepared(self.hardware, &image)?;
+        let environments = image.variables_ending_in("_kernel_environment")?;
+        let (mut session, mut indirect) = (Session::new(self), Vec::new());
         for entry in entries() {
             let symbol = entry.symbol();
             match entry.kind() {
@@ -100,10 +118,9 @@ impl Device {
                         .get(&*symbol)
                         .map(|bytes| KernelEnvironment::read(bytes));
                     let kernel = code.kernel(&symbol).map_err(Failure::from);
-                    add_kernel(
-                        entry,
-                        kernel.map(|code| Arc::new(Kernel::new(self, &symbol, code, environment))),
-                    );
+                    let kernel =
+                        kernel.map(|code| Arc::new(Kernel::new(self, &symbol, code, environment)));
+                    loaded.kernels.push((entry.address, kernel));
                 }
                 EntryKind::Variable => {
                     loaded
@@ -152,7 +169,9 @@ impl Device {
         let table_start = table.as_ref().map_or(0, |storage| storage.start);
         let mut contents = environment::device(self, table_start, indirect.len());
         contents.truncate(global.size());
-        session.upload_owned(global.address().get(), contents)?;
+        let to = global.address().get();
+        self.tell_upload(to, contents.as_ptr().addr(), contents.len(), None);
+        session.upload_owned(to, contents)?;
         Ok(table)
     }
 
@@ -238,7 +257,7 @@ impl Device {
     }
 
     /// The kernel that a host address stands for.
-    pub(super) fn kernel(&self, key: usize) -> Result<Arc<Kernel>> {
+    pub fn kernel(&self, key: usize) -> Result<Arc<Kernel>> {
         let programs = self.programs.lock();
         // An inline function's region may be in several programs.
         let copies = programs.kernels.get(&key).map_or(&[][..], Vec::as_slice);
@@ -253,6 +272,9 @@ impl Device {
 
     pub fn unload(&self, program: Program) {
         let mut programs = self.programs.lock();
+        while programs.loading.contains(&program.id) {
+            programs = self.program_loaded.wait(programs);
+        }
         let Some(loaded) = programs.loaded.remove(&program.id) else {
             return;
         };

@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::ptr;
+use std::sync::LazyLock;
 
 use offload::runtime::{self, Address, MemoryKind};
 
@@ -12,6 +13,16 @@ use crate::report::{Result, fail};
 /// No type is aligned more strictly in practice.
 const MAX_ALIGNMENT: usize = 4096;
 const MALLOC_ALIGNMENT: usize = 16;
+
+/// Whether AddressSanitizer, Valgrind or the like has replaced `malloc`. Only those grant not a byte
+/// more than was asked for.
+// SAFETY: the block is new, and is freed once.
+static IS_HEAP_CHECKED: LazyLock<bool> = LazyLock::new(|| unsafe {
+    let block = libc::malloc(1);
+    let granted = libc::malloc_usable_size(block);
+    libc::free(block);
+    granted == 1
+});
 
 /// Any address that the program or this library vouches for.
 #[inline]
@@ -97,6 +108,11 @@ impl Storage {
         })
     }
 
+    /// Where its allocation starts.
+    pub fn block(&self) -> usize {
+        self.block
+    }
+
     /// Room for a copy of `size` bytes at `begin`, placed so that the object at `base`, of which
     /// they may be only a part, is as well aligned as on the host.
     #[inline]
@@ -108,8 +124,9 @@ impl Storage {
         };
         let alignment = 1 << (object | MAX_ALIGNMENT).trailing_zeros();
         let padding = begin % alignment;
-        // `malloc` with some slack is several times quicker than `memalign`.
-        let (slack, asked) = if device.is_host() {
+        // `malloc` with some slack is several times quicker than `memalign`, but would hide an
+        // overrun from a tool that checks the heap.
+        let (slack, asked) = if device.is_host() && !*IS_HEAP_CHECKED {
             (alignment - 1, 1)
         } else {
             (0, alignment)

@@ -7,28 +7,33 @@ use std::ffi::{c_char, c_int, c_void};
 
 use super::{FAILURE, SUCCESS};
 use crate::abi::{Descriptor, Ident, KernelArgs, MapArrays, MapType, Mapper};
-use crate::construct::{self, Components, DataAction};
+use crate::construct::{self, Components, DataAction, give_up};
 use crate::registry;
-use crate::report::{fatal, traced};
+use crate::report::{Site, traced};
 
+/// `action` also says whether the construct has `nowait`.
+///
 /// # Safety
 /// The arrays have `count` entries, as clang makes them.
 #[inline]
 pub(super) unsafe fn data(
-    action: DataAction,
+    action: (DataAction, bool),
     ident: Option<&Ident>,
     device: i64,
     count: i32,
     maps: MapArrays,
 ) {
-    let Some(device) = registry::device_of_construct(ident, device) else {
+    let entries = count.max(0) as usize;
+    // SAFETY: the caller's promise.
+    let site = unsafe { Site::new(ident, &maps, entries) };
+    let Some(device) = registry::device_of_construct(&site, device) else {
         return;
     };
     let detail = || format!("{}NumArgs={count}", Ident::text(ident));
     // SAFETY: the caller's promise.
-    let run =
-        || unsafe { construct::run_data(ident, device, action, &maps, count.max(0) as usize) };
-    traced("Runtime: Data Copy", detail, run).unwrap_or_else(|failure| fatal(ident, &failure));
+    let run = || unsafe { construct::run_data(site, device, action, &maps, entries) };
+    traced("Runtime: Data Copy", detail, run)
+        .unwrap_or_else(|failure| give_up(device, &site, None, &failure));
 }
 
 /// Failure means that the caller is to run the region on the host.
@@ -37,14 +42,16 @@ pub(super) unsafe fn data(
 /// `args` is as clang makes it.
 #[inline]
 pub(super) unsafe fn region(
-    ident: Option<&Ident>,
+    ident: Option<&'static Ident>,
     device: i64,
     teams: i32,
     key: usize,
     args: &KernelArgs,
 ) -> c_int {
     const NO_TEAMS: i32 = -1;
-    let Some(device) = registry::device_of_construct(ident, device) else {
+    // SAFETY: the caller's promise.
+    let site = unsafe { Site::new(ident, &args.maps, args.map_count as usize) };
+    let Some(device) = registry::device_of_construct(&site, device) else {
         return FAILURE;
     };
     let has_teams = teams != NO_TEAMS;
@@ -57,33 +64,34 @@ pub(super) unsafe fn region(
         )
     };
     // SAFETY: the caller's promise.
-    let run = || unsafe { construct::run_region(ident, device, key, args, has_teams) };
-    traced("Runtime: target exe", detail, run).unwrap_or_else(|failure| fatal(ident, &failure));
+    let run = || unsafe { construct::run_region(site, device, key, args, has_teams) };
+    traced("Runtime: target exe", detail, run)
+        .unwrap_or_else(|failure| give_up(device, &site, Some(key), &failure));
     SUCCESS
 }
 
 /// The `nowait` forms add dependences, which clang has already handed to libomp.
 macro_rules! export_data {
-    ($($name:ident: $action:ident,)*) => {$(
+    ($($name:ident: $action:ident, $is_nowait:literal;)*) => {$(
         export! {
             fn $name(
                 ident: Option<&Ident>, device: i64, count: i32, bases: *mut usize, begins: *const usize, sizes: *const i64,
                 kinds: *const MapType, names: *const *const c_char, mappers: *const Option<Mapper>,
             ) {
                 // SAFETY: clang makes the arrays.
-                unsafe { data(DataAction::$action, ident, device, count, MapArrays { bases, begins, sizes, kinds, names, mappers }) }
+                unsafe { data((DataAction::$action, $is_nowait), ident, device, count, MapArrays { bases, begins, sizes, kinds, names, mappers }) }
             }
         }
     )*};
 }
 
 export_data! {
-    __tgt_target_data_begin_mapper: Begin,
-    __tgt_target_data_begin_nowait_mapper: Begin,
-    __tgt_target_data_end_mapper: End,
-    __tgt_target_data_end_nowait_mapper: End,
-    __tgt_target_data_update_mapper: Update,
-    __tgt_target_data_update_nowait_mapper: Update,
+    __tgt_target_data_begin_mapper: Begin, false;
+    __tgt_target_data_begin_nowait_mapper: Begin, true;
+    __tgt_target_data_end_mapper: End, false;
+    __tgt_target_data_end_nowait_mapper: End, true;
+    __tgt_target_data_update_mapper: Update, false;
+    __tgt_target_data_update_nowait_mapper: Update, true;
 }
 
 export! {
@@ -95,7 +103,7 @@ export! {
         registry::unregister(descriptor);
     }
 
-    fn __tgt_target_kernel(ident: Option<&Ident>, device: i64, teams: i32, _: i32, key: usize, args: &KernelArgs) -> c_int {
+    fn __tgt_target_kernel(ident: Option<&'static Ident>, device: i64, teams: i32, _: i32, key: usize, args: &KernelArgs) -> c_int {
         // SAFETY: clang makes the arguments.
         unsafe { region(ident, device, teams, key, args) }
     }

@@ -1,11 +1,13 @@
 //! Routines about devices, and about the library itself.
 
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::device_of;
-use crate::construct::dump_table;
-use crate::report::{TOPICS, fatal};
+use offload::runtime::RpcCallback;
+
+use super::{device_of, named_device};
+use crate::mapping::print_table;
+use crate::report::{self, TOPICS, fatal};
 use crate::{hardware, registry};
 
 const HOST_UID: &CStr = c"HOST";
@@ -46,6 +48,22 @@ export! {
         }
     }
 
+    /// Bytes of memory that the threads of a team can share.
+    fn omp_get_gprivate_limit(number: c_int, access: c_int) -> usize {
+        const CONTENTION_GROUP: c_int = 0;
+        let device = named_device("omp_get_gprivate_limit", number);
+        let gpu = device.filter(|device| access == CONTENTION_GROUP && !device.is_host());
+        gpu.map_or(0, |gpu| gpu.hardware.properties().group_memory_size as usize)
+    }
+
+    /// Flang's runtime serves a region's `print` this way.
+    fn __tgt_register_rpc_callback(handler: Option<unsafe extern "C" fn(*mut c_void, c_uint) -> c_uint>) {
+        // SAFETY: the program passed the function in order to have it serve requests.
+        if let Some(callback) = handler.map(|handler| unsafe { RpcCallback::new(handler) }) {
+            hardware::platforms().iter().for_each(|platform| platform.add_rpc_callback(callback));
+        }
+    }
+
     fn __tgt_set_info_flag(topics: u32) {
         TOPICS.store(topics, Relaxed);
     }
@@ -54,18 +72,16 @@ export! {
         let number = number.try_into().unwrap_or(c_int::MAX);
         let hardware = device_of("__tgt_print_device_info", number).map_or(hardware::host(), |device| device.hardware);
         let text = format!("Device {number}: {:#?}\n", hardware.properties());
-        // Through C's own buffer, so that it keeps its place in the program's output.
-        // SAFETY: the format prints that many bytes.
-        unsafe { libc::printf(c"%.*s".as_ptr(), text.len() as c_int, text.as_ptr()) };
+        report::print(&text);
         1
     }
 
     fn ompx_dump_mapping_tables() {
-        registry::devices().for_each(dump_table);
+        registry::devices().for_each(|device| print_table(device.number, &device.table));
     }
 
     fn __tgt_init_all_rtls() {
-        registry::devices().try_for_each(|device| device.load_programs()).unwrap_or_else(|failure| fatal(None, &failure));
+        registry::devices().try_for_each(|device| device.load_programs(|_| true)).unwrap_or_else(|failure| fatal(None, &failure));
     }
 
     fn __tgt_rtl_init() {

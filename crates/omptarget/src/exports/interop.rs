@@ -9,6 +9,7 @@ use offload::runtime::BackendKind;
 use crate::abi::Ident;
 use crate::libomp::{self, Dependence};
 use crate::registry;
+use crate::report::Site;
 
 struct Interop {
     device: usize,
@@ -88,7 +89,8 @@ unsafe fn wait(count: i32, list: *const Dependence) {
 
 export! {
     fn __tgt_interop_init(ident: Option<&Ident>, _: i32, object: *mut Option<Box<Interop>>, _: i32, device: i32, count: i32, list: *const Dependence) {
-        let device = registry::device_of_construct(ident, device.into());
+        let device = registry::device_of_construct(&Site::without_maps(ident), device.into());
+        device.inspect(|device| device.make_current());
         let made = device.map(|device| Box::new(Interop { device: device.number, backend: device.hardware.kind() }));
         // SAFETY: clang passes the list, and the address of a variable that may be uninitialised.
         unsafe {

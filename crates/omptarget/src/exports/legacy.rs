@@ -11,7 +11,7 @@ use crate::registry;
 /// # Safety
 /// The arrays have `count` entries, as clang makes them.
 unsafe fn old_region(
-    ident: Option<&Ident>,
+    ident: Option<&'static Ident>,
     device: i64,
     key: usize,
     count: u32,
@@ -41,24 +41,24 @@ thread_local! {
 }
 
 macro_rules! export_data {
-    ($($name:ident: $action:ident,)*) => {$(
+    ($($name:ident: $action:ident, $is_nowait:literal;)*) => {$(
         export! {
             fn $name(device: i64, count: i32, bases: *mut usize, begins: *const usize, sizes: *const i64, kinds: *const MapType) {
                 let maps = MapArrays { bases, begins, sizes, kinds, names: null(), mappers: null() };
                 // SAFETY: the compiler makes the arrays.
-                unsafe { data(DataAction::$action, None, device, count, maps) }
+                unsafe { data((DataAction::$action, $is_nowait), None, device, count, maps) }
             }
         }
     )*};
 }
 
 export_data! {
-    __tgt_target_data_begin: Begin,
-    __tgt_target_data_begin_nowait: Begin,
-    __tgt_target_data_end: End,
-    __tgt_target_data_end_nowait: End,
-    __tgt_target_data_update: Update,
-    __tgt_target_data_update_nowait: Update,
+    __tgt_target_data_begin: Begin, false;
+    __tgt_target_data_begin_nowait: Begin, true;
+    __tgt_target_data_end: End, false;
+    __tgt_target_data_end_nowait: End, true;
+    __tgt_target_data_update: Update, false;
+    __tgt_target_data_update_nowait: Update, true;
 }
 
 macro_rules! export_regions {
@@ -74,7 +74,7 @@ macro_rules! export_regions {
             }
 
             fn $with_mappers(
-                ident: Option<&Ident>, device: i64, key: usize, count: u32, bases: *mut usize, begins: *const usize,
+                ident: Option<&'static Ident>, device: i64, key: usize, count: u32, bases: *mut usize, begins: *const usize,
                 sizes: *const i64, kinds: *const MapType, names: *const *const c_char, mappers: *const Option<Mapper>,
                 $($extra: i32),*
             ) -> c_int {
@@ -94,7 +94,7 @@ export_regions! {
 }
 
 export! {
-    fn __tgt_target_kernel_nowait(ident: Option<&Ident>, device: i64, teams: i32, _: i32, key: usize, args: &KernelArgs) -> c_int {
+    fn __tgt_target_kernel_nowait(ident: Option<&'static Ident>, device: i64, teams: i32, _: i32, key: usize, args: &KernelArgs) -> c_int {
         // SAFETY: the compiler makes the arguments.
         unsafe { region(ident, device, teams, key, args) }
     }

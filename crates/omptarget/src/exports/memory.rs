@@ -4,7 +4,8 @@ use std::ffi::c_int;
 
 use offload::runtime::MemoryKind;
 
-use super::{device_of, status};
+use super::{device_in_use, device_of, status};
+use crate::construct::tell_lookup;
 use crate::device::{Device, address};
 use crate::mapping::{Mapping, Origin, Phase};
 use crate::report::{self, Described, Result, fail, traced};
@@ -13,10 +14,15 @@ use crate::report::{self, Described, Result, fail, traced};
 const ALIGNMENT: usize = 64;
 
 fn allocate(routine: &'static str, kind: MemoryKind, size: usize, number: c_int) -> usize {
-    let allocate = || match device_of(routine, number) {
+    let allocate = || match device_in_use(routine, number) {
         _ if size == 0 => 0,
         Some(device) => device
             .allocate(kind, size, ALIGNMENT)
+            .inspect(|&block| {
+                if !device.is_host() {
+                    device.history.note_allocation(routine, block..block + size)
+                }
+            })
             .inspect_err(|failure| report::error(routine, failure))
             .unwrap_or(0),
         // SAFETY: any size may be asked for.
@@ -34,9 +40,14 @@ fn allocate(routine: &'static str, kind: MemoryKind, size: usize, number: c_int)
 unsafe fn free(routine: &'static str, block: usize, number: c_int) {
     // SAFETY: the caller's promise.
     let free = || unsafe {
-        match device_of(routine, number) {
+        match device_in_use(routine, number) {
             _ if block == 0 => {}
-            Some(device) => _ = status(routine, device.free(block)),
+            Some(device) => {
+                if !device.is_host() {
+                    device.history.note_free(block);
+                }
+                status(routine, device.free(block));
+            }
             None => libc::free(address(block).as_ptr()),
         }
     };
@@ -67,7 +78,9 @@ export_allocators! {
 
 /// The device's address for a host byte that is mapped.
 fn mapped(device: &Device, host: usize) -> Option<usize> {
-    let mapping = device.table.find(&(host..host.checked_add(1)?))?;
+    let range = host..host.checked_add(1)?;
+    let mapping = device.table.find(&range)?;
+    tell_lookup(device.number, &mapping, &range);
     let is_leaving = matches!(mapping.state.lock().phase, Phase::Leaving(_));
     (!is_leaving).then(|| mapping.translate(host))
 }
@@ -141,7 +154,7 @@ export! {
 
     fn llvm_omp_target_lock_mem(host: usize, size: usize, device: c_int) -> usize {
         const ROUTINE: &str = "llvm_omp_target_lock_mem";
-        let Some(device) = device_of(ROUTINE, device) else { return host };
+        let Some(device) = device_in_use(ROUTINE, device) else { return host };
         let pinned = device.hardware.register(address(host), size, true);
         let pinned = pinned.map_err(|error| report::error(ROUTINE, &error.into())).ok().flatten();
         pinned.map_or(0, |pinned| pinned.get())
@@ -149,7 +162,7 @@ export! {
 
     fn llvm_omp_target_unlock_mem(host: usize, device: c_int) {
         const ROUTINE: &str = "llvm_omp_target_unlock_mem";
-        if let Some(device) = device_of(ROUTINE, device) {
+        if let Some(device) = device_in_use(ROUTINE, device) {
             status(ROUTINE, device.hardware.unregister(address(host), true).map_err(Into::into));
         }
     }

@@ -27,21 +27,40 @@ use std::ffi::c_int;
 
 use crate::device::Device;
 use crate::registry;
-use crate::report::{self, Result, fail, fatal};
+use crate::report::{self, Failure, Result, fail, fatal};
 
 const SUCCESS: c_int = 0;
 const FAILURE: c_int = -1;
 
-/// The device that a routine names, or `None` for the host.
-fn device_of(routine: &str, number: c_int) -> Option<&'static Device> {
+/// The device that a routine names, or `None` for the host. Programs may not be loaded on it yet.
+fn named_device(routine: &str, number: c_int) -> Option<&'static Device> {
     /// OpenMP 5.2's `omp_initial_device`.
     const INITIAL: c_int = -1;
-    let found = if number == INITIAL {
-        Ok(None)
-    } else {
-        registry::device(number.into())
-    };
-    found.unwrap_or_else(|failure| fatal(None, &fail!("{routine}: {}", failure.0)))
+    let found = (number != INITIAL).then(|| registry::device(number.into()))?;
+    found.unwrap_or_else(|failure| give_up(routine, &failure))
+}
+
+/// For a routine that looks at the device's mappings.
+fn device_of(routine: &str, number: c_int) -> Option<&'static Device> {
+    let device = named_device(routine, number)?;
+    device
+        .load_programs(|_| true)
+        .unwrap_or_else(|failure| give_up(routine, &failure));
+    Some(device)
+}
+
+/// For a routine that works on the device's memory.
+fn device_in_use(routine: &str, number: c_int) -> Option<&'static Device> {
+    let device = named_device(routine, number)?;
+    device.make_current();
+    device
+        .load_programs(|_| false)
+        .unwrap_or_else(|failure| give_up(routine, &failure));
+    Some(device)
+}
+
+fn give_up(routine: &str, failure: &Failure) -> ! {
+    fatal(None, &fail!("{routine}: {}", failure.0))
 }
 
 fn status(routine: &str, result: Result) -> c_int {

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use offload::runtime::{self, Queue};
 
-use super::{FAILURE, SUCCESS, device_of, status};
+use super::{FAILURE, SUCCESS, device_in_use, named_device, status};
 use crate::device::address;
 use crate::hardware;
 use crate::libomp::{self, Dependence};
-use crate::report::{Result, fail, traced};
+use crate::report::{Result, Topic, fail, traced};
 
 const MAX_DIMENSIONS: usize = 256;
 
@@ -23,7 +23,7 @@ struct End {
 
 impl End {
     fn hardware(self, routine: &str) -> Result<&'static Arc<runtime::Device>> {
-        let device = device_of(routine, self.number);
+        let device = device_in_use(routine, self.number);
         if self.start == 0 {
             return Err(fail!("a pointer is null"));
         }
@@ -38,6 +38,15 @@ fn copy(to: End, to_offset: usize, from: End, from_offset: usize, size: usize) -
             address(to.start.wrapping_add(to_offset)),
             address(from.start.wrapping_add(from_offset)),
         );
+        if Topic::Copies.is_wanted() {
+            match [to, from].map(|end| named_device(ROUTINE, end.number)) {
+                [Some(device), None] => device.tell_upload(target.get(), source.get(), size, None),
+                [None, Some(device)] => {
+                    device.tell_download(target.get(), source.get(), size, None)
+                }
+                _ => {}
+            }
+        }
         Ok(runtime::copy(
             None,
             target,

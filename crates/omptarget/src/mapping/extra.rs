@@ -28,6 +28,10 @@ impl ExtraReferences {
         self.0.load(Relaxed) > 1
     }
 
+    pub(super) fn count(&self) -> usize {
+        self.0.load(Relaxed).saturating_sub(1)
+    }
+
     /// Takes them all, and allows no more. The mapping is locked.
     #[inline]
     pub(super) fn forbid(&self) -> usize {

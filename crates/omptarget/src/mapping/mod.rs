@@ -1,5 +1,6 @@
 //! Host data that is present on a device.
 
+mod dump;
 mod extra;
 mod listing;
 mod table;
@@ -13,12 +14,13 @@ use std::sync::{Arc, Weak};
 use offload::runtime::Event;
 use rustix_futex_sync::{Mutex, MutexGuard};
 
+pub use dump::{LIBRARY_PLACE, print_table, tell_table};
 use extra::ExtraReferences;
 pub use table::Table;
 
 use crate::abi::POINTER_BYTES;
-use crate::device::{Session, Storage};
-use crate::report::{Described, Result, info};
+use crate::device::{Moment, Session, Storage};
+use crate::report::{Described, Result, Variable};
 
 /// Names a construct while it runs.
 #[derive(Clone, Copy, PartialEq)]
@@ -62,13 +64,28 @@ pub struct Mapping {
     pub base: usize,
     device_start: usize,
     pub origin: Origin,
-    /// Copied, since the code that mapped it may be unloaded.
-    pub name: Option<Box<str>>,
+    pub variable: Option<Variable>,
+    /// Known only on a GPU, to explain its faults.
+    pub made: Moment,
     pub state: Mutex<State>,
     pub extra: ExtraReferences,
     /// Whether a pointer in it was ever attached. Copies of other mappings need not take the lock.
     has_pointers: AtomicBool,
-    _storage: Option<Storage>,
+    storage: Option<Storage>,
+}
+
+/// A mapping's references at one moment.
+#[derive(Clone, Copy)]
+pub struct Counts {
+    /// `None` for a mapping that never goes.
+    pub dynamic: Option<usize>,
+    pub held: usize,
+}
+
+impl Counts {
+    pub fn dynamic_text(self) -> String {
+        self.dynamic.map_or("INF".into(), |count| count.to_string())
+    }
 }
 
 impl Mapping {
@@ -78,7 +95,7 @@ impl Mapping {
         base: usize,
         storage: Storage,
         origin: Origin,
-        name: Option<Box<str>>,
+        (variable, made): (Option<Variable>, Moment),
         maker: ConstructId,
     ) -> Self {
         Self {
@@ -86,11 +103,12 @@ impl Mapping {
             host,
             device_start: storage.start,
             origin,
-            name,
+            variable,
+            made,
             state: State::new(Phase::Arriving(maker)),
             extra: ExtraReferences::default(),
             has_pointers: AtomicBool::new(false),
-            _storage: Some(storage),
+            storage: Some(storage),
         }
     }
 
@@ -106,12 +124,33 @@ impl Mapping {
             host,
             device_start,
             origin,
-            name: name.map(Into::into),
+            variable: name.map(Variable::named),
+            made: Moment::default(),
             state: State::new(Phase::Present),
             extra: ExtraReferences::default(),
             has_pointers: AtomicBool::new(false),
-            _storage: None,
+            storage: None,
         })
+    }
+
+    /// For messages.
+    pub fn counts(&self) -> Counts {
+        let state = self.state.lock();
+        Counts {
+            dynamic: (!self.is_permanent()).then(|| state.references + self.extra.count()),
+            held: state.held_references,
+        }
+    }
+
+    /// Where the device memory starts that was allocated for it.
+    pub fn allocation_start(&self) -> usize {
+        self.storage
+            .as_ref()
+            .map_or(self.device_start, Storage::block)
+    }
+
+    pub fn device_range(&self) -> Range<usize> {
+        self.device_start..self.device_start.saturating_add(self.host.len())
     }
 
     /// The state, with every reference in it.
@@ -148,7 +187,7 @@ impl Mapping {
     }
 
     pub fn describe(&self) -> Described<'_> {
-        Described(self.name.as_deref(), &self.host)
+        Described(self.variable.as_ref(), &self.host)
     }
 
     #[inline]
@@ -186,12 +225,9 @@ impl Mapping {
             return Ok(());
         }
         let (to, attached) = (self.translate(range.start), self.attached_in(&range, true));
-        info!(
-            Copies,
-            session.device.number,
-            "Copying data from host to device: {} to {to:#x}",
-            Described(self.name.as_deref(), &range)
-        );
+        session
+            .device
+            .tell_upload(to, range.start, range.len(), self.variable.as_ref());
         if attached.is_empty() {
             return session.upload(to, range.start, range.len());
         }
@@ -216,12 +252,9 @@ impl Mapping {
             return Ok(());
         }
         let from = self.translate(range.start);
-        info!(
-            Copies,
-            session.device.number,
-            "Copying data from device to host: {} from {from:#x}",
-            Described(self.name.as_deref(), &range)
-        );
+        session
+            .device
+            .tell_download(range.start, from, range.len(), self.variable.as_ref());
         let untouched = self
             .attached_in(&range, false)
             .into_iter()

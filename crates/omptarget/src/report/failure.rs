@@ -3,9 +3,9 @@
 use std::fmt;
 
 use offload::profile;
+use rustix_futex_sync::Mutex;
 
-use super::{place, say};
-use crate::abi::Ident;
+use super::{Site, say};
 
 /// Why a construct or routine cannot go on.
 #[derive(Clone, Debug)]
@@ -34,21 +34,29 @@ pub fn error(routine: &str, failure: &Failure) {
     say(format_args!("omptarget error: {routine}: {}", failure.0));
 }
 
-/// OpenMP requires the program to end when mandatory offloading fails. Scripts match the last line.
 #[cold]
-pub fn fatal(ident: Option<&Ident>, failure: &Failure) -> ! {
-    let (place, hint) = match place(ident) {
-        Some(place) => (format!("{place}: "), ""),
-        None if ident.is_some() => (
-            String::new(),
-            "\nomptarget error: build with -g to see source locations and variable names",
-        ),
-        None => (String::new(), ""),
-    };
+pub fn fatal(site: Option<&Site<'_>>, failure: &Failure) -> ! {
+    let place = site.and_then(|site| site.place(None));
+    fatal_at(place.as_deref(), site.is_some() && place.is_none(), failure)
+}
+
+/// OpenMP requires the program to end when mandatory offloading fails. Scripts match the last line.
+/// `lacks_lines` is for a program that was built without them.
+#[cold]
+pub fn fatal_at(place: Option<&str>, lacks_lines: bool, failure: &Failure) -> ! {
+    // Every thread that uses a lost GPU comes here. The first tells all there is to say.
+    static FIRST: Mutex<()> = Mutex::new(());
+    let _until_the_end = FIRST.lock();
+    let place = place.map_or(String::new(), |place| format!("{place}: "));
+    let mut text = format!(
+        "{place}omptarget error: {}\n",
+        failure.0.replace('\n', "\nomptarget error: ")
+    );
+    if lacks_lines {
+        text += "omptarget error: build with -g to see source locations and variable names\n";
+    }
     say(format_args!(
-        "{place}omptarget error: {}{hint}\n\
-         {place}omptarget fatal error 1: failure of target construct while offloading is mandatory",
-        failure.0
+        "{text}{place}omptarget fatal error 1: failure of target construct while offloading is mandatory"
     ));
     profile::settle();
     std::process::abort()

@@ -1,4 +1,4 @@
-//! The lines that `LIBOMPTARGET_INFO` asks for.
+//! The lines that `LIBOMPTARGET_INFO` asks for. Scripts match them, so their form is LLVM's.
 
 use std::fmt;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -26,12 +26,16 @@ impl Topic {
     }
 
     pub fn tell(self, device: usize, text: fmt::Arguments<'_>) {
-        let component = if let Self::Launches = self {
-            "\"PluginInterface\""
-        } else {
-            "omptarget"
-        };
-        say(format_args!("{component} device {device} info: {text}"));
+        say(format_args!("omptarget device {device} info: {text}"));
+    }
+}
+
+/// An address with all its sixteen digits.
+pub struct Pointer(pub usize);
+
+impl fmt::Display for Pointer {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:#018x}", self.0)
     }
 }
 

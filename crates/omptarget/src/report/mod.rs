@@ -9,13 +9,19 @@ use std::fmt;
 use offload::profile::{self, Span};
 
 pub(crate) use failure::fail;
-pub use failure::{Failure, Result, error, fatal, warn};
+pub use failure::{Failure, Result, error, fatal, fatal_at, warn};
 pub(crate) use info::info;
-pub use info::{TOPICS, Topic};
-pub use source::{Described, Name, place};
+pub use info::{Pointer, TOPICS, Topic};
+pub use source::{Described, Name, Site, UNKNOWN, Variable};
+
+/// Writes through C's own buffer, so that the text keeps its place in the program's output.
+pub fn print(text: &str) {
+    // SAFETY: the format prints that many bytes.
+    unsafe { libc::printf(c"%.*s".as_ptr(), text.len() as libc::c_int, text.as_ptr()) };
+}
 
 /// Writes whole lines, with whatever else a terminal would act on escaped.
-fn say(text: fmt::Arguments<'_>) {
+pub fn say(text: fmt::Arguments<'_>) {
     let escape = |c: char| {
         if c.is_control() && c != '\n' {
             c.escape_default().to_string()

@@ -14,7 +14,12 @@ use crate::process::{CommandExt, cargo};
 /// Symbols as `nm` prints them, less the address: `T olInit@@VERS1.0`.
 type Exports = BTreeSet<String>;
 
+/// Both sonames have them, since each runs both compilers' programs.
+const OPENMP_23_ADDS: [&str; 2] = ["omp_get_gprivate_limit", "__tgt_register_rpc_callback"];
+
 pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
+    let mut openmp = exported(&Library::llvm().openmp_file())?;
+    openmp.extend(OPENMP_23_ADDS.map(|name| format!("T {name}@@VERS1.0")));
     for abi in Abi::ALL {
         let library = context.library(abi)?;
         let name = format!("{} exports what is described", library.name);
@@ -26,11 +31,8 @@ pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
 
         let (file, soname) = (library.openmp_file(), abi.openmp_soname());
         outcome.check(
-            &format!("{soname} exports what LLVM 22's does"),
-            equal(
-                &exported(&file)?,
-                &exported(&Library::llvm().openmp_file())?,
-            ),
+            &format!("{soname} exports what LLVM 22's and 23's do"),
+            equal(&exported(&file)?, &openmp),
         );
         outcome.check(
             &format!("{soname} has its soname"),

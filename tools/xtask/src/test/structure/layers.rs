@@ -17,7 +17,8 @@ type Layers = &'static [(&'static str, &'static [&'static str])];
 const MODULES: Layers = &[
     ("api", &["runtime"]),
     ("capi", &["runtime", "profile"]),
-    ("runtime", &["backend", "image", "profile"]),
+    ("runtime", &["rpc", "backend", "image", "profile"]),
+    ("rpc", &["backend", "profile"]),
     ("backend", &["image", "profile"]),
     ("image", &[]),
     ("profile", &[]),
@@ -49,7 +50,7 @@ const CRATES: Layers = &[
 ];
 
 /// What the OpenMP library may take from the root crate, apart from the `PLUMBING`.
-const OPENMP_IMPORTS: &[&str] = &["runtime", "image", "profile"];
+const OPENMP_IMPORTS: &[&str] = &["runtime", "profile"];
 const DRIVER_BINDINGS: [&str; 2] = ["cuda_sys", "hsa_sys"];
 
 fn allowed_in(layers: Layers, part: &str) -> Result<&'static [&'static str]> {

@@ -1,0 +1,169 @@
+//! Explains why a GPU was lost: what its address was near, and which regions were running.
+
+use std::backtrace::Backtrace;
+use std::fmt::Write;
+
+use offload::runtime::MemoryFault;
+
+use super::history::{Block, Flight, Moment, Owner};
+use super::{Device, address};
+use crate::mapping::Mapping;
+use crate::registry;
+use crate::report::{Failure, Variable, fatal_at};
+use crate::settings::SETTINGS;
+
+impl Mapping {
+    /// `freed` is for one that is going.
+    pub fn block(&self, freed: Option<Moment>) -> Block {
+        Block {
+            range: self.device_range(),
+            owner: Owner::Mapping(self.variable.clone()),
+            made: self.made.clone(),
+            freed,
+        }
+    }
+}
+
+impl Device {
+    /// Ends the program if the device is lost. The thread that notices need not be the one whose
+    /// kernel faulted, so its own construct is not named.
+    #[cold]
+    pub fn end_if_lost(&self) {
+        let Err(loss) = self.hardware.check() else {
+            return;
+        };
+        let mut text = loss.to_string();
+        if let Some(fault) = self.hardware.memory_fault() {
+            self.explain_address(fault, &mut text);
+        }
+        let flights = self
+            .history
+            .map_flights(|flight| self.describe_flight(flight));
+        match flights.len() {
+            0 => {}
+            1 => text += "\nthis region was running:",
+            count => {
+                write!(text, "\nany of these {count} regions may have caused it:").unwrap_or(())
+            }
+        }
+        text.extend(flights.iter().map(|(_, description)| description.as_str()));
+        if !flights.is_empty() && !SETTINGS.tracks_launches {
+            text += "\nOFFLOAD_TRACK_NUM_KERNEL_LAUNCH_TRACES=1 adds the stack of each launch";
+        }
+        let place = match &flights[..] {
+            [(place, _)] => place.as_deref(),
+            _ => None,
+        };
+        let lacks_lines = flights.iter().any(|(place, _)| place.is_none());
+        fatal_at(place, lacks_lines, &Failure(text.into()));
+    }
+
+    /// Its place, and its lines of the message.
+    fn describe_flight(&self, flight: &Flight) -> (Option<String>, String) {
+        let kernel = self.kernel(flight.key).ok();
+        let symbol = kernel.as_ref().map(|kernel| kernel.name.as_str());
+        let place = flight.site.place(symbol);
+        let mut text = format!("\n  {}", symbol.unwrap_or("an unloaded region"));
+        text.extend(place.iter().map(|place| format!(" at {place}")));
+        text.extend(flight.stack.iter().map(frames));
+        (place, text)
+    }
+
+    fn explain_address(&self, fault: MemoryFault, text: &mut String) {
+        let on_stack = 0u8;
+        if registry::shares_memory()
+            && !self
+                .hardware
+                .can_access(address((&raw const on_stack).addr()))
+        {
+            *text += "\nthe program requires unified_shared_memory, but this GPU cannot reach ordinary host \
+                      memory: an AMD GPU needs xnack (HSA_XNACK=1), and an NVIDIA GPU needs HMM or ATS";
+        }
+        let Some(fault) = fault.address else {
+            return;
+        };
+        let at = fault.get();
+        if let Some(mapping) = self.table.find(&(at..at.saturating_add(1))) {
+            write!(
+                text,
+                "\nthat is the host's address of {}, not the device's",
+                mapping.describe()
+            )
+            .ok();
+        } else if fault.is_mapped() {
+            *text += "\nthat is host memory, which no clause has mapped to the device";
+        }
+        let mappings = self.table.all();
+        let blocks = mappings
+            .iter()
+            .map(|it| it.block(None))
+            .chain(self.history.blocks());
+        let distance = |block: &Block| match at.checked_sub(block.range.end) {
+            Some(past) => past + 1,
+            None => block.range.start.saturating_sub(at),
+        };
+        if let Some(nearest) = blocks.min_by_key(distance) {
+            describe_block(&nearest, at, text);
+        }
+    }
+}
+
+fn describe_block(block: &Block, at: usize, text: &mut String) {
+    let (range, size) = (&block.range, block.range.len());
+    let (subject, making, freeing) = match &block.owner {
+        Owner::Mapping(variable) => {
+            let expression = Variable::expression(variable.as_ref());
+            let subject = expression.map_or("a mapping".into(), |it| format!("'{it}'"));
+            (subject, "mapped", "unmapped and freed")
+        }
+        Owner::Routine(routine) => (format!("a block from {routine}"), "allocated", "freed"),
+    };
+    let relation = match at.checked_sub(range.end) {
+        Some(past) => format!("{past} bytes past its end"),
+        None if at < range.start => format!("{} bytes before its start", range.start - at),
+        None => format!("{} bytes into it", at - range.start),
+    };
+    write!(text, "\nthe nearest device memory is {subject}, {size} bytes at {:#x}; the address is {relation}", range.start).ok();
+    for (verb, moment) in [(making, Some(&block.made)), (freeing, block.freed.as_ref())] {
+        let Some(Moment { place, stack }) = moment else {
+            continue;
+        };
+        if verb == freeing || place.is_some() || stack.is_some() {
+            write!(text, "\n  it was {verb}").ok();
+            text.extend(place.iter().map(|place| format!(" at {place}")));
+            text.extend(stack.as_deref().map(frames));
+        }
+    }
+    if !SETTINGS.tracks_allocations {
+        *text += "\nOFFLOAD_TRACK_ALLOCATION_TRACES=1 adds the stacks that allocated and freed it";
+    }
+}
+
+/// The program's own frames, one to a line.
+fn frames(stack: &Backtrace) -> String {
+    // The standard library offers them only as text: `N: function`, then perhaps `at place`.
+    let (text, mut frames) = (stack.to_string(), Vec::<String>::new());
+    for line in text.lines().map(str::trim) {
+        match (line.strip_prefix("at "), frames.last_mut()) {
+            (Some(place), Some(frame)) => write!(frame, " at {place}").unwrap_or(()),
+            _ => frames.push(
+                line.split_once(": ")
+                    .map_or(line, |(_, function)| function)
+                    .into(),
+            ),
+        }
+    }
+    let is_export = |frame: &String| {
+        ["__tgt_", "omp_target_", "llvm_omp_target_"]
+            .iter()
+            .any(|it| frame.starts_with(it))
+    };
+    let first = frames
+        .iter()
+        .rposition(is_export)
+        .map_or(0, |export| export + 1);
+    frames[first..]
+        .iter()
+        .map(|frame| format!("\n    in {frame}"))
+        .collect()
+}

@@ -1,0 +1,115 @@
+//! The device memory behind `malloc` in kernels.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use crate::backend::{Address, Device, MemoryKind};
+use crate::sync::Mutex;
+
+/// GPU libc takes memory in multiples of this, and tells its blocks apart by their alignment.
+const SLAB_BYTES: usize = 2 << 20;
+
+struct Block {
+    /// What the driver gave, of which an aligned part is used.
+    allocation: (Address, usize),
+    start: usize,
+    size: usize,
+}
+
+#[derive(Default)]
+struct Blocks {
+    live: HashMap<usize, Block>,
+    /// By size. The driver gets them back once no kernel of the image runs, since it may wait for
+    /// kernels or unmap memory under them.
+    freed: HashMap<usize, Vec<Block>>,
+}
+
+/// The memory of one image. What its kernels have not freed goes with it.
+pub struct Heap {
+    device: Arc<dyn Device>,
+    blocks: Mutex<Blocks>,
+}
+
+impl Heap {
+    pub fn new(device: &Arc<dyn Device>) -> Self {
+        Self {
+            device: Arc::clone(device),
+            blocks: Mutex::default(),
+        }
+    }
+
+    /// `None` if the device has no room.
+    pub fn allocate(&self, size: usize) -> Option<usize> {
+        if size as u64 > self.device.properties().memory_size {
+            return None;
+        }
+        let reused = self.blocks.lock().freed.get_mut(&size).and_then(Vec::pop);
+        let block = reused.or_else(|| self.new_block(size)).or_else(|| {
+            self.release_freed_if(|| true);
+            self.new_block(size)
+        })?;
+        let start = block.start;
+        self.blocks.lock().live.insert(start, block);
+        Some(start)
+    }
+
+    fn new_block(&self, size: usize) -> Option<Block> {
+        let alignment = if size >= SLAB_BYTES { SLAB_BYTES } else { 1 };
+        let with_slack = |slack: usize| {
+            let total = size.max(1) + slack;
+            let address = self.device.allocate(MemoryKind::Device, total).ok()?;
+            Some(Block {
+                allocation: (address, total),
+                start: address.get().next_multiple_of(alignment),
+                size,
+            })
+        };
+        // Drivers usually align such a block by themselves.
+        let block = with_slack(0)?;
+        if block.start == block.allocation.0.get() {
+            return Some(block);
+        }
+        self.release(block);
+        with_slack(alignment)
+    }
+
+    /// False if no live block starts there.
+    pub fn free(&self, start: usize) -> bool {
+        let mut blocks = self.blocks.lock();
+        let Some(block) = blocks.live.remove(&start) else {
+            return false;
+        };
+        blocks.freed.entry(block.size).or_default().push(block);
+        true
+    }
+
+    pub fn has_freed(&self) -> bool {
+        !self.blocks.lock().freed.is_empty()
+    }
+
+    /// No block is freed between the question and the release.
+    pub fn release_freed_if(&self, is_wanted: impl FnOnce() -> bool) {
+        let mut blocks = self.blocks.lock();
+        let freed = is_wanted().then(|| std::mem::take(&mut blocks.freed));
+        drop(blocks);
+        freed
+            .unwrap_or_default()
+            .into_values()
+            .flatten()
+            .for_each(|block| self.release(block));
+    }
+
+    fn release(&self, block: Block) {
+        let (address, size) = block.allocation;
+        // SAFETY: it is from `new_block`, and no kernel has it any more.
+        unsafe { self.device.free(address, MemoryKind::Device, size) };
+    }
+}
+
+impl Drop for Heap {
+    fn drop(&mut self) {
+        self.release_freed_if(|| true);
+        let live = std::mem::take(&mut self.blocks.get_mut().live);
+        live.into_values().for_each(|block| self.release(block));
+    }
+}

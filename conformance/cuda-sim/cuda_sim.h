@@ -66,5 +66,8 @@ typedef cuda_sim_verdict_t cuda_sim_launch_hook_t(const cuda_sim_launch_t *launc
 // Applies to the kernels that start from now on. Null removes the hook.
 void cuda_sim_set_launch_hook(cuda_sim_launch_hook_t *hook, void *data);
 
+// For a hook: prints as a kernel would, so that the driver holds the text.
+__attribute__((format(printf, 1, 2))) int cuda_sim_printf(const char *format, ...);
+
 // For a hook: the device address of a variable in the launch's module, or null. `size` may be null.
 void *cuda_sim_find_global(const cuda_sim_launch_t *launch, const char *name, size_t *size);

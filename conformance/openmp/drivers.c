@@ -41,6 +41,8 @@ void hook_cuda_launches(cuda_sim_launch_hook_t *hook) {
   SIMULATED(CUDA, cuda_sim_set_launch_hook)(hook, NULL);
 }
 
+void print_as_cuda_kernel(const char *text) { SIMULATED(CUDA, cuda_sim_printf)("%s", text); }
+
 static cuda_sim_verdict_t give_up(const cuda_sim_launch_t *launch, void *unused) {
   (void)unused;
   // The image's constructors and destructors, whose work only a later kernel could see.
@@ -62,4 +64,11 @@ bool nvidia_gpu_reaches_pageable_memory(void) {
   CHECK(get_attribute);
   EQUAL(get_attribute(&value, PAGEABLE_MEMORY_ACCESS, 0), 0);
   return value;
+}
+
+int current_nvidia_gpu(void) {
+  int (*get_device)(int *) = find(CUDA, "cuCtxGetDevice"), device;
+  CHECK(get_device);
+  EQUAL(get_device(&device), 0);
+  return device;
 }

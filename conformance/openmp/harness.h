@@ -59,11 +59,14 @@ cuda_sim_counters_t cuda_simulator_counters(void);
 void *find_cuda_global(const cuda_sim_launch_t *launch, const char *name, size_t *size);
 // Without a hook of its own, a case ends as not run at its first kernel on a simulated NVIDIA GPU.
 void hook_cuda_launches(cuda_sim_launch_hook_t *hook);
+void print_as_cuda_kernel(const char *text);
 
 // Ends the case as not run if it cannot work with the driver that is there.
 void adapt_to_driver(const char *settings);
 // What NVIDIA's driver says about its first GPU, which must have been started.
 bool nvidia_gpu_reaches_pageable_memory(void);
+// The GPU of the calling thread's current context.
+int current_nvidia_gpu(void);
 
 #ifdef __cplusplus
 }

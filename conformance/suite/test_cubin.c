@@ -71,6 +71,16 @@ TEST(cubin, ptx_and_fatbins_are_valid_from_their_processor_up, MIXED_GPUS) {
   check_fit("fatbin-sm_90", "y--y");
 }
 
+TEST(cubin, checking_one_makes_no_context, MIXED_GPUS) {
+  const char *variants[] = {"sm_80", "sm_100", "ptx-sm_70", "fatbin-sm_90"};
+  uint64_t before = read_counters().live_contexts;
+  size_t valid = 0;
+  for (size_t i = 0; i < 4 * LENGTH(variants); i++)
+    valid += is_valid(device_of(subject->backend, i % 4), read_image("basic", variants[i / 4]));
+  EQUAL(read_counters().live_contexts, before);
+  EQUAL(valid, 2 + 1 + 4 + 2);
+}
+
 TEST(cubin, ptx_and_fatbins_for_a_later_gpu_name_the_remedy, MIXED_GPUS) {
   const char *variants[] = {"ptx-sm_90", "fatbin-sm_90"};
   for (size_t i = 0; i < LENGTH(variants); i++)

@@ -144,16 +144,6 @@ TEST(program, bitcode_is_reported_as_unsupported) {
   REFUSED(UNSUPPORTED, try_to_load(device, bitcode), "bitcode");
 }
 
-#if OL_ABI >= 23
-static unsigned serve_nothing(void *port, unsigned lanes) {
-  FAIL("called for %u lanes of port %p", lanes, port);
-}
-
-TEST(program, rpc_callback_is_reported_as_unsupported) {
-  REFUSED(UNSUPPORTED, olPlatformRegisterRPCCallback(platform_of(device), serve_nothing), "RPC");
-}
-#endif
-
 #define ONE_GFX90A "HSA_SIM_GPUS=gfx90a:sramecc+:xnack-"
 
 TEST(program, wrong_processor_names_both_and_the_remedy, .needs = SIMULATOR | AMD,

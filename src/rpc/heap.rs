@@ -64,7 +64,11 @@ impl Heap {
                 size,
             })
         };
-        // Drivers usually align such a block by themselves.
+        // Drivers usually align such a block by themselves. Beside a huge one, slack costs less than
+        // finding out.
+        if size > 32 * SLAB_BYTES {
+            return with_slack(alignment);
+        }
         let block = with_slack(0)?;
         if block.start == block.allocation.0.get() {
             return Some(block);

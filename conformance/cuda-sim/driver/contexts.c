@@ -1,4 +1,5 @@
 #include "contexts.h"
+#include "printing.h"
 
 #include "allocations.h"
 #include "events.h"
@@ -58,6 +59,7 @@ static void close_context(context *closed, bool leftovers_are_leaks) {
   while (closed->unfinished_work > 0)
     if (!work_await_idle(closed, now_ns() + GRACE_NS) && closed->error)
       guard_stop_kernels(closed);
+  printing_flush(closed);
   uint64_t modules = modules_close(closed), allocations = allocations_close(closed);
   uint64_t events = events_close(closed), streams = streams_close(closed);
   // A failed context refuses to take anything back.
@@ -201,7 +203,9 @@ CUresult cuCtxGetDevice(CUdevice *ordinal) {
 
 CUresult cuCtxSynchronize(void) {
   ENTER_CONTEXT();
-  return work_await_context(current);
+  CUresult outcome = work_await_context(current);
+  printing_flush(current);
+  return outcome;
 }
 
 CUresult cuCtxEnablePeerAccess(CUcontext peer, unsigned flags) {

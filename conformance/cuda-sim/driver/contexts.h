@@ -4,6 +4,8 @@
 #include "devices.h"
 #include "lifecycle.h"
 
+#include <stdio.h>
+
 enum { MODELLED_LIMITS = CU_LIMIT_MALLOC_HEAP_SIZE + 1 };
 
 // A context's record is never freed, so a thread may keep one that has been destroyed.
@@ -18,6 +20,9 @@ typedef struct CUctx_st {
   uint32_t reachable_devices; // a bit for each ordinal
   bool runs_host_function;
   uint64_t unfinished_work;
+  FILE *printed; // null, or open on the next two
+  char *printed_text;
+  size_t printed_bytes;
   struct CUstream_st *default_stream;
   LIST_HEAD(, CUstream_st) streams;
   LIST_HEAD(, CUevent_st) events;

@@ -1,4 +1,5 @@
 #include "events.h"
+#include "printing.h"
 
 #include "capture.h"
 #include "handles.h"
@@ -89,7 +90,10 @@ CUresult cuEventSynchronize(CUevent event) {
   ENTER_DRIVER();
   TRY(check_event(event));
   TRY(capture_permits_call());
-  return event->mark ? work_await(event->mark) : CUDA_SUCCESS;
+  context *owner = event->context;
+  CUresult outcome = event->mark ? work_await(event->mark) : CUDA_SUCCESS;
+  printing_flush(owner);
+  return outcome;
 }
 
 CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned flags) {

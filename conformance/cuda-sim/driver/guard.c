@@ -1,4 +1,5 @@
 #include "guard.h"
+#include "printing.h"
 
 #include "work.h"
 
@@ -86,6 +87,7 @@ static int run_armed(guard *armed, void (*run)(void *), void *argument) {
 }
 
 CUresult guard_run(context *owner, void (*run)(void *), void *argument) {
+  printing_set_context(owner);
   // A kernel that overflows its stack leaves no room there for the handler.
   stack_t spare = {.ss_sp = malloc(SIGNAL_STACK_BYTES), .ss_size = SIGNAL_STACK_BYTES};
   if (!spare.ss_sp || sigaltstack(&spare, NULL) != 0)

@@ -1,6 +1,7 @@
 #include "host_build.h"
 
 #include "elf_file.h"
+#include "printing.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -91,6 +92,20 @@ static void hide_procedures_from_loader(host_build *build) {
       entries[i].d_un.d_val = 0;
 }
 
+// The loader binds a hidden symbol with an absolute address to just that address.
+static void redirect_printing(host_build *build) {
+  elf_symbols dynamic = elf_symbol_table(&build->file, SHT_DYNSYM);
+  for (size_t i = 0; i < dynamic.count; i++) {
+    Elf64_Sym *symbol = (Elf64_Sym *)&dynamic.entries[i];
+    void *stand_in = printing_stand_in(elf_symbol_name(&dynamic, symbol));
+    if (stand_in && symbol->st_shndx == SHN_UNDEF) {
+      symbol->st_other = STV_HIDDEN;
+      symbol->st_shndx = SHN_ABS;
+      symbol->st_value = (uintptr_t)stand_in;
+    }
+  }
+}
+
 static void open_private_copy(host_build *build) {
   int file = memfd_create("cuda-sim-module", MFD_CLOEXEC);
   if (file < 0 || write(file, build->bytes, build->size) != (ssize_t)build->size)
@@ -150,6 +165,7 @@ host_build *host_build_load(const image *of) {
   host_build found = {.image = of};
   REQUIRE(patterns && map_best_file(&found, strdupa(patterns)), NULL);
   hide_procedures_from_loader(&found);
+  redirect_printing(&found);
   open_private_copy(&found);
   run_unlisted_procedures(&found, SHT_INIT_ARRAY);
   return memcpy(new_record(sizeof found), &found, sizeof found);

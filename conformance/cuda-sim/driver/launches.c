@@ -1,6 +1,7 @@
 // Checking a launch against its kernel, and putting it in a stream.
 #include "functions.h"
 #include "kernel_run.h"
+#include "printing.h"
 #include "streams.h"
 
 static CUresult check_shape(const function *function, const cuda_sim_launch_t *given) {
@@ -89,6 +90,7 @@ static CUresult launch_kernel(CUfunction function, const cuda_sim_launch_t *give
                  "the kernel %s was not given its argument %u", function->kernel->name, i);
   MAY_FAIL();
   counters.launches++;
+  printing_flush(current);
   if (!stream_prepare(target))
     return CUDA_SUCCESS;
   return stream_add(target, &new_launch(function, given, pointers, buffer)->work);

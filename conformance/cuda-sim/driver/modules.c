@@ -1,4 +1,5 @@
 #include "modules.h"
+#include "printing.h"
 
 #include "handles.h"
 #include "work.h"
@@ -143,6 +144,7 @@ CUresult cuModuleLoadDataEx(CUmodule *result, const void *bytes, unsigned option
   jit_log info = {0}, errors = {0};
   TRY(find_logs(option_count, options, values, &info, &errors));
   MAY_FAIL();
+  printing_flush(current);
   module *loaded = new_record(sizeof *loaded);
   loaded->context = current;
   CUresult outcome = populate(loaded, bytes);
@@ -167,6 +169,7 @@ CUresult cuModuleUnload(CUmodule unloaded) {
   TRY(check_module(unloaded));
   TRY(work_await_context(unloaded->context));
   TRY(check_module(unloaded));
+  printing_flush(unloaded->context);
   bool is_in_use = unloaded->unfinished_launches > 0;
   for (size_t i = 0; i < unloaded->image.variable_count; i++)
     is_in_use |= unloaded->variables[i]->transfers > 0;

@@ -2,6 +2,7 @@
 
 #include "capture.h"
 #include "handles.h"
+#include "printing.h"
 
 static handle_set handles = {.noun = "stream"};
 
@@ -110,9 +111,15 @@ CUresult cuStreamQuery(CUstream handle) {
 
 CUresult cuStreamSynchronize(CUstream handle) {
   ENTER_DRIVER();
+  // Even a failed context gives up its text.
+  if (handle_object(&handles, (uintptr_t)handle) && handle->context->error)
+    printing_flush(handle->context);
   FIND_STREAM(target, handle);
   TRY(capture_permits_call());
-  return stream_await(target);
+  context *owner = target->context;
+  CUresult outcome = stream_await(target);
+  printing_flush(owner);
+  return outcome;
 }
 
 typedef struct host_call {
@@ -126,6 +133,9 @@ typedef struct host_call {
 // After a fault a callback is told of it, and a host function is dropped.
 static CUresult run_host_call(work *work) {
   const host_call *call = (host_call *)work;
+  lock_model();
+  printing_flush(work->context);
+  unlock_model();
   if (call->callback)
     call->callback(call->handle, work->context->error, call->data);
   else if (!work->context->error)

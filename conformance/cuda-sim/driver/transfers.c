@@ -1,5 +1,6 @@
 // Copies and fills, and which of them block their caller.
 #include "allocations.h"
+#include "printing.h"
 #include "streams.h"
 
 // A pageable source up to this size is staged at once. A larger one waits for the stream first.
@@ -78,8 +79,11 @@ static transfer *new_transfer(transfer fields, CUresult (*run)(work *), uint64_t
 }
 
 static CUresult add_and_await(stream *target, work *added) {
+  context *owner = target->context;
   timeline_add(target->line, added);
-  return work_await(added);
+  CUresult outcome = work_await(added);
+  printing_flush(owner);
+  return outcome;
 }
 
 static CUresult run_staging(work *work) {

@@ -137,3 +137,23 @@ CASE(a_hook_stands_in_for_a_kernel) {
   OK(launch(probe("count"), stream, device_words, 0));
   FAILS(LAUNCH_FAILED, cuStreamSynchronize(stream));
 }
+
+static cuda_sim_verdict_t print_and_store(const cuda_sim_launch_t *launch, void *unused) {
+  (void)launch, (void)unused;
+  cuda_sim_printf("%d apples", 12);
+  return CUDA_SIM_RUN;
+}
+
+CASE(printed_text_is_held_until_a_call_that_synchronises) {
+  static char text[32];
+  stdout = fmemopen(text, sizeof text, "w");
+  setbuf(stdout, NULL);
+  start();
+  cuda_sim_set_launch_hook(print_and_store, NULL);
+  store(stream, words, 1);
+  while (cuStreamQuery(stream) == CUDA_ERROR_NOT_READY)
+    continue;
+  CHECK(words[0] == 1 && !text[0]);
+  OK(cuStreamSynchronize(stream));
+  CHECK(strcmp(text, "12 apples") == 0);
+}

@@ -1,6 +1,3 @@
-// Looks like an image linked with LLVM's GPU libc, which expects the host to serve its calls.
-#include <kernel.h>
-
-OL_GLOBAL uint64_t __llvm_rpc_client[16];
-
-OL_KERNEL(would_call_the_host, (uint64_t *, out)) { *out = __llvm_rpc_client[0]; }
+// Calls the host as an image with LLVM 22's GPU libc does.
+#define CLIENT_VERSION 22
+#include "../rpc_client.h"

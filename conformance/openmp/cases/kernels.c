@@ -208,13 +208,6 @@ CASE(kernels, get_dynamic_team_memory) {
   }
   CHECK(counts_from(0, seen, 64));
 }
-
-CASE(kernels, know_their_device, TWO_DEVICES) {
-  int number = -1, count = -1;
-#pragma omp target map(from : number, count) device(1)
-  number = omp_get_device_num(), count = omp_get_num_devices();
-  CHECK(number == 1 && count == 2);
-}
 #endif
 
 #if ON_AMD
@@ -226,3 +219,15 @@ CASE(cost, a_reduction_allocates_nothing_in_steady_state) {
   EQUAL(simulator_counters().allocations, before.allocations);
 }
 #endif
+
+CASE(kernels, know_their_device, TWO_DEVICES) {
+  int number = -1, count = -1, others = 0;
+#pragma omp target map(from : number, count) map(others) device(1)
+  {
+    number = omp_get_device_num(), count = omp_get_num_devices();
+#pragma omp parallel num_threads(2) reduction(+ : others)
+    others += omp_get_device_num() != 1;
+  }
+  CHECK(number == 1 && count == omp_get_num_devices() && others == 0);
+  EQUAL(omp_get_device_num(), HOST);
+}

@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 // From libraries/counter.c, which is built under several names. Counts from 10, on the device.
 typedef int next_count(void);
@@ -89,3 +90,25 @@ CASE(registration, lasts_through_exit_handlers) {
   atexit(launch_at_exit);
   EQUAL(linked_next(), 10);
 }
+
+#if !ON_GPU
+static next_count *slow_next;
+
+static void load_or_launch(int thread) {
+  if (thread == 0) {
+    EQUAL(slow_next(), 10);
+    return;
+  }
+  while (access("loading", F_OK) != 0)
+    usleep(1000);
+  EQUAL(linked_next(), 11);
+  EQUAL(unlink("loading"), 0);
+}
+
+CASE(registration, a_slow_load_does_not_delay_another_threads_region) {
+  EQUAL(linked_next(), 10);
+  slow_next = (next_count *)dlsym(load("libloaded.so"), "loaded_next");
+  setenv("SLOW_LOAD_FILE", "loading", 1);
+  on_threads(2, load_or_launch);
+}
+#endif

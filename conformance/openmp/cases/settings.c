@@ -1,4 +1,5 @@
 // Choosing a device, and the variables that say whether and how loudly to offload.
+#define _GNU_SOURCE
 #include "../device.h"
 
 #include <dlfcn.h>
@@ -10,6 +11,23 @@ CASE(devices, are_counted_with_the_host_last) {
   EQUAL(omp_get_initial_device(), omp_get_num_devices());
   EQUAL(omp_get_device_num(), omp_get_num_devices());
   CHECK(region_runs_on_device());
+}
+
+// Newer releases of libomp call into the library at each barrier and task wait.
+CASE(devices, work_beside_the_hosts_own_parallel_regions_and_tasks) {
+  int total = 0;
+#pragma omp parallel num_threads(2) reduction(+ : total)
+  total++;
+#pragma omp target enter data map(to : total) nowait
+#pragma omp taskwait
+  EQUAL(peek(&total), 2);
+}
+
+CASE(devices, tell_how_much_memory_a_team_has) {
+  size_t (*limit)(int, int) = dlsym(RTLD_DEFAULT, "omp_get_gprivate_limit");
+  CHECK(limit);
+  CHECK(ON_GPU ? limit(DEVICE, 0) >= 32768 : limit(DEVICE, 0) == 0);
+  CHECK(limit(HOST, 0) == 0 && limit(DEVICE, 1) == 0);
 }
 
 CASE(devices, the_number_of_the_host_runs_regions_in_place) {
@@ -71,8 +89,6 @@ CASE(offload, counts_only_gpus_with_an_image, ANOTHER_KIND_FIRST) {
 #endif
 
 #define INFO "omptarget device 0 info: "
-// The two libraries put a line's fields in different orders.
-#define SIZE_AND_NAME "(\\b100\\b.*samples|samples.*\\b100\\b)"
 
 static void map_samples(void) {
   int samples[25] = {0};
@@ -100,7 +116,8 @@ CASE(info, names_mappings_that_are_found, "LIBOMPTARGET_INFO=2") {
 }
 
 CASE(info, shows_the_table, "LIBOMPTARGET_INFO=4") {
-  expect_message(INFO ".*" SIZE_AND_NAME);
+  expect_message(INFO
+                 "0x\\w{16} 0x\\w{16} 100      1           0            samples at settings.c:");
   map_samples();
 }
 
@@ -117,8 +134,10 @@ CASE(info, names_launches, "LIBOMPTARGET_INFO=16") {
 }
 
 CASE(info, names_copies, "LIBOMPTARGET_INFO=32") {
-  expect_message(INFO ".*host to device.*" SIZE_AND_NAME);
-  expect_message(INFO ".*device to host.*" SIZE_AND_NAME);
+  expect_message(
+      INFO "Copying data from host to device, HstPtr=\\w+, TgtPtr=\\w+, Size=100, Name=samples");
+  expect_message(
+      INFO "Copying data from device to host, TgtPtr=\\w+, HstPtr=\\w+, Size=100, Name=samples");
   map_samples();
 }
 

@@ -14,3 +14,22 @@ int NAMED(NAME, _next)(void) {
   seen = COUNT++;
   return seen;
 }
+
+#if !ON_GPU
+#include <omp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+// On request, the loading of a device's copy lasts for as long as a file exists.
+#pragma omp begin declare target
+__attribute__((constructor)) static void take_long(void) {
+  const char *path = getenv("SLOW_LOAD_FILE");
+  if (!path || omp_is_initial_device())
+    return;
+  fclose(fopen(path, "w"));
+  while (access(path, F_OK) == 0)
+    usleep(1000);
+}
+#pragma omp end declare target
+#endif

@@ -2,6 +2,7 @@
 // them.
 #include "../device.h"
 
+#include <stdio.h>
 #include <string.h>
 
 enum { DEFAULT_TEAMS = 3200, DEFAULT_THREADS = 128, WARP = 32, REDUCTION_SLOTS = 1024 };
@@ -212,4 +213,34 @@ CASE(nvidia, a_trap_ends_the_program) {
   hook_cuda_launches(trap);
 #pragma omp target
   sink = 1;
+}
+
+CASE(nvidia, the_context_of_the_device_last_used_stays_current, TWO_DEVICES) {
+  int x = 0;
+  hook_cuda_launches(note);
+#pragma omp target device(1)
+  sink = 1;
+  EQUAL(current_nvidia_gpu(), 1);
+#pragma omp target enter data map(to : x) device(0)
+  EQUAL(current_nvidia_gpu(), 0);
+  omp_target_free(omp_target_alloc(4, 1), 1);
+  CHECK(omp_target_is_present(&x, 0));
+  EQUAL(current_nvidia_gpu(), 1);
+}
+
+static cuda_sim_verdict_t print(const cuda_sim_launch_t *launch, void *unused) {
+  (void)launch, (void)unused;
+  print_as_cuda_kernel("kernel\n");
+  return CUDA_SIM_DONE;
+}
+
+CASE(nvidia, printf_keeps_its_order_with_the_hosts) {
+  expect_message("^kernel\\nhost\\n$");
+  FILE *runner = stdout;
+  stdout = stderr;
+  hook_cuda_launches(print);
+#pragma omp target
+  printf("kernel\n");
+  printf("host\n");
+  stdout = runner;
 }

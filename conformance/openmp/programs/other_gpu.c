@@ -12,3 +12,13 @@ CASE(other_gpu, by_default_runs_on_the_host, "OMP_TARGET_OFFLOAD=default") {
   EQUAL(omp_get_num_devices(), 0);
   CHECK(!region_runs_on_device());
 }
+
+#if ON_NVIDIA
+CASE(other_gpu, a_later_minor_version_gets_a_context_only_when_used,
+     "CUDA_SIM_GPUS=sm_86,sm_86,sm_86") {
+  int x = 0;
+  EQUAL(omp_get_num_devices(), 3);
+#pragma omp target enter data map(to : x) device(2)
+  EQUAL(cuda_simulator_counters().live_contexts, 1);
+}
+#endif

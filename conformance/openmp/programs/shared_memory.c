@@ -26,6 +26,35 @@ CASE(shared_memory, unmapped_pointers_can_be_followed, XNACK) {
   CHECK(omp_target_is_accessible(&x, sizeof x, DEVICE));
 }
 
+CASE(shared_memory, a_gpu_without_it_runs_regions_on_its_own_memory) {
+  int *block = omp_target_alloc(sizeof *block, DEVICE);
+#pragma omp target is_device_ptr(block)
+  *block = 7 + omp_is_initial_device();
+  EQUAL(read_device(block), 7);
+  omp_target_free(block, DEVICE);
+}
+
+#if ON_NVIDIA
+// The simulator lets kernels use any host memory, so this one faults on purpose.
+static cuda_sim_verdict_t fault(const cuda_sim_launch_t *launch, void *null) {
+  *(volatile int *)null = launch->device;
+  return CUDA_SIM_DONE;
+}
+#endif
+
+#if ON_GPU
+CASE(shared_memory, a_fault_on_a_gpu_without_it_says_so, "HSA_SIM_SEED=0") {
+  expect_fatal_error();
+  expect_message("unified_shared_memory.*HSA_XNACK=1.*HMM");
+#if ON_NVIDIA
+  hook_cuda_launches(fault);
+#endif
+  int x = 1, *p = &x;
+#pragma omp target
+  *p = 2;
+}
+#endif
+
 CASE(shared_memory, maps_use_data_in_place, XNACK) {
   require_pageable_access();
   int a[4] = {0};

@@ -72,6 +72,21 @@ pub fn programs() -> Vec<Program> {
     REGISTRY.lock().programs.clone()
 }
 
+/// The name in the images of what a host address stands for.
+pub fn symbol_at(address: usize) -> Option<String> {
+    let registry = REGISTRY.lock();
+    let mut entries = registry
+        .programs
+        .iter()
+        .flat_map(|it| it.descriptor.entries());
+    Some(
+        entries
+            .find(|entry| entry.address == address)?
+            .symbol()
+            .into_owned(),
+    )
+}
+
 pub fn is_registered(program: Program) -> bool {
     REGISTRY
         .lock()

@@ -68,7 +68,12 @@ mod tests {
             dynamic_stack: false,
             max_group_size: 1024,
             wave_size: 64,
-            registers: Registers { scalar: 0, vector: vector_registers, scalar_spills: 0, vector_spills: 0 },
+            registers: Registers {
+                scalar: 0,
+                vector: vector_registers,
+                scalar_spills: 0,
+                vector_spills: 0,
+            },
         };
         unit.best_group_size(&kernel, dynamic_memory, 1024)
     }

@@ -12,7 +12,7 @@ use crate::compile::Compiler;
 use crate::gpu::Gpu;
 use crate::install::{self, Abi, Library, Prefix, copy};
 use crate::nvidia::{self, Nvptx};
-use crate::openmp::programs::{self, Build, Device};
+use crate::openmp::programs::{self, Build, Device, Optimisation};
 use crate::packages::{self, CLANG, HSA_HEADERS, LLD, Package};
 use crate::process::{CommandExt, cargo};
 use crate::project::{Project, create_dir};
@@ -212,6 +212,7 @@ fn add_openmp(
     let build = Build {
         project,
         clang: Abi::V22,
+        optimisation: Optimisation::Full,
         device,
         processors,
         linked_with: &Library::llvm(),

@@ -36,7 +36,11 @@ impl Compiler {
 
     /// For a processor such as `gfx90a` or `gfx90a:xnack+`.
     pub fn amdgpu(processor: &str) -> Self {
-        Self::new("clang-22")
+        Self::amdgpu_with("clang-22", processor)
+    }
+
+    pub fn amdgpu_with(clang: impl Into<OsString>, processor: &str) -> Self {
+        Self::new(clang)
             .flags(["--target=amdgcn-amd-amdhsa", &format!("-mcpu={processor}")])
             .flags(["-nogpulib", "-nostdlib", "-ffreestanding", "-O2"])
     }
@@ -126,13 +130,7 @@ impl Compiler {
     ) -> Result<PathBuf> {
         let mut command = self.command(&output);
         command.args(&objects).args(libraries);
-        Step {
-            command,
-            output,
-            inputs: Some(objects),
-            earlier: Vec::new(),
-        }
-        .build()
+        Step::reading(objects, command, output).build()
     }
 
     fn command(&self, output: &Path) -> Command {
@@ -155,6 +153,16 @@ impl Step {
             output,
             inputs: Some(earlier.iter().map(|step| step.output.clone()).collect()),
             earlier,
+        }
+    }
+
+    /// The step whose `command` makes `output` from files that exist.
+    pub fn reading(inputs: Vec<PathBuf>, command: Command, output: PathBuf) -> Self {
+        Self {
+            command,
+            output,
+            inputs: Some(inputs),
+            earlier: Vec::new(),
         }
     }
 

@@ -8,13 +8,13 @@ use anyhow::{Result, ensure};
 
 use crate::gpu::Gpu;
 use crate::install::{Abi, Prefix};
-use crate::packages::{self, CLANG, LLD};
+use crate::packages;
 use crate::process::CommandExt;
 use crate::project::Project;
 use crate::suite::{Suite, add_kernels};
 
 pub fn run(project: &Project, suite_args: &[String], invoked_in: &Path) -> Result<()> {
-    packages::require(&[CLANG, LLD])?;
+    packages::require(crate::suite::NEEDS)?;
     eprintln!("Building the library and the suite");
     let library = Prefix::stage(project)?.library(Abi::V23);
     let asked = named_device(suite_args);

@@ -5,12 +5,12 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use crate::packages::{self, CLANG, GXX, LLD, Package};
+use crate::packages::{self, CLANG, GXX, LLD, LLVM_TOOLS, OFFLOAD_LINKER, Package};
 use crate::process::{CommandExt, cargo};
 use crate::project::Project;
 use crate::suite;
 
-pub const NEEDS: &[Package] = &[CLANG, LLD, GXX];
+pub const NEEDS: &[Package] = &[CLANG, LLD, LLVM_TOOLS, OFFLOAD_LINKER, GXX];
 
 const RUSTFLAGS: [&str; 8] = [
     "--cfg=fuzzing",

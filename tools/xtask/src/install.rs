@@ -16,7 +16,7 @@ const LINK_NAME: &str = "libLLVMOffload.so";
 const OPENMP_LINK_NAME: &str = "libomptarget.so";
 
 /// The LLVM release whose Offload API a library has.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Abi {
     V22 = 22,
     V23 = 23,

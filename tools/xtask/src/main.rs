@@ -15,6 +15,7 @@ mod gpu;
 mod hsa_simulator;
 mod install;
 mod nvidia;
+mod offload_bundles;
 mod openmp;
 mod packages;
 mod project;
@@ -28,6 +29,7 @@ use anyhow::Result;
 use clap::Parser;
 use runner::process;
 
+use openmp::back_end;
 use project::Project;
 
 #[derive(Parser)]
@@ -79,7 +81,13 @@ enum Task {
 }
 
 fn main() -> ExitCode {
-    run(Task::parse()).unwrap_or_else(|error| {
+    let result = match &std::env::args().collect::<Vec<_>>()[..] {
+        [name, arguments @ ..] if name.ends_with(back_end::LINKER_NAME) => {
+            back_end::link(name.as_ref(), arguments).map(|()| ExitCode::SUCCESS)
+        }
+        _ => run(Task::parse()),
+    };
+    result.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         ExitCode::FAILURE
     })

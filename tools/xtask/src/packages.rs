@@ -25,6 +25,11 @@ pub const CLANG: Package = package("clang-22", "clang-22");
 pub const CLANG_FORMAT: Package = package("clang-format-22", "clang-format-22");
 pub const CMAKE: Package = package("cmake", "cmake");
 pub const DPKG_DEV: Package = package("dpkg-dev", "dpkg-shlibdeps");
+pub const FLANG: Package = package("flang-22", "flang-22");
+pub const FLANG_RUNTIME: Package = package(
+    "libflang-22-dev",
+    "/usr/lib/llvm-22/lib/clang/22/lib/x86_64-pc-linux-gnu/libflang_rt.runtime.a",
+);
 pub const GXX: Package = package("g++", "g++");
 pub const HSA_HEADERS: Package = package("libhsa-runtime-dev", "/usr/include/hsa/hsa.h");
 pub const LLD: Package = package("lld-22", "ld.lld-22");
@@ -40,6 +45,14 @@ pub const OPENMP: Package = package(
 );
 pub const PIP: Package = package("python3-pip", "pip3");
 pub const PKG_CONFIG: Package = package("pkgconf", "pkg-config");
+pub const ROCM_DEVICE_LIBS: Package = package(
+    "rocm-device-libs",
+    "/usr/lib/x86_64-linux-gnu/amdgcn/bitcode/ocml.bc",
+);
+pub const SANITIZERS: Package = package(
+    "libclang-rt-22-dev",
+    "/usr/lib/llvm-22/lib/clang/22/lib/linux/libclang_rt.asan-x86_64.so",
+);
 pub const UNZIP: Package = package("unzip", "unzip");
 pub const OPEN_MPI: Package = package("openmpi-bin", "mpirun.openmpi");
 pub const VALGRIND: Package = package("valgrind", "valgrind");

@@ -9,8 +9,14 @@ use crate::compile::{self, Compiler, Step};
 use crate::gpu::Gpu;
 use crate::install::Library;
 use crate::nvidia::Nvptx;
+use crate::offload_bundles;
+use crate::openmp::toolchain;
+use crate::packages::{CLANG, LLD, LLVM_TOOLS, OFFLOAD_LINKER, Package};
 use crate::process::{CommandExt, wrapped};
 use crate::project::{Project, files, stem};
+
+/// What building the kernels for AMD GPUs, and packing them, takes.
+pub const NEEDS: &[Package] = &[CLANG, LLD, LLVM_TOOLS, OFFLOAD_LINKER];
 
 const KERNELS: &str = "conformance/kernels";
 const HEADERS: &str = "include/offload";
@@ -79,12 +85,26 @@ pub fn build_kernels(project: &Project) -> Result<Vec<PathBuf>> {
     let dir = project.output_dir("kernels")?;
     let mut steps = host_and_amd_steps(&dir)?;
     steps.extend(nvidia_steps(project, &dir)?);
-    compile::build(steps)
+    let mut images = compile::build(steps)?;
+    images.extend(offload_bundles::build(&dir)?);
+    Ok(images)
 }
 
 /// Builds each kernel file into `dir`, for a GPU that is not simulated.
 pub fn build_for_real_amdgpu(dir: &Path, processor: &str) -> Result<Vec<PathBuf>> {
     compile::build(amd_steps(dir, processor, Compiler::real_amdgpu(processor))?)
+}
+
+pub const CLANG_23_VARIANT: &str = "gfx90a-clang-23";
+
+/// Builds each kernel file as that variant.
+pub fn build_with_clang_23(project: &Project) -> Result<()> {
+    let compiler = Compiler::amdgpu_with(toolchain::clang_23(project)?, "gfx90a");
+    let (dir, compiler) = (
+        project.output_dir("kernels")?,
+        compiler.flags(["--ld-path=ld.lld-22"]),
+    );
+    compile::build(amd_steps(&dir, CLANG_23_VARIANT, compiler)?).map(drop)
 }
 
 /// Builds the variants that only `gpu` needs. A real AMD GPU's replace any of the same name.
@@ -95,7 +115,8 @@ pub fn add_kernels(project: &Project, gpu: &Gpu) -> Result<()> {
         Gpu::RealNvidia { .. } | Gpu::SimulatedNvidia { .. } => nvidia_steps(project, &dir)?,
         Gpu::SimulatedAmd { .. } => Vec::new(),
     };
-    compile::build(steps).map(drop)
+    compile::build(steps)?;
+    offload_bundles::build(&dir).map(drop)
 }
 
 fn host_and_amd_steps(dir: &Path) -> Result<Vec<Step>> {

@@ -9,7 +9,7 @@ use super::narration::ExitLines;
 use super::{Construct, Item, is_present};
 use crate::abi::MapType;
 use crate::mapping::Phase;
-use crate::report::{Result, Topic};
+use crate::report::{Failure, Result, Topic};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Release {
@@ -37,8 +37,7 @@ impl Construct<'_> {
                     .map(|(mapping, _)| mapping);
                 let item = &self.items[index];
                 if item.has(MapType::PRESENT) && !is_present(found.as_deref(), &range) {
-                    self.tell_absent(item, "map type");
-                    return Err(self.absent(item, found.as_deref()));
+                    return Err(self.last_absent(item));
                 }
                 let item = &mut self.items[index];
                 // Clang puts `delete` on the members alone, so there it speaks for their parent.
@@ -59,6 +58,20 @@ impl Construct<'_> {
         } else {
             Ok(())
         }
+    }
+
+    /// LLVM goes through an exit's items backwards, and scripts match the one that it names.
+    #[cold]
+    fn last_absent(&self, first: &Item) -> Failure {
+        let found = |item: &Item| self.device().table.find(&item.range);
+        let is_absent = |item: &&Item| {
+            item.is_mapped
+                && item.has(MapType::PRESENT)
+                && !is_present(found(item).as_deref(), &item.range)
+        };
+        let item = self.items.iter().rfind(is_absent).unwrap_or(first);
+        self.tell_absent(item, "map type");
+        self.absent(item, found(item).as_deref())
     }
 
     /// Ends with the construct's wait.

@@ -61,8 +61,12 @@ impl DataAction {
 
 /// `file:line:column` of a construct. `key` is that of a region.
 fn place(device: &Device, site: &Site<'_>, key: Option<usize>) -> Option<String> {
+    let symbol = |key| match device.kernel(key) {
+        Ok(kernel) => Some(kernel.name.clone()),
+        Err(_not_loaded) => registry::symbol_at(key),
+    };
     site.place(None)
-        .or_else(|| site.place(Some(&device.kernel(key?).ok()?.name)))
+        .or_else(|| site.place(Some(&symbol(key?)?)))
 }
 
 /// Ends the program after a construct has failed.

@@ -6,11 +6,16 @@ use std::fmt::Write;
 use offload::runtime::MemoryFault;
 
 use super::history::{Block, Flight, Moment, Owner};
+use super::session::LOWEST_ADDRESS;
 use super::{Device, address};
 use crate::mapping::Mapping;
 use crate::registry;
 use crate::report::{Failure, Variable, fatal_at};
 use crate::settings::SETTINGS;
+
+/// A block that starts behind the address counts as this many times further away. An overrun is the
+/// likelier mistake, and it faults only once it has crossed its block's padding.
+const UNDERRUN_WEIGHT: usize = 4;
 
 impl Mapping {
     /// `freed` is for one that is going.
@@ -83,15 +88,16 @@ impl Device {
             return;
         };
         let at = fault.get();
+        // No device memory is near any of these.
         if let Some(mapping) = self.table.find(&(at..at.saturating_add(1))) {
-            write!(
-                text,
+            return *text += &format!(
                 "\nthat is the host's address of {}, not the device's",
                 mapping.describe()
-            )
-            .ok();
+            );
         } else if fault.is_mapped() {
-            *text += "\nthat is host memory, which no clause has mapped to the device";
+            return *text += "\nthat is host memory, which no clause has mapped to the device";
+        } else if at < LOWEST_ADDRESS {
+            return *text += "\nthat is a null pointer";
         }
         let mappings = self.table.all();
         let blocks = mappings
@@ -100,7 +106,7 @@ impl Device {
             .chain(self.history.blocks());
         let distance = |block: &Block| match at.checked_sub(block.range.end) {
             Some(past) => past + 1,
-            None => block.range.start.saturating_sub(at),
+            None => block.range.start.saturating_sub(at).saturating_mul(UNDERRUN_WEIGHT),
         };
         if let Some(nearest) = blocks.min_by_key(distance) {
             describe_block(&nearest, at, text);

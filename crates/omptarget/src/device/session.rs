@@ -12,7 +12,7 @@ use super::storage::{Storage, copy_around, pointer};
 use crate::report::{Result, fail};
 
 /// No mapped memory lies in the first page.
-const LOWEST_ADDRESS: usize = 4096;
+pub(super) const LOWEST_ADDRESS: usize = 4096;
 
 pub struct Session {
     pub device: &'static Device,

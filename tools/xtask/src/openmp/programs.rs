@@ -1,5 +1,6 @@
 //! Compiling the suite's programs.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -10,10 +11,15 @@ use crate::cuda_simulator::PROCESSOR as NVIDIA_PROCESSOR;
 use crate::hsa_simulator::PROCESSOR;
 use crate::install::{Abi, Library};
 use crate::nvidia;
-use crate::packages::{GXX, LLVM_OFFLOAD, LLVM_TOOLS, OFFLOAD_LINKER, OPENMP, PIP, Package, UNZIP};
+use crate::packages::{
+    FLANG, FLANG_RUNTIME, GXX, LLVM_OFFLOAD, LLVM_TOOLS, OFFLOAD_LINKER, OPENMP, PIP, Package,
+    UNZIP,
+};
 use crate::project::{Project, files};
 
 pub const NEEDS: &[Package] = &[
+    FLANG,
+    FLANG_RUNTIME,
     GXX,
     LLVM_OFFLOAD,
     LLVM_TOOLS,
@@ -23,7 +29,7 @@ pub const NEEDS: &[Package] = &[
     UNZIP,
 ];
 
-const SOURCES: &str = "conformance/openmp";
+pub(super) const SOURCES: &str = "conformance/openmp";
 const HOST_TARGET: &str = "-fopenmp-targets=x86_64-pc-linux-gnu";
 /// Clang 23 comes without `omp.h`, and without the tool that packs images.
 const FROM_CLANG_22: [&str; 2] = [
@@ -31,7 +37,7 @@ const FROM_CLANG_22: [&str; 2] = [
     "-B/usr/lib/llvm-22/bin",
 ];
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Device {
     Host,
     Amdgpu,
@@ -56,7 +62,7 @@ impl Device {
         }
     }
 
-    fn defines(self) -> [String; 3] {
+    pub(super) fn defines(self) -> [String; 3] {
         [
             ("GPU", self != Self::Host),
             ("AMD", self == Self::Amdgpu),
@@ -66,10 +72,34 @@ impl Device {
     }
 }
 
+/// How hard the compiler works. Each gives at least line tables, so that messages name the source.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Optimisation {
+    /// `-O0 -g`
+    None,
+    /// `-O1`
+    Light,
+    /// `-O2 -g`
+    Full,
+}
+
+impl Optimisation {
+    pub fn flags(self) -> [&'static str; 2] {
+        match self {
+            Self::None => ["-O0", "-g"],
+            Self::Light => ["-O1", "-gline-tables-only"],
+            Self::Full => ["-O2", "-g"],
+        }
+    }
+}
+
 /// One way to build the suite.
 pub struct Build<'a> {
     pub project: &'a Project,
+    /// Compiles C and C++. For an AMD GPU it only writes the machine code, of Fortran too: the
+    /// kernels of clang 23 need a device runtime that no package has.
     pub clang: Abi,
+    pub optimisation: Optimisation,
     pub device: Device,
     /// The GPUs that each program gets an image for.
     pub processors: &'a [&'a str],
@@ -110,7 +140,12 @@ impl Build<'_> {
             || self.portable_programs(),
             || {
                 let single = |(name, targets): &(&str, &[&str])| self.single(name, targets, &[]);
-                special.iter().map(single).collect::<Result<Vec<_>>>()
+                let fortran = self.fortran_program().transpose();
+                special
+                    .iter()
+                    .map(single)
+                    .chain(fortran)
+                    .collect::<Result<Vec<_>>>()
             },
         );
         Ok([portable?, special?].concat())
@@ -118,27 +153,52 @@ impl Build<'_> {
 
     /// Those that assume no particular GPU. The libraries that they need are beside them.
     pub fn portable_programs(&self) -> Result<Vec<PathBuf>> {
-        let usual = match self.device {
-            Device::Host => HOST_TARGET.to_owned(),
-            _ => gpus(self.processors),
-        };
+        let usual = self.targets();
         let usual = &[&*usual];
         let cases = || {
             self.library("linked", usual)?;
             let compiler = self.compiler()?;
-            self.program("cases", compiler, usual, "cases/*", &["-llinked"])
+            self.program(
+                "cases",
+                compiler,
+                usual,
+                "cases/*",
+                &["-llinked", "-Wl,-rpath,$ORIGIN"],
+            )
         };
         let others = || {
             self.library("loaded", usual)?;
-            anyhow::Ok(vec![
+            let mut programs = vec![
                 self.single("timed_main", usual, &[])?,
                 self.single("shared_memory", usual, &[])?,
+                self.single("no_kernels", usual, &[])?,
                 self.single("mixed", usual, &["-lLLVMOffload"])?,
-            ])
+            ];
+            if self.device != Device::Host {
+                programs.push(self.single("host_calls", usual, &[])?);
+            }
+            anyhow::Ok(programs)
         };
         self.fetch_tools()?;
         let (cases, others) = rayon::join(cases, others);
         Ok([vec![cases?], others?].concat())
+    }
+
+    /// The flag that names the device.
+    pub(super) fn targets(&self) -> String {
+        match self.device {
+            Device::Host => HOST_TARGET.to_owned(),
+            _ => gpus(self.processors),
+        }
+    }
+
+    /// A program of `standalone/`, which has no cases. `flags` are for the compiler and the linker.
+    pub fn standalone(&self, name: &str, variant: &str, flags: [&[&str]; 2]) -> Result<PathBuf> {
+        let (output, targets) = (format!("{name}{variant}"), [self.targets()]);
+        let compiler = self.compiler()?.flags(&targets).flags(flags[0]);
+        let objects = self.objects(compiler, &output, &format!("standalone/{name}.c"))?;
+        let linker = self.linker()?.flags(&targets).flags(flags[1]);
+        linker.link_objects(objects, self.dir()?.join(output), &[])
     }
 
     /// Before two threads could each start the same download.
@@ -206,7 +266,8 @@ impl Build<'_> {
             Device::Host => self.device.name().into(),
             _ => self.processors.join("-"),
         };
-        format!("openmp/clang-{}-{targets}", self.clang.number())
+        let (clang, level) = (self.clang.number(), self.optimisation.flags()[0]);
+        format!("openmp/clang-{clang}-{targets}{level}")
     }
 
     /// Holds the programs, and their libraries.
@@ -216,7 +277,12 @@ impl Build<'_> {
     }
 
     /// Builds that differ only in the library share these, unless they include its header.
-    fn objects(&self, compiler: Compiler, name: &str, sources: &str) -> Result<Vec<PathBuf>> {
+    pub(super) fn objects(
+        &self,
+        compiler: Compiler,
+        name: &str,
+        sources: &str,
+    ) -> Result<Vec<PathBuf>> {
         let dir = if sources.starts_with("programs/") {
             self.dir()?
         } else {
@@ -227,45 +293,60 @@ impl Build<'_> {
     }
 
     fn compiler(&self) -> Result<Compiler> {
-        let clang = match self.clang {
-            Abi::V22 => Compiler::new("clang-22"),
-            Abi::V23 => Compiler::new(toolchain::clang_23(self.project)?).flags(FROM_CLANG_22),
+        let clang = match (self.clang, self.device) {
+            (Abi::V23, Device::Host) => {
+                Compiler::new(toolchain::clang_23(self.project)?).flags(FROM_CLANG_22)
+            }
+            _ => Compiler::new("clang-22"),
         };
-        // Line tables are enough for messages to name source lines and variables.
         Ok(self
             .openmp(clang)?
             .flags(["-fopenmp-version=52", "-fopenmp-extensions"])
-            .flags(["-gline-tables-only", "-fPIC"])
+            .flags(["-fPIC"])
             .flags(self.device.defines()))
     }
 
     fn linker(&self) -> Result<Compiler> {
-        let linker = self
+        Ok(self
             .openmp(Compiler::new("clang++-22"))?
-            .flags(["-Wl,-rpath,$ORIGIN", "-static-libstdc++"])
+            .flags(["-static-libstdc++"])
             .library_dir(&self.dir()?)
-            .library_dir(&self.linked_with.link_dir);
-        if self.device == Device::Host {
-            return Ok(linker);
-        }
+            .library_dir(&self.linked_with.link_dir)
+            .flags(self.device_link_flags()?))
+    }
+
+    pub(super) fn device_link_flags(&self) -> Result<Vec<OsString>> {
         let runtime = |architecture| toolchain::device_runtime(self.project, architecture);
-        let linker = linker
-            .flags(["-Xoffload-linker-amdgcn-amd-amdhsa"])
-            .flags([runtime("amdgpu")?]);
-        if self.device == Device::Amdgpu {
-            return Ok(linker);
+        let mut flags: Vec<OsString> = Vec::new();
+        if self.device != Device::Host {
+            flags.extend([
+                "-Xoffload-linker-amdgcn-amd-amdhsa".into(),
+                runtime("amdgpu")?.into(),
+            ]);
         }
-        let for_nvidia = "-Xoffload-linker-nvptx64-nvidia-cuda";
-        Ok(linker
-            .flags([
-                for_nvidia,
-                &format!("--plugin-opt=-mattr={}", self.ptx_feature()),
-            ])
-            .flags([for_nvidia.into(), runtime("nvptx")?]))
+        if (self.device, self.clang) == (Device::Amdgpu, Abi::V23) {
+            let linker = toolchain::back_end_23(self.project)?;
+            flags.push(
+                format!(
+                    "-Wl,--device-compiler=amdgcn-amd-amdhsa=--ld-path={}",
+                    linker.display()
+                )
+                .into(),
+            );
+        }
+        if self.device == Device::Cuda {
+            let features = format!("--plugin-opt=-mattr={}", self.ptx_feature());
+            for flag in [features.into(), runtime("nvptx")?.into()] {
+                flags.extend(["-Xoffload-linker-nvptx64-nvidia-cuda".into(), flag]);
+            }
+        }
+        Ok(flags)
     }
 
     fn openmp(&self, clang: Compiler) -> Result<Compiler> {
-        let clang = clang.flags(["-O2", "-fopenmp", "-nogpulib"]);
+        let clang = clang
+            .flags(["-fopenmp", "-nogpulib"])
+            .flags(self.optimisation.flags());
         if self.device != Device::Cuda {
             return Ok(clang);
         }
@@ -291,7 +372,7 @@ impl Build<'_> {
     }
 
     /// Each program has its own objects, since programs are built at the same time.
-    fn harness(&self, program: &str) -> Result<Vec<PathBuf>> {
+    pub(super) fn harness(&self, program: &str) -> Result<Vec<PathBuf>> {
         let compiler = Compiler::host().flags(self.device.defines());
         self.objects(compiler, program, "*.c")
     }

@@ -16,7 +16,8 @@ mod structure;
 mod suite;
 mod user;
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
 use std::process::ExitCode;
 use std::time::Instant;
 
@@ -26,11 +27,12 @@ use clap::builder::{PossibleValue, PossibleValuesParser};
 use crate::fetch::NoMicromamba;
 use crate::install::{Abi, Library, Prefix};
 use crate::packages::{
-    self, CLANG, GXX, HSA_HEADERS, LLD, LLVM_HEADERS, LLVM_OFFLOAD, LLVM_TOOLS, Package, VALGRIND,
+    self, CLANG, GXX, HSA_HEADERS, LLD, LLVM_HEADERS, LLVM_OFFLOAD, LLVM_TOOLS, OFFLOAD_LINKER,
+    Package, VALGRIND,
 };
 use crate::project::Project;
 use crate::{bench, fuzz, nvidia};
-use outcome::{Outcome, Tally};
+use outcome::{Outcome, Passes, Tally};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -49,7 +51,7 @@ struct Stage {
     run: fn(&Context, &mut Outcome) -> Result<()>,
 }
 
-const SIMULATED_GPU: &[Package] = &[CLANG, LLD, HSA_HEADERS];
+const SIMULATED_GPU: &[Package] = &[CLANG, LLD, LLVM_TOOLS, OFFLOAD_LINKER, HSA_HEADERS];
 
 const STAGES: &[Stage] = &[
     Stage {
@@ -98,7 +100,7 @@ const STAGES: &[Stage] = &[
     },
     Stage {
         name: "variants",
-        about: "The suite with unoptimised kernels, version 5 code objects, PTX and fatbins",
+        about: "The suite with unoptimised kernels, older code objects, those of clang 23, PTX and fatbins",
         needs: &[SIMULATED_GPU, nvidia::HEADER_NEEDS],
         run: suite::variants,
     },
@@ -131,6 +133,18 @@ const STAGES: &[Stage] = &[
         about: "OpenMP programs from clang 23, on the host device",
         needs: &[SIMULATED_GPU, openmp::NEEDS],
         run: openmp::clang_23,
+    },
+    Stage {
+        name: "openmp-matrix",
+        about: "OpenMP programs at three optimisation levels, with three releases of libomp",
+        needs: &[SIMULATED_GPU, openmp::NEEDS],
+        run: openmp::matrix::all,
+    },
+    Stage {
+        name: "openmp-heap",
+        about: "AddressSanitizer and Valgrind on an overrun in a host device's region",
+        needs: &[openmp::NEEDS, openmp::heap_checks::NEEDS],
+        run: openmp::heap_checks::all,
     },
     Stage {
         name: "openmp-llvm",
@@ -225,9 +239,20 @@ struct Context<'a> {
     project: &'a Project,
     seeds: u32,
     prefix: OnceCell<Prefix>,
+    passes: RefCell<HashMap<String, Passes>>,
 }
 
 impl Context<'_> {
+    /// What passed in the run of this name, which `run` makes unless an earlier stage has.
+    fn passes(&self, name: &str, run: impl FnOnce() -> Result<Passes>) -> Result<Passes> {
+        if let Some(passes) = self.passes.borrow().get(name) {
+            return Ok(passes.clone());
+        }
+        let passes = run()?;
+        self.passes.borrow_mut().insert(name.into(), passes.clone());
+        Ok(passes)
+    }
+
     /// Our library, built when the first stage asks for it.
     fn library(&self, abi: Abi) -> Result<Library> {
         if let Some(prefix) = self.prefix.get() {
@@ -255,6 +280,7 @@ pub fn run(project: &Project, options: &Options) -> Result<ExitCode> {
         project,
         seeds: options.seeds,
         prefix: OnceCell::new(),
+        passes: RefCell::default(),
     };
     let mut total = Tally::default();
     for stage in stages {

@@ -1,5 +1,6 @@
 //! Collecting a stage's results, from our own checks and from what test programs print.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Write;
 use std::ops::AddAssign;
@@ -74,6 +75,9 @@ impl Line {
     }
 }
 
+/// The names of the tests that passed in one run.
+pub type Passes = BTreeSet<String>;
+
 pub struct Outcome {
     tally: Tally,
     log: File,
@@ -118,6 +122,16 @@ impl Outcome {
         self.log(&line)
     }
 
+    /// What runs on LLVM's library must run on ours, and not merely be left out.
+    pub fn check_covers(&mut self, name: &str, ours: &Passes, llvms: &Passes) {
+        let missing: Vec<_> = llvms.difference(ours).collect();
+        let result = match missing.is_empty() {
+            true => Ok(()),
+            false => Err(anyhow!("only LLVM passes {missing:?}")),
+        };
+        self.check(&format!("we pass all that passes with {name}"), result);
+    }
+
     pub fn log(&mut self, line: &str) -> Result<()> {
         Ok(writeln!(self.log, "{line}")?)
     }
@@ -141,7 +155,7 @@ impl Outcome {
         &mut self,
         name: &str,
         command: &mut Command,
-        read: fn(&str) -> Line,
+        mut read: impl FnMut(&str) -> Line,
     ) -> Result<()> {
         writeln!(self.log, "$ {}", command.shell_line())?;
         let mut tally = Tally::default();

@@ -9,20 +9,20 @@ use anyhow::{Result, ensure};
 use runner::STRICT;
 
 use super::Context;
-use super::outcome::{Line, Outcome};
+use super::outcome::{Line, Outcome, Passes};
 use crate::gpu::Gpu;
 use crate::install::{Abi, Library};
 use crate::project::{Project, read_text};
-use crate::suite::Suite;
+use crate::suite::{self, Suite};
 
 /// The groups that are about what kernels compute.
-const KERNEL_GROUPS: &str = "grid.,launch.,program.";
+const KERNEL_GROUPS: &str = "grid.,launch.,program.,libc.output";
 /// The groups that are about when work happens.
 const ORDERING_GROUPS: &str = "event.,timing.,queue.,vendors";
 /// The tests that use both vendors' GPUs at once. Beside each other, the rest run only light.
 const MIXED_GROUPS: &str = "vendors,sweep.";
 /// The groups that reach most of the CUDA backend.
-const CUDA_VALGRIND_GROUPS: &str = "context.none,cubin.,fault.,program.,property.";
+const CUDA_VALGRIND_GROUPS: &str = "context.none,cubin.,fault.,program.,property.,rpc.serves";
 const LLVM_FAILURES: [(&str, &str); 2] = [
     ("amdgpu", "conformance/suite/llvm-22-failures.txt"),
     ("cuda", "conformance/suite/llvm-22-cuda-failures.txt"),
@@ -33,12 +33,27 @@ const VALGRIND_ERROR: &str = "valgrind-error";
 pub fn configurations(context: &Context, outcome: &mut Outcome) -> Result<()> {
     for device in ["amdgpu", "host", "cuda"] {
         for abi in Abi::ALL {
-            let name = format!("ABI {} on {device}", abi.number());
-            let suite = ours(context, abi, device)?;
-            run(outcome, &name, &mut strict(&suite, &[], device))?;
+            configuration(context, outcome, abi, device)?;
         }
     }
     Ok(())
+}
+
+/// Returns the tests that passed. Only the first call runs them.
+fn configuration(
+    context: &Context,
+    outcome: &mut Outcome,
+    abi: Abi,
+    device: &str,
+) -> Result<Passes> {
+    let name = format!("ABI {} on {device}", abi.number());
+    context.passes(&name, || {
+        run(
+            outcome,
+            &name,
+            &mut strict(&ours(context, abi, device)?, &[], device),
+        )
+    })
 }
 
 pub fn mixed(context: &Context, outcome: &mut Outcome) -> Result<()> {
@@ -58,10 +73,15 @@ pub fn mixed(context: &Context, outcome: &mut Outcome) -> Result<()> {
 pub fn variants(context: &Context, outcome: &mut Outcome) -> Result<()> {
     for (device, variant) in [
         ("amdgpu", "gfx90a-O0"),
+        ("amdgpu", "gfx90a-v4"),
         ("amdgpu", "gfx90a-v5"),
+        ("amdgpu", suite::CLANG_23_VARIANT),
         ("cuda", "ptx-sm_70"),
         ("cuda", "fatbin-sm_90"),
     ] {
+        if variant == suite::CLANG_23_VARIANT {
+            suite::build_with_clang_23(context.project)?;
+        }
         for abi in Abi::ALL {
             let mut command = strict(&ours(context, abi, device)?, &[], device);
             command.args(["--light", "--variant", variant, "--filter", KERNEL_GROUPS]);
@@ -100,7 +120,10 @@ pub fn llvm(context: &Context, outcome: &mut Outcome) -> Result<()> {
             // LLVM passes these, but they take a minute.
             command.args(["--exclude", "32_bits"]);
         }
-        run(outcome, &format!("LLVM 22 on {device}"), &mut command)?;
+        let name = format!("LLVM 22 on {device}");
+        let passes = run(outcome, &name, &mut command)?;
+        let ours = configuration(context, outcome, Abi::V22, device)?;
+        outcome.check_covers(&name, &ours, &passes);
         let name = format!("each of LLVM's failures on {device} is documented");
         outcome.check(&name, are_documented(failures));
     }
@@ -162,8 +185,13 @@ fn strict(suite: &Suite, wrapper: &[&str], device: &str) -> Command {
     command
 }
 
-fn run(outcome: &mut Outcome, name: &str, command: &mut Command) -> Result<()> {
-    outcome.program(name, command, Line::of_c_program)
+fn run(outcome: &mut Outcome, name: &str, command: &mut Command) -> Result<Passes> {
+    let mut passes = Passes::new();
+    outcome.program(name, command, |line| {
+        passes.extend(line.strip_prefix("ok ").map(str::to_owned));
+        Line::of_c_program(line)
+    })?;
+    Ok(passes)
 }
 
 fn are_documented(failures: &str) -> Result<()> {

@@ -13,12 +13,12 @@ use super::outcome::Outcome;
 use super::user::{self, User};
 use crate::compile::Compiler;
 use crate::install::{self, Abi, Prefix, copy};
-use crate::packages::{OPEN_MPI, Package};
+use crate::packages::{FLANG, FLANG_RUNTIME, OPEN_MPI, Package, ROCM_DEVICE_LIBS};
 use crate::process::CommandExt;
 use crate::project::{Project, files, read_text};
 use script::Script;
 
-pub const NEEDS: &[Package] = &[OPEN_MPI];
+pub const NEEDS: &[Package] = &[OPEN_MPI, FLANG, FLANG_RUNTIME, ROCM_DEVICE_LIBS];
 
 /// These pages start from nothing. The others take the `Given` for granted.
 const FIRST_PAGES: [&str; 2] = ["README.md", "docs/getting-started.md"];

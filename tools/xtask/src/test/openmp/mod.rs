@@ -1,5 +1,9 @@
 //! The stages that run the OpenMP suite, on the host device and the simulated GPUs.
 
+pub mod heap_checks;
+pub mod matrix;
+mod messages;
+
 use std::collections::BTreeSet;
 use std::env;
 use std::path::PathBuf;
@@ -12,10 +16,11 @@ use runner::openmp::{Case, Runner, Verdict};
 
 use super::Context;
 use super::installed::loads;
-use super::outcome::Outcome;
+use super::outcome::{Outcome, Passes};
 use crate::install::{Abi, Library};
 pub use crate::openmp::programs::NEEDS;
-use crate::openmp::programs::{Build, Device};
+use crate::openmp::programs::{Build, Device, Optimisation};
+use crate::openmp::toolchain::{LIBOMP_SONAME, Libomp};
 use crate::process::CommandExt;
 use crate::project::read_text;
 use crate::{cuda_simulator, hsa_simulator};
@@ -36,21 +41,24 @@ const FILTER: &str = "OPENMP_CASES";
 
 /// Programs that were linked with LLVM's library run on ours as they are.
 pub fn ours(context: &Context, outcome: &mut Outcome) -> Result<()> {
-    let (llvm, v22, v23) = (
-        Library::llvm(),
-        context.library(Abi::V22)?,
-        context.library(Abi::V23)?,
-    );
+    let v23 = context.library(Abi::V23)?;
     let programs = build(context, Abi::V22, Device::Host, &v23).programs()?;
     let name = "clang 22, soname 23, host";
-    run_ours(context, outcome, name, &programs, &v23)?;
-    for device in DEVICES {
-        let mut programs = build(context, Abi::V22, device, &llvm).programs()?;
+    run_ours(context, outcome, name, &programs, &v23, Libomp::V19)?;
+    DEVICES
+        .into_iter()
+        .try_for_each(|device| in_llvms_place(context, outcome, device).map(drop))
+}
+
+/// Returns the cases that passed. Only the first call runs them.
+fn in_llvms_place(context: &Context, outcome: &mut Outcome, device: Device) -> Result<Passes> {
+    let name = format!("clang 22, soname 22, {}", device.name());
+    context.passes(&name, || {
+        let (v22, v23) = (context.library(Abi::V22)?, context.library(Abi::V23)?);
+        let mut programs = build(context, Abi::V22, device, &Library::llvm()).programs()?;
         programs.extend(build(context, Abi::V22, device, &v23).plugin()?);
-        let name = format!("clang 22, soname 22, {}", device.name());
-        run_ours(context, outcome, &name, &programs, &v22)?;
-    }
-    Ok(())
+        run_ours(context, outcome, &name, &programs, &v22, Libomp::V19)
+    })
 }
 
 pub fn clang_23(context: &Context, outcome: &mut Outcome) -> Result<()> {
@@ -58,7 +66,7 @@ pub fn clang_23(context: &Context, outcome: &mut Outcome) -> Result<()> {
         let library = context.library(abi)?;
         let programs = build(context, Abi::V23, Device::Host, &library).programs()?;
         let name = format!("clang 23, soname {}, host", abi.number());
-        run_ours(context, outcome, &name, &programs, &library)?;
+        run_ours(context, outcome, &name, &programs, &library, Libomp::V19)?;
     }
     Ok(())
 }
@@ -73,7 +81,15 @@ pub fn llvm(context: &Context, outcome: &mut Outcome) -> Result<()> {
         let runner = runner(context, &llvm, false)?;
         let known: Vec<_> = listed.iter().filter(|it| it.is_on(device)).collect();
         let name = format!("LLVM 22, {}", device.name());
-        names.extend(run(outcome, &name, &runner, &programs, &known)?);
+        for program in &programs {
+            names.extend(runner.cases(program)?.into_iter().map(|case| case.name));
+        }
+        let passes = run(outcome, &name, &runner, &programs, &known)?;
+        let ours = in_llvms_place(context, outcome, device)?;
+        outcome.check_covers(&name, &ours, &passes);
+        if device != Device::Cuda {
+            messages::compare(context, outcome, device)?;
+        }
     }
     let manual = read_text(DIFFERENCES)?;
     let are_documented = listed.iter().try_for_each(|Known { name, .. }| {
@@ -90,6 +106,7 @@ fn build<'a>(context: &Context<'a>, clang: Abi, device: Device, with: &'a Librar
     Build {
         project: context.project,
         clang,
+        optimisation: Optimisation::Full,
         device,
         processors: device.simulated(),
         linked_with: with,
@@ -114,22 +131,36 @@ fn run_ours(
     name: &str,
     programs: &[PathBuf],
     library: &Library,
-) -> Result<()> {
-    let runner = runner(context, library, true)?;
-    let mut program = Command::new(&programs[0]);
-    program.load_from(&runner.search_path);
-    loads(program, &library.openmp_file())?;
-    run(outcome, name, &runner, programs, &[]).map(drop)
+    libomp: Libomp,
+) -> Result<Passes> {
+    let (mut runner, libomp) = (
+        runner(context, library, true)?,
+        libomp.dir(context.project)?,
+    );
+    runner.search_path.insert(0, libomp.clone());
+    // The plugin has no OpenMP in it.
+    for program in programs.iter().filter(|it| !it.ends_with("plugin")) {
+        for wanted in [library.openmp_file(), libomp.join(LIBOMP_SONAME)] {
+            let mut program = Command::new(program);
+            program.load_from(&runner.search_path);
+            loads(program, &wanted)?;
+        }
+    }
+    run(outcome, name, &runner, programs, &[])
 }
 
-/// Returns the names of all cases in `programs`.
+fn is_filtered() -> bool {
+    env::var_os(FILTER).is_some()
+}
+
+/// Returns the cases that passed.
 fn run(
     outcome: &mut Outcome,
     name: &str,
     runner: &Runner,
     programs: &[PathBuf],
     known: &[&Known],
-) -> Result<Vec<String>> {
+) -> Result<Passes> {
     let (started, before) = (Instant::now(), outcome.tally());
     let mut cases = Vec::new();
     for program in programs {
@@ -139,6 +170,10 @@ fn run(
     let chosen = cases.par_iter().filter(|case| case.name.contains(&filter));
     let results: Vec<_> = chosen.map(|case| (case, runner.run(case))).collect();
 
+    let passed = results
+        .iter()
+        .filter(|(_, result)| matches!(result, Ok(Verdict::Passed)));
+    let passes = passed.map(|(case, _)| case.name.clone()).collect();
     let is_llvms_habit =
         |error: &anyhow::Error| !known.is_empty() && error.to_string().contains(LLVM_LACKS_CONTEXT);
     let (mut expected, mut not_run) = (0, 0);
@@ -168,7 +203,7 @@ fn run(
     println!(
         "{name} ({passed} passed, {failed} failed, {expected} known, {not_run} not run, {seconds:.0} s)"
     );
-    Ok(cases.into_iter().map(|case| case.name).collect())
+    Ok(passes)
 }
 
 /// A line of the list of LLVM's failures.

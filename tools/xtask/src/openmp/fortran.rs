@@ -1,0 +1,47 @@
+//! Compiling the suite's Fortran program.
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::programs::{Build, Device, SOURCES};
+use crate::compile::{Compiler, Step};
+
+impl Build<'_> {
+    /// Only for AMD GPUs: flang 22 cannot link for the host device, and the simulated CUDA driver
+    /// could not run its kernels.
+    pub(super) fn fortran_program(&self) -> Result<Option<PathBuf>> {
+        if self.device != Device::Amdgpu {
+            return Ok(None);
+        }
+        let (dir, source) = (
+            self.dir()?,
+            PathBuf::from(format!("{SOURCES}/fortran/bodies.F90")),
+        );
+        let compiler = Compiler::host().flags(self.device.defines());
+        let mut inputs = self.objects(compiler, "fortran", "fortran/*.c")?;
+        inputs.extend(self.harness("fortran")?);
+        inputs.push(source);
+        let (mut flang, output) = (Command::new("flang-22"), dir.join("fortran"));
+        flang
+            .args([
+                "-fopenmp",
+                "-fopenmp-version=52",
+                "-nogpulib",
+                &self.targets(),
+            ])
+            .args(self.optimisation.flags())
+            .args(self.device_link_flags()?)
+            // At -O2 -g, flang 22 gives a reduction line numbers that the linker would reject.
+            .args(["-Xoffload-linker", "--disable-verify"])
+            .arg("-module-dir")
+            .arg(&dir)
+            .arg("-L")
+            .arg(&self.linked_with.link_dir)
+            .args(&inputs)
+            .arg("-o")
+            .arg(&output);
+        Step::reading(inputs, flang, output).build().map(Some)
+    }
+}

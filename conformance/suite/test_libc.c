@@ -51,13 +51,14 @@ TEST(libc, tests_every_order_of_steps, .needs = GPU) {
     send_word(ends_with_send), send_word(10);
     step *first = receive();
     send_word(20);
-    step *second = receive(), *third = receive();
+    step *second = receive();
     send_word(30), send_word(40);
-    step *last = ends_with_send ? send_word(41) : receive();
+    step *third = receive(), *fourth = receive();
+    step *last = ends_with_send ? send_word(43) : receive();
     request(NO_OP), send_word(0);
     play();
-    CHECK(first->words[0][0] == 11 && second->words[0][0] == 21 && third->words[0][0] == 22);
-    EQUAL(last->words[0][0], 41);
+    CHECK(first->words[0][0] == 11 && second->words[0][0] == 21 && third->words[0][0] == 41);
+    CHECK(fourth->words[0][0] == 42 && last->words[0][0] == 43);
   }
   EQUAL(ask(INCREMENT, 6, 0, 0), 7);
 }

@@ -99,6 +99,11 @@ pub trait Device: Send + Sync {
     /// Returns memory aligned to [`NATURAL_ALIGNMENT`].
     fn allocate(&self, kind: MemoryKind, size: usize) -> Result<Address>;
 
+    /// Device memory for a kernel that waits for it. So this must not wait for kernels.
+    fn allocate_beside_kernels(&self, size: usize) -> Result<Address> {
+        self.allocate(MemoryKind::Device, size)
+    }
+
     /// # Safety
     /// `block` came from [`Device::allocate`] with this kind and size, and nothing uses it any more.
     unsafe fn free(&self, block: Address, kind: MemoryKind, size: usize);

@@ -370,9 +370,10 @@ fn test_steps(exchange: &mut Exchange<'_>) -> Result<()> {
         false,
         true,
         false,
+        true,
+        true,
         false,
-        true,
-        true,
+        false,
         ends_with_receive,
     ] {
         if is_receive {

@@ -27,13 +27,16 @@ struct Blocks {
 /// The memory of one image. What its kernels have not freed goes with it.
 pub struct Heap {
     device: Arc<dyn Device>,
+    /// Whether the driver waits for kernels before it frees, and so for the one that is asking.
+    frees_wait: bool,
     blocks: Mutex<Blocks>,
 }
 
 impl Heap {
-    pub fn new(device: &Arc<dyn Device>) -> Self {
+    pub fn new(device: &Arc<dyn Device>, frees_wait: bool) -> Self {
         Self {
             device: Arc::clone(device),
+            frees_wait,
             blocks: Mutex::default(),
         }
     }
@@ -45,7 +48,7 @@ impl Heap {
         }
         let reused = self.blocks.lock().freed.get_mut(&size).and_then(Vec::pop);
         let block = reused.or_else(|| self.new_block(size)).or_else(|| {
-            self.release_freed_if(|| true);
+            self.release_freed_if(|| !self.frees_wait);
             self.new_block(size)
         })?;
         let start = block.start;
@@ -57,7 +60,7 @@ impl Heap {
         let alignment = if size >= SLAB_BYTES { SLAB_BYTES } else { 1 };
         let with_slack = |slack: usize| {
             let total = size.max(1) + slack;
-            let address = self.device.allocate(MemoryKind::Device, total).ok()?;
+            let address = self.device.allocate_beside_kernels(total).ok()?;
             Some(Block {
                 allocation: (address, total),
                 start: address.get().next_multiple_of(alignment),
@@ -73,7 +76,13 @@ impl Heap {
         if block.start == block.allocation.0.get() {
             return Some(block);
         }
-        self.release(block);
+        // It is kept for later like a freed one, under a size that nobody asks for.
+        self.blocks
+            .lock()
+            .freed
+            .entry(usize::MAX)
+            .or_default()
+            .push(block);
         with_slack(alignment)
     }
 

@@ -20,7 +20,7 @@ use heap::Heap;
 use ports::Ports;
 
 use crate::Result;
-use crate::backend::{Address, Backoff, Device};
+use crate::backend::{Address, BackendKind, Backoff, Device};
 use crate::sync::Mutex;
 
 /// The variable through which an image's code finds its ports.
@@ -113,18 +113,18 @@ impl Service {
         callbacks: &Arc<Callbacks>,
         client_bytes: usize,
         wave_size: u32,
-        ends_at_exit: bool,
+        backend: BackendKind,
     ) -> Result<(Self, Vec<u64>)> {
         let (ports, client) = Ports::new(device, client_bytes, wave_size)?;
         let endpoint = Arc::new(Endpoint {
             ports,
-            heap: Heap::new(device),
+            heap: Heap::new(device, backend.habits().puts_off_frees),
             callbacks: Arc::clone(callbacks),
             running: AtomicUsize::new(0),
             callers: AtomicUsize::new(0),
             is_being_served: AtomicBool::new(false),
             is_closed: AtomicBool::new(false),
-            ends_at_exit,
+            ends_at_exit: backend.habits().ends_at_exit,
         });
         server::add(&endpoint);
         Ok((Self(endpoint), client))

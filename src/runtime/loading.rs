@@ -115,14 +115,13 @@ fn attach_rpc(device: &Device, module: &dyn Module) -> Result<Option<rpc::Servic
         found => found?,
     };
     let lanes = module.wave_size().unwrap_or(device.properties().wave_size);
-    let ends_at_exit = device.kind().habits().ends_at_exit;
     let (service, client) = device.retry_after_reclaiming(|| {
         rpc::Service::new(
             &device.backend,
             &device.rpc_callbacks,
             size,
             lanes,
-            ends_at_exit,
+            device.kind(),
         )
     })?;
     let source = Address::owned(client.as_ptr().expose_provenance());

@@ -197,6 +197,8 @@ CASE(grid, of_a_bare_kernel_has_three_dimensions) {
     EQUAL(runs[i / 3][i % 3], 16);
 }
 
+// At -O0, clang 22's AMD code looks that memory up at a wild address, on any library.
+#if defined(__OPTIMIZE__) || !ON_AMD
 CASE(kernels, get_dynamic_team_memory) {
   int seen[64];
 #pragma omp target parallel num_threads(64) ompx_dyn_cgroup_mem(64 * sizeof(int)) map(from : seen)
@@ -208,6 +210,7 @@ CASE(kernels, get_dynamic_team_memory) {
   }
   CHECK(counts_from(0, seen, 64));
 }
+#endif
 #endif
 
 #if ON_AMD

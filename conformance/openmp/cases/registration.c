@@ -101,6 +101,7 @@ static void load_or_launch(int thread) {
   }
   while (access("loading", F_OK) != 0)
     usleep(1000);
+  alarm(5);
   EQUAL(linked_next(), 11);
   EQUAL(unlink("loading"), 0);
 }

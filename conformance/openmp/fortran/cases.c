@@ -18,7 +18,8 @@ FORTRAN_CASE(sections_and_assumed_shapes_keep_their_bounds, )
 FORTRAN_CASE(pointers_reach_their_targets, )
 FORTRAN_CASE(derived_types_bring_their_components, )
 FORTRAN_CASE(module_variables_are_updated, )
-FORTRAN_CASE(reductions_combine_teams, )
+// At -O0, flang 22 puts a reduction's variable 24 KiB up the stack, on any library.
+FORTRAN_CASE(reductions_combine_teams, "LIBOMPTARGET_STACK_SIZE=65536")
 
 void map_named_variables(void), map_absent_array(void), write_past_the_end(void);
 

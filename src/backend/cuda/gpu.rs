@@ -148,6 +148,10 @@ impl Device for CudaGpu {
         Ok(block)
     }
 
+    fn allocate_beside_kernels(&self, size: usize) -> Result<Address> {
+        self.context.allocate(MemoryKind::Device, size)
+    }
+
     unsafe fn free(&self, block: Address, kind: MemoryKind, size: usize) {
         // SAFETY: the caller's promise.
         unsafe { self.context.release(Unused::Block(block, kind, size)) };

@@ -36,7 +36,13 @@ pub fn install(prefix: &Prefix) -> Result<()> {
         write(&dir.join(file), &script)?;
     }
 
-    for pattern in ["LICENSE", "README.md", "docs/*.*", "examples/**/*.*"] {
+    for pattern in [
+        "LICENSE",
+        "README.md",
+        "CHANGELOG.md",
+        "docs/*.*",
+        "examples/**/*.*",
+    ] {
         for file in files(pattern)? {
             copy(&file, &dir.join(DOC_DIR).join(&file))?;
         }

@@ -17,6 +17,9 @@ use crate::settings::SETTINGS;
 /// likelier mistake, and it faults only once it has crossed its block's padding.
 const UNDERRUN_WEIGHT: usize = 4;
 
+/// Further than an index of 32 bits reaches in an array of doubles.
+const FAR: usize = 1 << 37;
+
 impl Mapping {
     /// `freed` is for one that is going.
     pub fn block(&self, freed: Option<Moment>) -> Block {
@@ -106,10 +109,18 @@ impl Device {
             .chain(self.history.blocks());
         let distance = |block: &Block| match at.checked_sub(block.range.end) {
             Some(past) => past + 1,
-            None => block.range.start.saturating_sub(at).saturating_mul(UNDERRUN_WEIGHT),
+            None => block
+                .range
+                .start
+                .saturating_sub(at)
+                .saturating_mul(UNDERRUN_WEIGHT),
         };
-        if let Some(nearest) = blocks.min_by_key(distance) {
-            describe_block(&nearest, at, text);
+        match blocks.min_by_key(distance).filter(|it| distance(it) < FAR) {
+            Some(nearest) => describe_block(&nearest, at, text),
+            None => {
+                *text += "\nno device memory is near it: the pointer may be wild, or the kernel's stack \
+                          may need more than LIBOMPTARGET_STACK_SIZE gives it";
+            }
         }
     }
 }

@@ -16,6 +16,10 @@ pub const LINKER_NAME: &str = "ld.back-end-23";
 pub const MARK: &str = "amdgcn-amd-amdhsa-unknown-gfx";
 
 pub fn link(own_path: &Path, arguments: &[String]) -> Result<()> {
+    // An image for the JIT stays bitcode.
+    if arguments.iter().any(|it| it == "--lto-emit-llvm") {
+        return Command::new("ld.lld-22").args(arguments).run();
+    }
     let option = |name| arguments.iter().find_map(|it| it.strip_prefix(name));
     let processor = option("-plugin-opt=mcpu=").context("the link names no processor")?;
     let level = option("-plugin-opt=O").unwrap_or("2");

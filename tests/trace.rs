@@ -9,6 +9,9 @@ use std::ptr::{null, null_mut};
 
 use libloading::Library;
 use offload::capi::{abi22, c::*};
+use testing::{Result, need_file};
+
+const LLVM: &str = "/usr/lib/llvm-22/lib/libLLVMOffload.so.22.1";
 
 unsafe extern "C" fn keep_last(device: ol_device_handle_t, last: *mut c_void) -> bool {
     // SAFETY: `make_calls` passes the address of a handle.
@@ -117,12 +120,12 @@ fn trace_of(llvm: Option<&Library>) -> String {
     parts.collect::<Vec<_>>().join("0x")
 }
 
-#[test]
-fn the_trace_is_llvms() {
+fn the_trace_is_llvms() -> Result<()> {
+    need_file(LLVM)?;
     // SAFETY: no other thread is at work, and the library's constructors are harmless.
     let llvm = unsafe {
         std::env::set_var("OFFLOAD_TRACE", "");
-        Library::new("/usr/lib/llvm-22/lib/libLLVMOffload.so.22.1").unwrap()
+        Library::new(LLVM).unwrap()
     };
     let (expected, ours) = (trace_of(Some(&llvm)), trace_of(None));
     assert!(expected.contains("---> olLaunchKernel("), "{expected}");
@@ -130,4 +133,7 @@ fn the_trace_is_llvms() {
         assert_eq!(ours, expected);
     }
     assert_eq!(ours, expected);
+    Ok(())
 }
+
+testing::main!(the_trace_is_llvms);

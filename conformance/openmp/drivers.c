@@ -15,7 +15,7 @@ static void *find(const char *soname, const char *name) {
 static void *require(const char *soname, const char *name) {
   void *function = find(soname, name);
   if (!function)
-    not_run("needs the simulated driver");
+    not_applicable("needs the simulated driver");
   return function;
 }
 
@@ -48,10 +48,11 @@ static cuda_sim_verdict_t give_up(const cuda_sim_launch_t *launch, void *unused)
   // The image's constructors and destructors, whose work only a later kernel could see.
   if (strstr(launch->name, "nvptx$device$"))
     return CUDA_SIM_DONE;
-  not_run("the simulated CUDA driver cannot run an OpenMP kernel");
+  not_applicable("the simulated CUDA driver cannot run an OpenMP kernel");
 }
 
-void adapt_to_driver(const char *settings) {
+// Ends a case that cannot work with the driver that is there.
+void prepare_case(const char *settings) {
   if (ON_GPU && strstr(settings, "_SIM_"))
     ON_AMD ? (void)simulator_counters() : (void)cuda_simulator_counters();
   if (ON_NVIDIA && find(CUDA, "cuda_sim_set_launch_hook"))

@@ -1,6 +1,6 @@
 // Scenarios about what is recorded.
 #define _GNU_SOURCE
-#include "../hsa-sim/hsa_sim.h"
+#include "../sim/hsa/hsa_sim.h"
 #include "fixture.h"
 #include "hostile_name.h"
 

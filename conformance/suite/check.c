@@ -26,12 +26,16 @@ void fail_at(const char *file, int line, const char *format, ...) {
   _exit(1);
 }
 
-void not_applicable(const char *why) {
-  snprintf(own_report->message, sizeof own_report->message, "%s", why);
-  own_report->state = NOT_APPLICABLE;
+static _Noreturn void leave_out(int state, const char *message) {
+  snprintf(own_report->message, sizeof own_report->message, "%s", message);
+  own_report->state = state;
   expect_unclean_exit();
   _exit(0);
 }
+
+void not_applicable(const char *why) { leave_out(NOT_APPLICABLE, why); }
+
+void lacking(const char *what) { leave_out(LACKING, what); }
 
 void note(const char *format, ...) {
   va_list arguments;

@@ -3,8 +3,8 @@
 
 #include "abi.h"
 
-#include "../cuda-sim/cuda_sim.h"
-#include "../hsa-sim/hsa_sim.h"
+#include "../sim/cuda/cuda_sim.h"
+#include "../sim/hsa/hsa_sim.h"
 #include "../kernels/types.h"
 #include <pthread.h>
 #include <stdatomic.h>

@@ -54,6 +54,7 @@ void register_test(const test *entry);
 extern struct options {
   const char *kernels;
   const char *device;
+  const char *only;
   const char *filter;
   const char *exclude;
   const char *variant;
@@ -88,6 +89,8 @@ static inline size_t scaled(size_t full, size_t light) { return options.light ? 
 __attribute__((noreturn, format(printf, 3, 4))) void fail_at(const char *file, int line,
                                                              const char *format, ...);
 __attribute__((noreturn)) void not_applicable(const char *why);
+// Likewise, for what this machine lacks and another may have.
+__attribute__((noreturn)) void lacking(const char *what);
 // Says where the test is, for the report if it then fails, crashes or hangs.
 __attribute__((format(printf, 1, 2))) void note(const char *format, ...);
 

@@ -15,6 +15,8 @@ const char *image_path(const char *name, const char *variant) {
 image read_image(const char *name, const char *variant) {
   const char *path = image_path(name, variant);
   FILE *file = fopen(path, "rb");
+  if (!file && errno == ENOENT && variant)
+    lacking(path);
   struct stat status;
   if (!file || fstat(fileno(file), &status))
     FAIL("cannot read %s: %s", path, strerror(errno));

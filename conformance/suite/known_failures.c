@@ -1,4 +1,4 @@
-// Reads lines of the form `NAME [hangs] [timing] REASON`, where both marks are optional.
+// Reads a list of known failures, in the format of conformance/README.md.
 #include "runner.h"
 #include <errno.h>
 
@@ -14,6 +14,23 @@ static bool take_mark(char **text, const char *mark) {
   return true;
 }
 
+// Whether the line is about the device under test. One that names no device is about all.
+static bool take_devices(char **text) {
+  bool has_any = false, has_ours = false;
+  const struct {
+    const char *mark;
+    ol_platform_backend_t backend;
+  } devices[] = {{"[host]", OL_PLATFORM_BACKEND_HOST},
+                 {"[amdgpu]", OL_PLATFORM_BACKEND_AMDGPU},
+                 {"[cuda]", OL_PLATFORM_BACKEND_CUDA}};
+  for (size_t i = 0; i < LENGTH(devices); i++)
+    if (take_mark(text, devices[i].mark)) {
+      has_any = true;
+      has_ours |= devices[i].backend == subject->backend;
+    }
+  return has_ours || !has_any;
+}
+
 void read_known_failures(const char *path) {
   FILE *file = fopen(path, "r");
   if (!file)
@@ -27,6 +44,8 @@ void read_known_failures(const char *path) {
     const char *name = strsep(&rest, " ");
     if (!find_test(name))
       give_up("%s:%d: no test is named '%s'", path, number, name);
+    if (rest && !take_devices(&rest))
+      continue;
     if (find_known_failure(name))
       give_up("%s:%d: %s is listed twice", path, number, name);
     known_failure failure = {.name = find_test(name)->name};

@@ -9,7 +9,7 @@ static const test *tests[1024];
 static size_t test_count;
 
 static const char usage[] =
-    "usage: conformance --kernels DIR --device amdgpu|host|cuda|INDEX [OPTION...]\n"
+    "usage: conformance --kernels DIR --device amdgpu|host|cuda|INDEX [OPTION...] [TEST]\n"
     "  --filter TEXT[,TEXT...]   run only tests whose name contains one of these\n"
     "  --exclude TEXT[,TEXT...]  leave out tests whose name contains one of these\n"
     "  --variant NAME            load DIR/*.NAME (default: what suits the device)\n"
@@ -17,7 +17,8 @@ static const char usage[] =
     "  --time-scale N            multiply every time limit by N\n"
     "  --jobs N                  run N tests at once (default: 2)\n"
     "  --light                   shrink loop counts and sizes\n"
-    "  --list                    print the names of the tests and stop";
+    "  --list                    print the names of the tests and stop\n"
+    "With the name of a TEST, runs that alone, and answers as another runner expects.";
 
 void give_up(const char *format, ...) {
   va_list arguments;
@@ -53,6 +54,8 @@ static bool contains_any(const char *name, const char *texts) {
 }
 
 static bool is_chosen(const test *entry) {
+  if (options.only)
+    return !strcmp(entry->name, options.only);
   return (!options.filter || contains_any(entry->name, options.filter)) &&
          !(options.exclude && contains_any(entry->name, options.exclude));
 }
@@ -104,6 +107,8 @@ static bool read_options(int argc, char **argv) {
     }
     // clang-format on
   }
+  if (optind < argc && find_test(argv[optind]))
+    options.only = argv[optind++];
   if (optind < argc)
     give_up("unexpected argument '%s'\n%s", argv[optind], usage);
   if (!list && !(options.kernels && options.device))
@@ -115,22 +120,23 @@ int main(int argc, char **argv) {
   // Nothing may sit in the buffer when a test's process inherits it.
   setvbuf(stdout, NULL, _IOLBF, 0);
   bool list = read_options(argc, argv);
-  if (options.known_failures)
-    read_known_failures(options.known_failures);
 
   qsort(tests, test_count, sizeof *tests, by_name);
+  static const test *chosen_tests[LENGTH(tests)];
   size_t chosen = 0;
   for (size_t i = 0; i < test_count; i++)
     if (is_chosen(tests[i]))
-      tests[chosen++] = tests[i];
+      chosen_tests[chosen++] = tests[i];
   if (chosen == 0)
     give_up("--filter and --exclude leave no test; --list alone prints every name");
 
   if (list) {
     for (size_t i = 0; i < chosen; i++)
-      puts(tests[i]->name);
+      puts(chosen_tests[i]->name);
     return 0;
   }
   survey_device();
-  return run_tests(tests, chosen) > 0;
+  if (options.known_failures)
+    read_known_failures(options.known_failures);
+  return run_tests(chosen_tests, chosen) > 0;
 }

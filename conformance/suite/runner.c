@@ -126,14 +126,29 @@ static const char *why_it_failed(const job *self) {
   return self->report.state == UNFINISHED ? "the process exited before the test ended" : NULL;
 }
 
-static void print_end_of_output(int output) {
+static void print_end_of_output(int output, FILE *to) {
   char text[SHOWN_OUTPUT_BYTES + 1] = {0};
   off_t size = lseek(output, 0, SEEK_END);
   if (pread(output, text, SHOWN_OUTPUT_BYTES,
             size > SHOWN_OUTPUT_BYTES ? size - SHOWN_OUTPUT_BYTES : 0) <= 0)
     return;
   for (char *line = strtok(text, "\n"); line; line = strtok(NULL, "\n"))
-    printf("    | %s\n", line);
+    fprintf(to, "    | %s\n", line);
+}
+
+// For another runner, in the protocol of conformance/README.md.
+static void answer(const job *self) {
+  const char *why = why_it_failed(self), *where = self->report.note;
+  if (why) {
+    failed++;
+    printf("failed\t%s%s%s\n", why, *where ? "; " : "", where);
+    print_end_of_output(self->output, stderr);
+  } else if (self->report.state == FINISHED) {
+    puts("returned");
+  } else {
+    printf("%s\t%s\n", self->report.state == LACKING ? "lacks" : "not applicable",
+           self->report.message);
+  }
 }
 
 static void print_verdict(const job *self) {
@@ -145,10 +160,11 @@ static void print_verdict(const job *self) {
   } else if (why) {
     failed++;
     printf("FAILED %s: %s%s%s\n", name, why, *where ? "; " : "", where);
-    print_end_of_output(self->output);
-  } else if (self->report.state == NOT_APPLICABLE) {
+    print_end_of_output(self->output, stdout);
+  } else if (self->report.state != FINISHED) {
     inapplicable++;
-    printf("n/a %s: %s\n", name, self->report.message);
+    printf("n/a %s: %s%s\n", name, self->report.state == LACKING ? "needs " : "",
+           self->report.message);
   } else if (listed && !listed->depends_on_timing) {
     failed++;
     printf("FAILED %s: passes, but %s lists it\n", name, options.known_failures);
@@ -180,11 +196,13 @@ unsigned run_tests(const test *const *tests, size_t count) {
       running += jobs[started].stage == RUNNING;
     }
     while (printed < started && jobs[printed].stage == ENDED)
-      print_verdict(&jobs[printed++]);
+      (options.only ? answer : print_verdict)(&jobs[printed++]);
     if (running)
       sigtimedwait(&child_ended, NULL, &(struct timespec){.tv_nsec = 50000000});
   }
 
+  if (options.only)
+    return failed;
   printf("%u passed, %u failed", passed, failed);
   if (known)
     printf(", %u known", known);

@@ -6,7 +6,7 @@
 
 // Written by a test's processes and read by the runner.
 typedef struct report {
-  enum { UNFINISHED, FINISHED, FAILED, NOT_APPLICABLE } state;
+  enum { UNFINISHED, FINISHED, FAILED, NOT_APPLICABLE, LACKING } state;
   char message[1024];
   char note[256];
 } report;

@@ -52,6 +52,8 @@ void survey_device(void) {
   pid_t process = fork_dependent();
   if (process == 0) {
     alarm(1 + 60 * options.time_scale);
+    if (options.only)
+      CHECK(freopen("/dev/null", "w", stdout));
     inspect(found);
     exit(0);
   }
@@ -66,6 +68,8 @@ void survey_device(void) {
   const char *image = image_path("basic", options.variant);
   if (access(image, R_OK))
     give_up("cannot read %s; build the kernels for this device, or choose a --variant", image);
+  if (options.only)
+    return;
   printf("kernels: %s%s\n", options.variant, options.light ? " (light run)" : "");
   const char *seed = getenv(simulator_variable(found->backend, "SEED"));
   if (found->simulated && seed)

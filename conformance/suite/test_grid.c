@@ -165,7 +165,7 @@ static uint32_t cores(void) {
 
 static void need_two_cores(void) {
   if (cores() < 2)
-    not_applicable("needs two cores");
+    lacking("two cores");
 }
 
 static size_t thread_count(void) { return count_entries("/proc/self/task"); }

@@ -123,7 +123,7 @@ static const size_t PROBES[] = {0, 2 * GIB + 4, 4 * GIB - 4, 4 * GIB + 8, HUGE_S
 
 static char *huge_block(void) {
   if (INFO(Device, uint64_t, device, OL_DEVICE_INFO_GLOBAL_MEM_SIZE) < 2 * HUGE_SIZE)
-    not_applicable("needs a device with more than 8 GiB");
+    lacking("a device with more than 8 GiB");
   return device_memory(HUGE_SIZE + 12);
 }
 

@@ -102,6 +102,6 @@ TEST(trace, says_that_a_driver_is_too_old, .bare = true, .needs = SIMULATOR | NV
 
 TEST(trace, says_that_a_driver_is_missing, .bare = true, .needs = GPU) {
   if (driver_function(other_vendor(), on_cuda() ? "hsa_init" : "cuInit"))
-    not_applicable("needs a machine without the other vendor's driver");
+    lacking("a machine without the other vendor's driver");
   check_reason(other_vendor(), on_cuda() ? "libhsa-runtime64.so" : "libcuda.so");
 }

@@ -307,7 +307,7 @@ mod tests {
 
     #[test]
     fn missing_arguments_and_huge_output_are_refused() {
-        let problem = |format, arguments| render(format, arguments, &[]).unwrap_err();
+        let problem = |format, arguments: &[&[u8]]| render(format, arguments, &[]).unwrap_err();
         assert!(problem(c"%f", &[&[0; 4]]).contains("takes 8"));
         assert!(problem(c"%.99999999999999999999999f", &[&[0; 8]]).contains("field"));
         assert!(problem(c"%*d", &[&i32::MIN.to_le_bytes(), &[0; 4]]).contains("field"));

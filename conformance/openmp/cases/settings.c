@@ -49,7 +49,7 @@ CASE(devices, need_no_cuda_driver_without_an_nvidia_image) {
   CHECK(region_runs_on_device());
   CHECK(!dlopen("libcuda.so.1", RTLD_NOW | RTLD_NOLOAD));
   if (!dlopen("libcuda.so.1", RTLD_NOW))
-    not_run("there is no CUDA driver that could have been loaded");
+    not_applicable("there is no CUDA driver that could have been loaded");
 }
 #endif
 

@@ -11,7 +11,7 @@
 
 static void require_pageable_access(void) {
   if (ON_NVIDIA && !nvidia_gpu_reaches_pageable_memory())
-    not_run("the GPU cannot reach pageable memory");
+    not_applicable("the GPU cannot reach pageable memory");
 }
 
 int global = 1;

@@ -1,10 +1,7 @@
 //! Declares the API of a driver that is opened with `dlopen`.
 //!
-//! Each macro also records what it declares as data, which [`Headers`] compares with the vendor's.
+//! Each macro also records what it declares as data, which tests compare with the vendor's headers.
 
-mod headers;
-
-pub use headers::Headers;
 pub use libloading;
 
 /// A struct's size, and each field's name, offset and size.

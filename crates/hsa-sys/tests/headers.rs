@@ -1,7 +1,7 @@
 //! Compares every declaration with AMD's headers.
 
-use binding::Headers;
 use hsa_sys::{CONSTANTS, FUNCTIONS, STRUCTS};
+use testing::{Headers, Result, need_file};
 
 const PRELUDE: &str = "
 #include <hsa/hsa_ext_amd.h>
@@ -10,17 +10,24 @@ typedef void *(*Allocator)(size_t);
 #define Visitor(item) hsa_status_t (*)(item, void *)
 ";
 
-#[test]
-fn constants_have_the_headers_values() {
-    Headers(PRELUDE.into()).assert_values(CONSTANTS);
+fn headers() -> Result<Headers> {
+    need_file("/usr/include/hsa/hsa_ext_amd.h")?;
+    Ok(Headers(PRELUDE.into()))
 }
 
-#[test]
-fn structs_have_the_headers_layout() {
-    Headers(PRELUDE.into()).assert_layouts(STRUCTS);
+fn constants_have_the_headers_values() -> Result<()> {
+    headers()?.assert_values(CONSTANTS);
+    Ok(())
 }
 
-#[test]
-fn functions_have_the_headers_prototypes() {
-    Headers(PRELUDE.into()).assert_prototypes(FUNCTIONS);
+fn structs_have_the_headers_layout() -> Result<()> {
+    headers()?.assert_layouts(STRUCTS);
+    Ok(())
 }
+
+fn functions_have_the_headers_prototypes() -> Result<()> {
+    headers()?.assert_prototypes(FUNCTIONS);
+    Ok(())
+}
+
+testing::main!(constants_have_the_headers_values, structs_have_the_headers_layout, functions_have_the_headers_prototypes);

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use apigen::{Abi, Api, header_directory};
+use testing::{Result, need_file, need_program};
 
 const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 const LLVM: &str = "/usr/lib/llvm-22";
@@ -70,13 +71,13 @@ fn assert_same(left: &BTreeSet<String>, right: &BTreeSet<String>) {
     );
 }
 
-#[test]
-fn committed_headers_are_current() {
+fn committed_headers_are_current() -> Result<()> {
     output_of(Command::new(env!("CARGO_BIN_EXE_apigen")).arg("--check"));
+    Ok(())
 }
 
-#[test]
-fn each_header_compiles_alone() {
+fn each_header_compiles_alone() -> Result<()> {
+    need_program("clang-22")?;
     let builds = [
         ("OffloadAPI.h", "-xc", "-std=c99"),
         ("OffloadAPI.h", "-xc++", "-std=c++17"),
@@ -97,10 +98,12 @@ fn each_header_compiles_alone() {
             }
         }
     }
+    Ok(())
 }
 
-#[test]
-fn abi_22_declares_what_llvm_22_does() {
+fn abi_22_declares_what_llvm_22_does() -> Result<()> {
+    need_program("clang-22")?;
+    need_file(llvm_headers())?;
     let ours = declarations(&our_headers(ABI_22).join("OffloadAPI.h"));
     assert_same(&ours, &declarations(&llvm_headers().join("OffloadAPI.h")));
     for part in [
@@ -113,10 +116,11 @@ fn abi_22_declares_what_llvm_22_does() {
             "{part} was not compared"
         );
     }
+    Ok(())
 }
 
-#[test]
-fn abi_22_exports_what_llvm_22_does() {
+fn abi_22_exports_what_llvm_22_does() -> Result<()> {
+    need_file(llvm_headers())?;
     let library = Path::new(LLVM).join("lib/libLLVMOffload.so.22.1");
     let listed = output_of(
         Command::new("nm")
@@ -131,10 +135,11 @@ fn abi_22_exports_what_llvm_22_does() {
         &ours.lines().map(Into::into).collect(),
         &theirs.map(Into::into).collect(),
     );
+    Ok(())
 }
 
-#[test]
-fn cbindgen_finds_the_header_in_the_rust() {
+fn cbindgen_finds_the_header_in_the_rust() -> Result<()> {
+    need_program("clang-22")?;
     let (api, directory) = (api(), tempfile::tempdir().unwrap());
     let (rust, header) = (
         directory.path().join("exports.rs"),
@@ -166,15 +171,16 @@ fn cbindgen_finds_the_header_in_the_rust() {
             .filter(|each| each.starts_with("ol_result_t ol"));
         assert_eq!(prototypes.count(), api.exports(abi).len());
     }
+    Ok(())
 }
 
-/// Needs LLVM's own headers and library too (Debian's llvm-22-dev).
-#[test]
-fn the_print_header_prints_what_llvms_does() {
+fn the_print_header_prints_what_llvms_does() -> Result<()> {
+    need_file(llvm_headers())?;
+    need_file(format!("{LLVM}/include/llvm/Support"))?;
     let directory = tempfile::tempdir().unwrap();
     let program = directory.path().join("print");
     let printed = |headers: PathBuf, options: &[String]| {
-        let mut compiler = Command::new("g++");
+        let mut compiler = testing::cpp_compiler();
         compiler
             .args(["-std=c++17", "tests/print.cpp", "-I"])
             .arg(headers)
@@ -202,4 +208,7 @@ fn the_print_header_prints_what_llvms_does() {
         printed(our_headers(ABI_22), &["-DOL_PRINT_WITHOUT_LLVM".into()]),
         expected
     );
+    Ok(())
 }
+
+testing::main!(committed_headers_are_current, each_header_compiles_alone, abi_22_declares_what_llvm_22_does, abi_22_exports_what_llvm_22_does, cbindgen_finds_the_header_in_the_rust, the_print_header_prints_what_llvms_does);

@@ -1,7 +1,7 @@
 //! What running the tests takes, wherever they were built.
 
+pub mod cases;
 pub mod layout;
-pub mod openmp;
 pub mod process;
 
 /// With these in its environment, a process fails if it breaks a rule of a simulated driver, or

@@ -1,9 +1,10 @@
 //! Compiling C for the host and for GPUs: in parallel, and only what is out of date.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -31,7 +32,21 @@ pub struct Step {
 
 impl Compiler {
     pub fn host() -> Self {
-        Self::new("cc").flags(["-std=gnu11", "-O2", "-g"])
+        static FOUND: LazyLock<Compiler> = LazyLock::new(|| Compiler::of(testing::c_compiler()));
+        FOUND.clone().flags(["-std=gnu11", "-O2", "-g"])
+    }
+
+    pub fn host_cpp() -> Self {
+        Self::of(testing::cpp_compiler())
+    }
+
+    fn of(command: Command) -> Self {
+        // A wrapper such as ccache takes the compiler's name first.
+        let flags = command.get_args().chain(WARNINGS.map(OsStr::new));
+        Self {
+            program: command.get_program().into(),
+            flags: flags.map(Into::into).collect(),
+        }
     }
 
     /// For a processor such as `gfx90a` or `gfx90a:xnack+`.

@@ -19,7 +19,7 @@ pub fn build(project: &Project) -> Result<PathBuf> {
     let compiler = Compiler::host().include(nvidia::include_dir(project)?);
     // One of its functions must call another, even where a client defines the same name.
     let compiler = compiler.flags(["-Wl,-Bsymbolic"]);
-    let sources = files("conformance/cuda-sim/driver/*.c")?;
+    let sources = files("conformance/sim/cuda/driver/*.c")?;
     let dir = project.output_dir("cuda-sim")?;
     hsa_simulator::build_driver(compiler, sources, dir, [SONAME, LINK_NAME])
 }

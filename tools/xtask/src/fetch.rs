@@ -1,29 +1,14 @@
 //! Fetching what Debian lacks, once, at pinned checksums.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::{fmt, fs};
 
 use anyhow::{Result, ensure};
+use testing::Lacking;
 
 use crate::process::CommandExt;
 use crate::project::{Project, create_dir};
-
-/// Debian 12 has no package for it, so we cannot install it. A test that meets this is skipped.
-#[derive(Debug)]
-pub struct NoMicromamba {
-    pub wanted: String,
-}
-
-impl fmt::Display for NoMicromamba {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            f,
-            "install micromamba, to fetch {} from conda-forge",
-            self.wanted
-        )
-    }
-}
 
 /// A directory with those files of a wheel that match `pattern`. Nothing is installed or run.
 pub fn from_wheel(
@@ -54,8 +39,9 @@ pub fn from_wheel(
 /// A prefix with `packages` from conda-forge. Their dependencies are not pinned.
 pub fn from_conda_forge(project: &Project, name: &str, packages: &[&str]) -> Result<PathBuf> {
     fetched(project, name, &packages.join("\n"), |dir| {
-        let wanted = name.to_owned();
-        ensure!(which::which("micromamba").is_ok(), NoMicromamba { wanted });
+        // Debian 12 has no package for it, so we cannot install it.
+        let lacking = Lacking(format!("micromamba, to fetch {name} from conda-forge"));
+        ensure!(which::which("micromamba").is_ok(), lacking);
         Command::new("micromamba")
             .args(["create", "--yes", "--override-channels"])
             .args(["--channel", "conda-forge", "--prefix"])
@@ -75,6 +61,8 @@ fn fetched(
     let dir = project.output_dir("downloads")?.join(name);
     let stamp = dir.join("pin");
     if !fs::read_to_string(&stamp).is_ok_and(|fetched| fetched == pin) {
+        let lacking = Lacking(format!("{name}, which `cargo xtask test` fetches"));
+        ensure!(project.may_fetch, lacking);
         eprintln!("Fetching {name} into {}", dir.display());
         if dir.exists() {
             fs::remove_dir_all(&dir)?;

@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::compile::Compiler;
 use crate::project::{Project, files};
 
-pub const COMMON: &str = "conformance/sim-common";
+pub const COMMON: &str = "conformance/sim/common";
 pub const SONAME: &str = "libhsa-runtime64.so.1";
 /// The only name under which LLVM 22 looks for the runtime.
 pub const LINK_NAME: &str = "libhsa-runtime64.so";
@@ -17,13 +17,13 @@ pub const PROCESSOR: &str = "gfx90a";
 pub const STRICT: (&str, &str) = ("HSA_SIM_STRICT", "1");
 
 pub fn interpreter_sources() -> Result<Vec<PathBuf>> {
-    files("conformance/hsa-sim/gfx90a/*.c")
+    files("conformance/sim/gfx90a/*.c")
 }
 
 /// Builds the library, and returns the directory that holds it under both names.
 pub fn build(project: &Project) -> Result<PathBuf> {
     let sources = [
-        files("conformance/hsa-sim/runtime/*.c")?,
+        files("conformance/sim/hsa/runtime/*.c")?,
         interpreter_sources()?,
     ];
     let dir = project.output_dir("hsa-sim")?;

@@ -12,6 +12,7 @@ use crate::process::{CommandExt, cargo};
 use crate::project::{Project, create_dir, files};
 use crate::{cuda_simulator, hsa_simulator, nvidia};
 
+const LIBRARIES: [&str; 4] = ["abi-22", "abi-23", "omptarget-22", "omptarget-23"];
 const LINK_NAME: &str = "libLLVMOffload.so";
 const OPENMP_LINK_NAME: &str = "libomptarget.so";
 
@@ -80,18 +81,47 @@ impl Library {
     }
 }
 
+/// How our libraries are compiled.
+#[derive(Clone, Copy)]
+pub enum Profile {
+    Quick,
+    Release,
+}
+
+impl Profile {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Quick => "quick",
+            Self::Release => "release",
+        }
+    }
+}
+
 /// A directory that holds our libraries and headers.
 pub struct Prefix(PathBuf);
 
 impl Prefix {
-    /// The installation under `target/` that the demo, the tests and the benchmark use.
+    /// The release build's installation under `target/`, for the demo and the benchmark.
     pub fn stage(project: &Project) -> Result<Self> {
-        Self::install(project, project.output_dir("stage")?)
+        Self::stage_with(project, Profile::Release)
     }
 
-    fn install(project: &Project, dir: PathBuf) -> Result<Self> {
-        cargo().args(["build", "--release", "--quiet"]).run()?;
-        let built = project.target().join("release");
+    pub fn stage_with(project: &Project, profile: Profile) -> Result<Self> {
+        Self::install(project, profile, Self::staged(project, profile)?.0)
+    }
+
+    /// What [`Prefix::stage_with`] has made.
+    pub fn staged(project: &Project, profile: Profile) -> Result<Self> {
+        let dir = format!("stage/{}", profile.name());
+        project.output_dir(&dir).map(Self)
+    }
+
+    fn install(project: &Project, profile: Profile, dir: PathBuf) -> Result<Self> {
+        let packages = LIBRARIES.map(|name| ["--package", name]).concat();
+        let mut build = cargo();
+        build.args(["build", "--quiet", "--profile", profile.name()]);
+        build.args(packages).run()?;
+        let built = project.target().join(profile.name());
         let prefix = Self(dir);
         let (v22, v23) = (prefix.library(Abi::V22), prefix.library(Abi::V23));
 
@@ -196,7 +226,7 @@ pub fn install(project: &Project, dir: PathBuf, with_simulator: bool) -> Result<
         missing.join(" ")
     );
     create_dir(&dir)?;
-    let prefix = Prefix::install(project, dir)?;
+    let prefix = Prefix::install(project, Profile::Release, dir)?;
     let build = ["build", "--release", "--quiet", "--package", "offload-cli"];
     cargo().args(build).run()?;
     copy(&project.target().join("release/offload"), &prefix.command())?;

@@ -76,6 +76,13 @@ pub fn missing(packages: &[Package]) -> Vec<&'static str> {
     names
 }
 
+/// Fails as a test does that cannot run on this machine.
+pub fn need(packages: &[Package]) -> Result<()> {
+    let names = missing(packages);
+    ensure!(names.is_empty(), testing::Lacking(names.join(" ")));
+    Ok(())
+}
+
 /// Installs what is missing, or fails naming it.
 pub fn require(packages: &[Package]) -> Result<()> {
     let names = missing(packages);

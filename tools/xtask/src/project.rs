@@ -7,6 +7,8 @@ use anyhow::{Context, Result, ensure};
 
 pub struct Project {
     target: PathBuf,
+    /// False under `cargo test`, which downloads nothing.
+    pub may_fetch: bool,
 }
 
 impl Project {
@@ -16,6 +18,17 @@ impl Project {
         env::set_current_dir(&metadata.workspace_root)?;
         Ok(Self {
             target: metadata.target_directory.into(),
+            may_fetch: true,
+        })
+    }
+
+    /// Likewise for a test program, to which Cargo gives a directory inside its target directory.
+    pub fn enter_for_tests(target_tmpdir: &str) -> Result<Self> {
+        env::set_current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."))?;
+        let target = Path::new(target_tmpdir).parent().context("no target")?;
+        Ok(Self {
+            target: target.into(),
+            may_fetch: false,
         })
     }
 

@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::Result;
 
 use crate::compile::{self, Compiler, Step};
-use crate::gpu::Gpu;
+use crate::gpu::{Gpu, only_drivers};
 use crate::install::Library;
 use crate::nvidia::Nvptx;
 use crate::offload_bundles;
@@ -27,13 +27,25 @@ const NVIDIA_SOURCES: &[&str] = &["gpu", "cuda"];
 
 /// The suite, built against one library.
 pub struct Suite {
-    program: PathBuf,
-    kernels: PathBuf,
-    search_path: Vec<PathBuf>,
+    pub program: PathBuf,
+    pub kernels: PathBuf,
+    pub search_path: Vec<PathBuf>,
 }
 
 impl Suite {
+    /// With the kernels for the host and `gpu`, and those that its tests expect to be refused.
     pub fn build(project: &Project, library: &Library, gpu: &Gpu) -> Result<Self> {
+        let suite = Self::build_for_host(project, library)?;
+        compile::build(all_amd_steps(&suite.kernels)?)?;
+        add_kernels(project, gpu)?;
+        Ok(Self {
+            search_path: gpu.search_path(library),
+            ..suite
+        })
+    }
+
+    /// This takes only a C compiler.
+    pub fn build_for_host(project: &Project, library: &Library) -> Result<Self> {
         let dir = project.output_dir(&format!("suite/{}", library.name))?;
         let libraries = ["-lLLVMOffload", "-lpthread", "-ldl", "-lm"];
         let sources = files("conformance/suite/*.c")?;
@@ -57,12 +69,11 @@ impl Suite {
         )?;
 
         let kernels = project.output_dir("kernels")?;
-        compile::build(host_and_amd_steps(&kernels)?)?;
-        add_kernels(project, gpu)?;
+        compile::build(host_steps(&kernels)?)?;
         Ok(Self {
             program,
             kernels,
-            search_path: gpu.search_path(library),
+            search_path: vec![only_drivers(project, "none", &[])?, library.dir.clone()],
         })
     }
 
@@ -83,7 +94,8 @@ impl Suite {
 /// Builds each kernel file as `NAME.VARIANT`, and returns these images.
 pub fn build_kernels(project: &Project) -> Result<Vec<PathBuf>> {
     let dir = project.output_dir("kernels")?;
-    let mut steps = host_and_amd_steps(&dir)?;
+    let mut steps = host_steps(&dir)?;
+    steps.extend(all_amd_steps(&dir)?);
     steps.extend(nvidia_steps(project, &dir)?);
     let mut images = compile::build(steps)?;
     images.extend(offload_bundles::build(&dir)?);
@@ -119,12 +131,15 @@ pub fn add_kernels(project: &Project, gpu: &Gpu) -> Result<()> {
     offload_bundles::build(&dir).map(drop)
 }
 
-fn host_and_amd_steps(dir: &Path) -> Result<Vec<Step>> {
-    let gfx90a = || Compiler::amdgpu("gfx90a");
+fn host_steps(dir: &Path) -> Result<Vec<Step>> {
     let host = Compiler::host().shared().include(HEADERS);
-    let mut steps = variant_steps(dir, "host", HOST_SOURCES, |source, image| {
+    variant_steps(dir, "host", HOST_SOURCES, |source, image| {
         host.step(source, image, &[])
-    })?;
+    })
+}
+
+fn all_amd_steps(dir: &Path) -> Result<Vec<Step>> {
+    let (gfx90a, mut steps) = (|| Compiler::amdgpu("gfx90a"), Vec::new());
     for (variant, compiler) in [
         ("gfx90a", gfx90a()),
         ("gfx90a-O0", gfx90a().flags(["-O0"])),

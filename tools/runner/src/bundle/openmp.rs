@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use anyhow::Result;
 use rayon::prelude::*;
-use runner::openmp::{Runner, Verdict};
+use runner::cases::{Runner, Verdict};
 
 use crate::Session;
 use crate::gpu::Backend;
@@ -16,11 +16,7 @@ use crate::report::Report;
 const QUICK: [&str; 5] = ["errors.", "grid.", "kernels.", "reductions.", "routines."];
 
 pub fn run(session: &Session, report: &mut Report) -> Result<()> {
-    let mut runner = Runner {
-        search_path: session.search_path.clone(),
-        is_strict: true,
-        settings: Vec::new(),
-    };
+    let mut runner = Runner::new(session.search_path.clone(), true);
     if !session.gpu.is_simulated {
         runner.settings.push(only_first_gpu(session.gpu.backend));
     }
@@ -66,7 +62,8 @@ fn run_on(device: &str, runner: &Runner, session: &Session, report: &mut Report)
             let mut report = report.lock().expect("no thread has panicked");
             match verdict {
                 Ok(Verdict::Passed) => report.passed(&case.name),
-                Ok(Verdict::NotRun(why)) => report.not_run(&case.name, &why),
+                Ok(Verdict::NotApplicable(why)) => report.not_run(&case.name, &why),
+                Ok(Verdict::Lacks(what)) => report.not_run(&case.name, &format!("needs {what}")),
                 Err(error) => report.failed(&case.name, &format!("{error:#}")),
             }
         })

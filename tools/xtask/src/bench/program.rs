@@ -54,7 +54,7 @@ impl Program {
     pub fn build(project: &Project, library: &Library, driver: Driver) -> Result<Self> {
         let dir = project.output_dir(&format!("bench/{}", library.name))?;
         let sources = super::sources(&["main", "cases", "crowd", "lane", "overlap", "simulator"]);
-        let compiler = library.compiler().include("conformance/hsa-sim");
+        let compiler = library.compiler().include("conformance/sim/hsa");
         Ok(Self {
             file: compiler.link(
                 &sources,

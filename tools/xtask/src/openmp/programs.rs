@@ -246,7 +246,7 @@ impl Build<'_> {
             // It has no OpenMP in it, and the conformance suite covers its calls there.
             Device::Cuda => return Ok(None),
         };
-        let layer = Compiler::new("g++")
+        let layer = Compiler::host_cpp()
             .flags(["-std=c++17"])
             .flags(self.device.defines())
             .include(&library.headers)
@@ -374,6 +374,8 @@ impl Build<'_> {
     /// Each program has its own objects, since programs are built at the same time.
     pub(super) fn harness(&self, program: &str) -> Result<Vec<PathBuf>> {
         let compiler = Compiler::host().flags(self.device.defines());
-        self.objects(compiler, program, "*.c")
+        let mut objects = self.objects(compiler.clone(), program, "*.c")?;
+        objects.extend(self.objects(compiler, program, "../harness/*.c")?);
+        Ok(objects)
     }
 }

@@ -31,6 +31,13 @@ pub fn device_runtime(project: &Project, architecture: &str) -> Result<PathBuf> 
     Ok(dir.join(format!("libomptarget-{architecture}.bc")))
 }
 
+pub fn fetch_all(project: &Project) -> Result<()> {
+    device_runtime(project, "amdgpu")?;
+    clang_23(project)?;
+    Libomp::V22.dir(project)?;
+    Libomp::V23.dir(project).map(drop)
+}
+
 pub fn clang_23(project: &Project) -> Result<PathBuf> {
     Ok(fetch::from_conda_forge(project, "clang-23", &CLANG_23)?.join("bin/clang-23"))
 }

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use runner::layout::Layout;
 
 use super::Context;
-use super::outcome::Outcome;
+use super::checks::Checks;
 use crate::process::CommandExt;
 use crate::project::{files_in, read_text};
 
@@ -22,7 +22,7 @@ const SYSTEM_LIBRARIES: [&str; 4] = [
 ];
 const SIMULATED: &str = "This ran on a simulator, not on a GPU.";
 
-pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
+pub fn all(context: &Context, checks: &mut Checks) -> Result<()> {
     let made = Layout(context.project.output_dir("bundle/made")?);
     let bytes = crate::bundle::make(context.project, &["sm_90", "gfx90a"], &made)?;
     let outside = tempfile::Builder::new().prefix("a bundle").tempdir()?;
@@ -31,7 +31,7 @@ pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
     let run = |args: &[&str], settings: &[(&str, &str)], status| run(&copy, args, settings, status);
 
     let name = format!("its {} MB need only glibc", bytes / 1_000_000);
-    outcome.check(&name, needs_only_glibc(&copy));
+    checks.check(&name, needs_only_glibc(&copy));
 
     let report = run(&["--quick", "--simulate", "cuda"], &[], 0);
     let wanted = [
@@ -45,7 +45,7 @@ pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
         "not run kernels.num_teams_is_obeyed: the simulated CUDA driver cannot run",
         "| OpenMP, cuda | ",
     ];
-    outcome.check(
+    checks.check(
         "a quick run on the simulated CUDA driver",
         says(report, &wanted),
     );
@@ -61,13 +61,13 @@ pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
         "| Conformance, ABI 23 | ",
         "| OpenMP, amdgpu | 4 | 0 | 0 |",
     ];
-    outcome.check("some tests on the simulated AMD GPU", says(report, &wanted));
+    checks.check("some tests on the simulated AMD GPU", says(report, &wanted));
 
     let hidden = [
         ("CUDA_VISIBLE_DEVICES", "-1"),
         ("ROCR_VISIBLE_DEVICES", "-1"),
     ];
-    outcome.check(
+    checks.check(
         "with no GPU it says so",
         says(run(&[], &hidden, 2), &["No GPU was found"]),
     );
@@ -77,14 +77,14 @@ pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
         &[("CUDA_SIM_GPUS", "sm_86")],
         1,
     );
-    outcome.check(
+    checks.check(
         "a GPU without an image is named",
         says(report, &["--gpus sm_86"]),
     );
 
     let args = ["conformance", "--simulate", "cuda", "--filter", "fill."];
     let report = run(&args, &[("CUDA_SIM_MEMORY", "1")], 1);
-    outcome.check(
+    checks.check(
         "failures are listed",
         says(report, &["FAILED fill.", "Failed:\n\n- fill."]),
     );

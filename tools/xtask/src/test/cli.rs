@@ -7,19 +7,19 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, anyhow, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use super::Context;
-use super::outcome::{Line, Outcome};
+use super::checks::Checks;
 use crate::compile::Compiler;
 use crate::hsa_simulator;
 use crate::install::{self, Abi, Library};
 use crate::process::CommandExt;
 use crate::project::read_text;
 
-const TESTS: &str = "tools/cli/tests";
+const TESTS: &str = "crates/cli/tests";
 const MPIRUN: [&str; 5] = [
     "mpirun",
     "--allow-run-as-root",
@@ -51,7 +51,7 @@ const CHECKS: &[(&str, Check)] = &[
     ("mpirun runs a profile for each rank", under_mpirun),
 ];
 
-pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
+pub fn all(context: &Context, checks: &mut Checks) -> Result<()> {
     let dir = context.project.output_dir("cli")?;
     let prefix = install::install(context.project, dir.join("prefix"), true)?;
     let setup = Setup {
@@ -60,9 +60,9 @@ pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
     };
     for (name, check) in CHECKS {
         let scratch = tempfile::Builder::new().prefix("100%p ").tempdir()?;
-        outcome.check(name, check(&setup, scratch.path()));
+        checks.check(name, check(&setup, scratch.path()));
     }
-    page(&setup, outcome)
+    page(&setup, checks)
 }
 
 /// Builds a program with two queues, and the image that is its argument.
@@ -243,7 +243,7 @@ fn under_mpirun(setup: &Setup, dir: &Path) -> Result<()> {
     covers(&serde_json::from_str(&both.read()?)?, &["rank 0", "rank 1"])
 }
 
-fn page(setup: &Setup, outcome: &mut Outcome) -> Result<()> {
+fn page(setup: &Setup, checks: &mut Checks) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let dir = scratch.path();
     let trace = read_text(format!("{TESTS}/traces/version-1.json"))?;
@@ -254,11 +254,11 @@ fn page(setup: &Setup, outcome: &mut Outcome) -> Result<()> {
     let page = setup
         .offload(dir, &["report", "--html", "trace.json"])
         .read()?;
-    let checks = read_text(format!("{TESTS}/page.js"))?;
+    let script = read_text(format!("{TESTS}/page.js"))?;
     let file = dir.join("page.html");
     fs::write(
         &file,
-        format!("{page}<script type=module>{checks}</script>"),
+        format!("{page}<script type=module>{script}</script>"),
     )?;
 
     let mut chromium = Command::new("chromium");
@@ -271,9 +271,14 @@ fn page(setup: &Setup, outcome: &mut Outcome) -> Result<()> {
     chromium.args(["--disable-background-networking", "--no-proxy-server"]);
     chromium.arg("--host-resolver-rules=MAP * ~NOTFOUND");
     chromium.arg(format!("--user-data-dir={}", dir.join("user").display()));
-    outcome.program(
-        "the page in Chromium",
-        chromium.arg(file),
-        Line::of_c_program,
-    )
+    let document = chromium.arg(file).read()?;
+    for line in document.lines() {
+        match line.split_once(' ') {
+            Some(("ok", name)) => checks.check(name, Ok(())),
+            Some(("FAILED", name)) => checks.check(name, Err(anyhow!("not so in Chromium"))),
+            _ => {}
+        }
+    }
+    ensure!(document.contains("\nok "), "the page's checks did not run");
+    Ok(())
 }

@@ -9,7 +9,7 @@ use runner::STRICT;
 use serde_json::Value;
 
 use super::Context;
-use super::outcome::Outcome;
+use super::checks::Checks;
 use crate::compile::{self, Compiler, Step};
 use crate::cuda_simulator::PROCESSOR as NVIDIA;
 use crate::hsa_simulator::PROCESSOR as AMD;
@@ -29,7 +29,7 @@ struct Examples {
     dir: PathBuf,
 }
 
-pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
+pub fn all(context: &Context, checks: &mut Checks) -> Result<()> {
     let dir = context.project.output_dir("example-tests")?;
     let prefix = install::install(context.project, dir.join("prefix"), true)?;
     let library = prefix.library(Abi::V23);
@@ -38,19 +38,19 @@ pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
         library,
         dir,
     };
-    outcome.check(
+    checks.check(
         "every_device gets one result from one source, however built",
         examples.every_device(),
     );
     for (device, image) in examples.saxpy_images()? {
         let result = examples.is_correct("two_queues", device, &image);
-        outcome.check(&format!("two_queues is correct on {device}"), result);
+        checks.check(&format!("two_queues is correct on {device}"), result);
         if device != HOST {
             let result = examples.is_correct("time_kernel", device, &image);
-            outcome.check(&format!("time_kernel is correct on {device}"), result);
+            checks.check(&format!("time_kernel is correct on {device}"), result);
         }
     }
-    outcome.check(
+    checks.check(
         "the profiler exposes needless_copy's wasteful loop alone",
         examples.needless_copy(),
     );

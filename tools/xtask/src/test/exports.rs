@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use super::Context;
-use super::outcome::Outcome;
+use super::checks::Checks;
 use crate::install::{Abi, Library};
 use crate::process::{CommandExt, cargo};
 
@@ -17,30 +17,30 @@ type Exports = BTreeSet<String>;
 /// Both sonames have them, since each runs both compilers' programs.
 const OPENMP_23_ADDS: [&str; 2] = ["omp_get_gprivate_limit", "__tgt_register_rpc_callback"];
 
-pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
+pub fn all(context: &Context, checks: &mut Checks) -> Result<()> {
     let mut openmp = exported(&Library::llvm().openmp_file())?;
     openmp.extend(OPENMP_23_ADDS.map(|name| format!("T {name}@@VERS1.0")));
     for abi in Abi::ALL {
         let library = context.library(abi)?;
         let name = format!("{} exports what is described", library.name);
-        outcome.check(&name, equal(&exported(&library.file())?, &described(abi)?));
-        outcome.check(
+        checks.check(&name, equal(&exported(&library.file())?, &described(abi)?));
+        checks.check(
             &format!("{} has its soname", library.name),
             has_soname(&library.file(), &abi.soname()),
         );
 
         let (file, soname) = (library.openmp_file(), abi.openmp_soname());
-        outcome.check(
+        checks.check(
             &format!("{soname} exports what LLVM 22's and 23's do"),
             equal(&exported(&file)?, &openmp),
         );
-        outcome.check(
+        checks.check(
             &format!("{soname} has its soname"),
             has_soname(&file, &soname),
         );
     }
     let ours = exported(&context.library(Abi::V22)?.file())?;
-    outcome.check(
+    checks.check(
         "abi-22 exports what LLVM 22 does",
         equal(&ours, &exported(&Library::llvm().file())?),
     );

@@ -6,7 +6,7 @@ use std::process::Command;
 use anyhow::{Context as _, Result, ensure};
 
 use super::Context;
-use super::outcome::Outcome;
+use super::checks::Checks;
 use crate::gpu::Gpu;
 use crate::hsa_simulator::{self, STRICT};
 use crate::install::{self, Abi, Library};
@@ -14,16 +14,16 @@ use crate::process::{CommandExt, cargo};
 
 const DEVICE_INFO: &str = "../bin/llvm-offload-device-info";
 
-pub fn demo(context: &Context, outcome: &mut Outcome) -> Result<()> {
+pub fn demo(context: &Context, checks: &mut Checks) -> Result<()> {
     let (project, library) = (context.project, context.library(Abi::V23)?);
     let gpu = Gpu::choose(project, &library)?;
     println!("{gpu}");
     let result = example_runs(&library, &gpu, &project.output_dir("examples")?);
-    outcome.check("the demo checks its results and prints a time", result);
+    checks.check("the demo checks its results and prints a time", result);
     Ok(())
 }
 
-pub fn install(context: &Context, outcome: &mut Outcome) -> Result<()> {
+pub fn install(context: &Context, checks: &mut Checks) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let (scratch, dir) = (scratch.path(), scratch.path().join("a prefix"));
 
@@ -34,14 +34,14 @@ pub fn install(context: &Context, outcome: &mut Outcome) -> Result<()> {
         ensure!(found.is_empty(), "found {found:?}");
         Ok(())
     };
-    outcome.check(
+    checks.check(
         "no simulator is installed unless asked for",
         simulator_is_absent(),
     );
     for abi in Abi::ALL {
         let library = prefix.library(abi);
         let name = format!("-lLLVMOffload and the headers give {}", library.name);
-        outcome.check(&name, link_name_works(&library, scratch));
+        checks.check(&name, link_name_works(&library, scratch));
     }
 
     let prefix = install::install(context.project, dir, true)?;
@@ -49,13 +49,13 @@ pub fn install(context: &Context, outcome: &mut Outcome) -> Result<()> {
         driver_dir: prefix.simulator_dir(),
     };
     let result = example_runs(&prefix.library(Abi::V23), &gpu, scratch);
-    outcome.check("the example runs on the installed simulator", result);
-    outcome.check(
+    checks.check("the example runs on the installed simulator", result);
+    checks.check(
         "LLVM 22 finds the installed CUDA simulator",
         llvm_lists_cuda(prefix.simulator_dir()),
     );
-    outcome.check("DESTDIR goes before the prefix", destdir(scratch));
-    outcome.check("a tilde in the prefix is the home", tilde(scratch));
+    checks.check("DESTDIR goes before the prefix", destdir(scratch));
+    checks.check("a tilde in the prefix is the home", tilde(scratch));
     Ok(())
 }
 
@@ -93,7 +93,7 @@ fn llvm_lists_cuda(simulator_dir: PathBuf) -> Result<()> {
     Ok(())
 }
 
-pub fn device_info(context: &Context, outcome: &mut Outcome) -> Result<()> {
+pub fn device_info(context: &Context, checks: &mut Checks) -> Result<()> {
     let library = context.library(Abi::V22)?;
     let search_path = Gpu::simulated_amd(context.project)?.search_path(&library);
     let tool = || {
@@ -101,7 +101,7 @@ pub fn device_info(context: &Context, outcome: &mut Outcome) -> Result<()> {
         command.load_from(&search_path).envs([STRICT]);
         command
     };
-    outcome.check("the tool loads our library", loads(tool(), &library.file()));
+    checks.check("the tool loads our library", loads(tool(), &library.file()));
 
     let listing = tool().read()?;
     for (device, property) in [
@@ -114,7 +114,7 @@ pub fn device_info(context: &Context, outcome: &mut Outcome) -> Result<()> {
         let result = line
             .map(drop)
             .with_context(|| format!("no {property:?} in\n{listing}"));
-        outcome.check(&format!("the tool lists the {device}"), result);
+        checks.check(&format!("the tool lists the {device}"), result);
     }
     Ok(())
 }

@@ -1,50 +1,58 @@
 //! The simulators' own tests.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::Result;
+use runner::cases::Runner;
 
-use super::Context;
-use super::outcome::{Line, Outcome};
+use super::cases::{self, Expectations};
+use super::{Group, SIMULATED_GPU};
 use crate::compile::{self, Compiler};
 use crate::install::Library;
 use crate::nvidia::{self, Nvptx};
-use crate::process::CommandExt;
+use crate::packages::{self, LLVM_OFFLOAD};
 use crate::project::{Project, files, stem};
 use crate::{cuda_simulator, hsa_simulator};
 
-pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
-    interpreter(context.project, outcome)?;
-    rules(context.project, outcome)?;
-    cuda_rules(context.project, outcome)
+const HARNESS: &str = "conformance/harness/*.c";
+const SECONDS: u32 = 60;
+
+/// Test programs, and where they find their libraries.
+type Built = (Vec<PathBuf>, Vec<PathBuf>);
+
+pub fn groups() -> Vec<Group> {
+    let group = |name, build: fn(&Project) -> Result<Built>| {
+        Group::new(format!("simulator::{name}"), move |context, prefix| {
+            packages::need(SIMULATED_GPU)?;
+            let (programs, search_path) = build(context.project)?;
+            let mut runner = Runner::new(search_path, false);
+            runner.seconds = SECONDS;
+            cases::trials(prefix, runner, &programs, Expectations::default(), |_| true)
+        })
+    };
+    vec![
+        group("gfx90a", interpreter),
+        group("hsa", hsa_rules),
+        group("cuda", cuda_rules),
+    ]
 }
 
-fn interpreter(project: &Project, outcome: &mut Outcome) -> Result<()> {
-    let tests = "conformance/hsa-sim/gfx90a/tests";
+fn interpreter(project: &Project) -> Result<Built> {
+    let tests = "conformance/sim/gfx90a/tests";
     let dir = project.output_dir("hsa-sim-tests/interpreter")?;
-    let images = kernels(tests, &dir, &["O0", "O2"])?;
-    let objects = Compiler::host().objects(&hsa_simulator::interpreter_sources()?, &dir)?;
+    kernels(tests, &dir, &["O0", "O2"])?;
+    let sources = [hsa_simulator::interpreter_sources()?, files(HARNESS)?].concat();
+    let objects = Compiler::host().objects(&sources, &dir)?;
     let program = |name: &str| {
         let main = Compiler::host().objects(&[format!("{tests}/{name}.c").into()], &dir)?;
         let objects = [main, objects.clone()].concat();
-        let program = Compiler::host().link_objects(objects, dir.join(name), &["-lm", "-lpthread"]);
-        program.map(Command::new)
+        Compiler::host().link_objects(objects, dir.join(name), &["-lm", "-lpthread"])
     };
-    outcome.program(
-        "differential",
-        program("differential")?.arg(&dir),
-        Line::of_c_program,
-    )?;
-    outcome.program(
-        "decoder",
-        program("decoder")?.args(images),
-        Line::of_c_program,
-    )
+    Ok((vec![program("differential")?, program("decoder")?], Vec::new()))
 }
 
-fn rules(project: &Project, outcome: &mut Outcome) -> Result<()> {
-    let tests = "conformance/hsa-sim/tests";
+fn hsa_rules(project: &Project) -> Result<Built> {
+    let tests = "conformance/sim/hsa/tests";
     let dir = project.output_dir("hsa-sim-tests/rules")?;
     kernels(tests, &dir, &["O2"])?;
     let driver_dir = hsa_simulator::build(project)?;
@@ -53,17 +61,13 @@ fn rules(project: &Project, outcome: &mut Outcome) -> Result<()> {
         dir.join("rules"),
         &["-lhsa-runtime64", "-lpthread", "-ldl", "-lm"],
     )?;
-    let mut command = Command::new(program);
-    outcome.program(
-        "rules",
-        command.arg(dir).load_from(&[driver_dir]),
-        Line::of_c_program,
-    )
+    Ok((vec![program], vec![driver_dir]))
 }
 
 /// Some of the cases drive the simulator through LLVM 22's library.
-fn cuda_rules(project: &Project, outcome: &mut Outcome) -> Result<()> {
-    let tests = "conformance/cuda-sim/tests";
+fn cuda_rules(project: &Project) -> Result<Built> {
+    packages::need(&[LLVM_OFFLOAD])?;
+    let tests = "conformance/sim/cuda/tests";
     let dir = project.output_dir("cuda-sim-tests")?;
     cuda_kernels(project, tests, &dir)?;
     let (driver_dir, llvm) = (cuda_simulator::build(project)?, Library::llvm());
@@ -73,9 +77,7 @@ fn cuda_rules(project: &Project, outcome: &mut Outcome) -> Result<()> {
         dir.join("rules"),
         &["-lcuda", "-lLLVMOffload", "-lpthread", "-lm"],
     )?;
-    let mut command = Command::new(program);
-    command.arg(dir).load_from(&[driver_dir, llvm.dir]);
-    outcome.program("CUDA rules", &mut command, Line::of_c_program)
+    Ok((vec![program], vec![driver_dir, llvm.dir]))
 }
 
 fn cuda_kernels(project: &Project, tests: &str, dir: &Path) -> Result<Vec<PathBuf>> {
@@ -101,8 +103,7 @@ fn cuda_kernels(project: &Project, tests: &str, dir: &Path) -> Result<Vec<PathBu
 }
 
 fn with_harness(tests: &str) -> Result<Vec<PathBuf>> {
-    let harness = files(&format!("{}/tests/*.c", hsa_simulator::COMMON))?;
-    Ok([harness, files(&format!("{tests}/*.c"))?].concat())
+    Ok([files(HARNESS)?, files(&format!("{tests}/*.c"))?].concat())
 }
 
 /// Builds each of `tests/kernels/NAME.c` as `dir/NAME.LEVEL.hsaco`.

@@ -1,210 +1,217 @@
-//! The stages that run the conformance suite, always over the simulators. CUDA comes last in each,
-//! since a machine that cannot fetch its tools skips the rest of the stage.
+//! The conformance suite, always over the simulators.
 
 use std::fs;
 use std::path::Path;
-use std::process::Command;
 
 use anyhow::{Result, ensure};
 use runner::STRICT;
+use runner::cases::Runner;
+use testing::Lacking;
 
-use super::Context;
-use super::outcome::{Line, Outcome, Passes};
+use super::cases::{self, Expectations, Subject};
+use super::{Context, Group, SIMULATED_GPU};
 use crate::gpu::Gpu;
 use crate::install::{Abi, Library};
-use crate::project::{Project, read_text};
+use crate::packages::{self, LLVM_OFFLOAD, VALGRIND};
+use crate::process::CommandExt;
+use crate::project::read_text;
 use crate::suite::{self, Suite};
 
-/// The groups that are about what kernels compute.
-const KERNEL_GROUPS: &str = "grid.,launch.,program.,libc.output";
-/// The groups that are about when work happens.
-const ORDERING_GROUPS: &str = "event.,timing.,queue.,vendors";
+const GPUS: [&str; 2] = ["amdgpu", "cuda"];
+/// The tests that are about what kernels compute.
+const KERNEL_TESTS: &[&str] = &["grid.", "launch.", "program.", "libc.output"];
+/// The tests that are about when work happens.
+const ORDERING_TESTS: &[&str] = &["event.", "timing.", "queue.", "vendors"];
 /// The tests that use both vendors' GPUs at once. Beside each other, the rest run only light.
-const MIXED_GROUPS: &str = "vendors,sweep.";
-/// The groups that reach most of the CUDA backend.
-const CUDA_VALGRIND_GROUPS: &str = "context.none,cubin.,fault.,program.,property.,rpc.serves";
-const LLVM_FAILURES: [(&str, &str); 2] = [
-    ("amdgpu", "conformance/suite/llvm-22-failures.txt"),
-    ("cuda", "conformance/suite/llvm-22-cuda-failures.txt"),
+const MIXED_TESTS: &[&str] = &["vendors", "sweep."];
+/// The tests that reach most of the CUDA backend.
+const CUDA_VALGRIND_TESTS: &str = "context.none,cubin.,fault.,program.,property.,rpc.serves";
+const VARIANTS: [(&str, &str); 6] = [
+    ("amdgpu", "gfx90a-O0"),
+    ("amdgpu", "gfx90a-v4"),
+    ("amdgpu", "gfx90a-v5"),
+    ("amdgpu", suite::CLANG_23_VARIANT),
+    ("cuda", "ptx-sm_70"),
+    ("cuda", "fatbin-sm_90"),
 ];
-const DIFFERENCES: &str = "docs/compatibility.md";
+const SEEDS: u32 = 3;
+/// The suite has a limit for each test, which is below this.
+const SECONDS: u32 = 900;
 const VALGRIND_ERROR: &str = "valgrind-error";
 
-pub fn configurations(context: &Context, outcome: &mut Outcome) -> Result<()> {
-    for device in ["amdgpu", "host", "cuda"] {
-        for abi in Abi::ALL {
-            configuration(context, outcome, abi, device)?;
-        }
-    }
-    Ok(())
-}
-
-/// Returns the tests that passed. Only the first call runs them.
-fn configuration(
-    context: &Context,
-    outcome: &mut Outcome,
+/// One way to run the suite.
+#[derive(Clone, Copy)]
+struct Run {
     abi: Abi,
-    device: &str,
-) -> Result<Passes> {
-    let name = format!("ABI {} on {device}", abi.number());
-    context.passes(&name, || {
-        run(
-            outcome,
-            &name,
-            &mut strict(&ours(context, abi, device)?, &[], device),
-        )
-    })
+    device: &'static str,
+    subject: Subject,
+    is_light: bool,
+    variant: Option<&'static str>,
+    seed: Option<u32>,
+    /// Parts of names. None stands for all.
+    only: &'static [&'static str],
+    except: &'static [&'static str],
 }
 
-pub fn mixed(context: &Context, outcome: &mut Outcome) -> Result<()> {
-    let (project, pair) = (context.project, Gpu::simulated_pair(context.project)?);
-    for abi in Abi::ALL {
-        let suite = Suite::build(project, &context.library(abi)?, &pair)?;
-        for device in ["amdgpu", "cuda"] {
-            for part in [&["--light"][..], &["--filter", MIXED_GROUPS]] {
-                let name = format!("ABI {} on {device}, {}", abi.number(), part.join(" "));
-                run(outcome, &name, strict(&suite, &[], device).args(part))?;
+impl Run {
+    fn new(abi: Abi, device: &'static str, subject: Subject) -> Self {
+        Self {
+            abi,
+            device,
+            subject,
+            is_light: false,
+            variant: None,
+            seed: None,
+            only: &[],
+            except: &[],
+        }
+    }
+
+    fn light(self, only: &'static [&'static str]) -> Self {
+        Self {
+            is_light: true,
+            only,
+            ..self
+        }
+    }
+
+    fn build(self, context: &Context) -> Result<Suite> {
+        let project = context.project;
+        let library = match self.subject {
+            Subject::Llvm => packages::need(&[LLVM_OFFLOAD]).map(|()| Library::llvm())?,
+            _ => context.library(self.abi)?,
+        };
+        let gpu = packages::need(SIMULATED_GPU).and_then(|()| match (self.subject, self.device) {
+            (Subject::OursWithBothVendors, _) => Gpu::simulated_pair(project),
+            (_, "cuda") => Gpu::simulated_nvidia(project),
+            _ => Gpu::simulated_amd(project),
+        });
+        if self.variant == Some(suite::CLANG_23_VARIANT) {
+            suite::build_with_clang_23(project)?;
+        }
+        match gpu {
+            Err(error) if error.is::<Lacking>() && self.device == "host" => {
+                Suite::build_for_host(project, &library)
             }
+            gpu => Suite::build(project, &library, &gpu?),
         }
     }
-    Ok(())
+
+    fn named(self, name: String) -> Group {
+        Group::new(name, move |context, prefix| {
+            let suite = self.build(context)?;
+            // What LLVM leaks is not ours to test.
+            let mut runner = Runner::new(suite.search_path, self.subject != Subject::Llvm);
+            runner.seconds = SECONDS;
+            runner.options = vec!["--kernels".into(), suite.kernels.into()];
+            let options = [
+                Some(format!("--device={}", self.device)),
+                self.is_light.then(|| "--light".into()),
+                self.variant.map(|name| format!("--variant={name}")),
+            ];
+            (runner.options).extend(options.into_iter().flatten().map(Into::into));
+            if let Some(seed) = self.seed {
+                let setting = |name: &str| (name.into(), seed.to_string());
+                (runner.settings).extend(["HSA_SIM_SEED", "CUDA_SIM_SEED"].map(setting));
+            }
+            let is_in = |name: &str, parts: &[&str]| parts.iter().any(|part| name.contains(part));
+            let expectations = Expectations::read("suite", self.device, self.subject)?;
+            cases::trials(prefix, runner, &[suite.program], expectations, |name| {
+                (self.only.is_empty() || is_in(name, self.only)) && !is_in(name, self.except)
+            })
+        })
+    }
 }
 
-pub fn variants(context: &Context, outcome: &mut Outcome) -> Result<()> {
-    for (device, variant) in [
-        ("amdgpu", "gfx90a-O0"),
-        ("amdgpu", "gfx90a-v4"),
-        ("amdgpu", "gfx90a-v5"),
-        ("amdgpu", suite::CLANG_23_VARIANT),
-        ("cuda", "ptx-sm_70"),
-        ("cuda", "fatbin-sm_90"),
-    ] {
-        if variant == suite::CLANG_23_VARIANT {
-            suite::build_with_clang_23(context.project)?;
-        }
-        for abi in Abi::ALL {
-            let mut command = strict(&ours(context, abi, device)?, &[], device);
-            command.args(["--light", "--variant", variant, "--filter", KERNEL_GROUPS]);
-            run(
-                outcome,
-                &format!("ABI {} with {variant}", abi.number()),
-                &mut command,
-            )?;
+pub fn basic() -> Vec<Group> {
+    let mut groups = Vec::new();
+    for (abi, subject) in [(Abi::V23, Subject::Pinned), (Abi::V22, Subject::Ours)] {
+        for device in ["host", "amdgpu", "cuda"] {
+            let name = format!("suite::abi{}::{device}", abi.number());
+            groups.push(Run::new(abi, device, subject).named(name));
         }
     }
-    Ok(())
+    groups
 }
 
-pub fn seeds(context: &Context, outcome: &mut Outcome) -> Result<()> {
-    let (project, library) = (context.project, context.library(Abi::V23)?);
-    let suite = Suite::build(project, &library, &Gpu::simulated_pair(project)?)?;
-    for seed in 1..=context.seeds {
-        for device in ["amdgpu", "cuda"] {
-            let mut command = strict(&suite, &[], device);
-            command.args(["--light", "--filter", ORDERING_GROUPS]);
-            command.envs(["HSA_SIM_SEED", "CUDA_SIM_SEED"].map(|name| (name, seed.to_string())));
-            run(outcome, &format!("seed {seed} on {device}"), &mut command)?;
+pub fn extended() -> Vec<Group> {
+    let mut groups = Vec::new();
+    for abi in Abi::ALL {
+        let number = abi.number();
+        for device in GPUS {
+            let mut run = Run::new(abi, device, Subject::OursWithBothVendors);
+            let mut light = run.light(&[]);
+            (run.only, light.except) = (MIXED_TESTS, MIXED_TESTS);
+            groups.push(run.named(format!("mixed::abi{number}::{device}")));
+            groups.push(light.named(format!("mixed::light::abi{number}::{device}")));
+        }
+        for (device, variant) in VARIANTS {
+            let mut run = Run::new(abi, device, Subject::Ours).light(KERNEL_TESTS);
+            run.variant = Some(variant);
+            groups.push(run.named(format!("variants::abi{number}::{variant}")));
         }
     }
-    Ok(())
-}
-
-pub fn llvm(context: &Context, outcome: &mut Outcome) -> Result<()> {
-    let project = context.project;
-    for (device, failures) in LLVM_FAILURES {
-        let suite = Suite::build(project, &Library::llvm(), &simulated(project, device)?)?;
-        // Not in strict mode: what LLVM leaks is not ours to test.
-        let mut command = suite.command(&[]);
-        command.args(["--device", device, "--known-failures", failures]);
+    for device in GPUS {
+        for seed in 1..=SEEDS {
+            let run = Run::new(Abi::V23, device, Subject::OursWithBothVendors);
+            let mut run = run.light(ORDERING_TESTS);
+            run.seed = Some(seed);
+            groups.push(run.named(format!("seeds::{seed}::{device}")));
+        }
+        let mut run = Run::new(Abi::V22, device, Subject::Llvm);
         if device == "cuda" {
             // LLVM passes these, but they take a minute.
-            command.args(["--exclude", "32_bits"]);
+            run.except = &["32_bits"];
         }
-        let name = format!("LLVM 22 on {device}");
-        let passes = run(outcome, &name, &mut command)?;
-        let ours = configuration(context, outcome, Abi::V22, device)?;
-        outcome.check_covers(&name, &ours, &passes);
-        let name = format!("each of LLVM's failures on {device} is documented");
-        outcome.check(&name, are_documented(failures));
+        groups.push(run.named(format!("llvm::suite::{device}")));
     }
-    Ok(())
+    groups
 }
 
-pub fn valgrind(context: &Context, outcome: &mut Outcome) -> Result<()> {
-    for (abi, device) in [(Abi::V23, "amdgpu"), (Abi::V22, "host"), (Abi::V23, "cuda")] {
-        // Reports go to files, since not every process that a test starts has its status checked.
-        let reports = context
-            .project
-            .output_dir(&format!("logs/valgrind-{device}"))?;
-        fs::remove_dir_all(&reports)?;
-        fs::create_dir(&reports)?;
-        let valgrind = [
-            "valgrind",
-            "--quiet",
-            "--fair-sched=yes",
-            "--trace-children=yes",
-            "--read-inline-info=no",
-            "--leak-check=full",
-            "--show-leak-kinds=definite,indirect",
-            "--errors-for-leak-kinds=definite,indirect",
-            "--error-exitcode=99",
-            &format!("--error-markers={VALGRIND_ERROR}"),
-            &format!("--log-file={}/%p", reports.display()),
-        ];
-        let mut command = strict(&ours(context, abi, device)?, &valgrind, device);
-        command.args(["--light", "--time-scale", "20"]);
-        if device == "cuda" {
-            command.args(["--filter", CUDA_VALGRIND_GROUPS]);
-        }
-        let name = format!("ABI {} on {device}", abi.number());
-        run(outcome, &name, &mut command)?;
-        outcome.check(&format!("{name} has no error or leak"), are_clean(&reports));
+/// Each is a whole run under the suite's own runner, since Valgrind is slow to start.
+pub fn valgrind() -> Vec<Group> {
+    let group = |(abi, device)| {
+        Group::single(&format!("valgrind::{device}"), move |context| {
+            packages::need(&[VALGRIND])?;
+            let suite = Run::new(abi, device, Subject::Ours).build(context)?;
+            under_valgrind(&suite, device)
+        })
+    };
+    [(Abi::V23, "amdgpu"), (Abi::V22, "host"), (Abi::V23, "cuda")]
+        .map(group)
+        .into()
+}
+
+fn under_valgrind(suite: &Suite, device: &str) -> Result<()> {
+    // Reports go to files, since not every process that a test starts has its status checked.
+    let reports = tempfile::tempdir()?;
+    let mut command = suite.command(&[
+        "valgrind",
+        "--quiet",
+        "--fair-sched=yes",
+        "--trace-children=yes",
+        "--read-inline-info=no",
+        "--leak-check=full",
+        "--show-leak-kinds=definite,indirect",
+        "--errors-for-leak-kinds=definite,indirect",
+        "--error-exitcode=99",
+        &format!("--error-markers={VALGRIND_ERROR}"),
+        &format!("--log-file={}/%p", reports.path().display()),
+    ]);
+    command.args(["--device", device, "--light", "--time-scale", "20"]);
+    if device == "cuda" {
+        command.args(["--filter", CUDA_VALGRIND_TESTS]);
     }
-    Ok(())
-}
-
-fn simulated(project: &Project, device: &str) -> Result<Gpu> {
-    match device {
-        "cuda" => Gpu::simulated_nvidia(project),
-        _ => Gpu::simulated_amd(project),
-    }
-}
-
-fn ours(context: &Context, abi: Abi, device: &str) -> Result<Suite> {
-    let project = context.project;
-    Suite::build(
-        project,
-        &context.library(abi)?,
-        &simulated(project, device)?,
-    )
-}
-
-fn strict(suite: &Suite, wrapper: &[&str], device: &str) -> Command {
-    let mut command = suite.command(wrapper);
-    command.args(["--device", device]).envs(STRICT);
-    command
-}
-
-fn run(outcome: &mut Outcome, name: &str, command: &mut Command) -> Result<Passes> {
-    let mut passes = Passes::new();
-    outcome.program(name, command, |line| {
-        passes.extend(line.strip_prefix("ok ").map(str::to_owned));
-        Line::of_c_program(line)
-    })?;
-    Ok(passes)
-}
-
-fn are_documented(failures: &str) -> Result<()> {
-    let (failures, manual) = (read_text(failures)?, read_text(DIFFERENCES)?);
-    let undocumented: Vec<_> = failures
-        .lines()
-        .filter_map(|line| line.split([' ', '\t', ':']).next())
-        .filter(|name| !name.is_empty() && !name.starts_with('#'))
-        .filter(|name| !manual.contains(&format!("`{name}`")))
-        .collect();
+    let output = command.envs(STRICT).output()?;
+    are_clean(reports.path())?;
+    let printed = String::from_utf8_lossy(&output.stdout);
+    let is_remarkable = |line: &&str| !line.starts_with("ok ") && !line.starts_with("n/a ");
+    let remarks: Vec<_> = printed.lines().filter(is_remarkable).collect();
     ensure!(
-        undocumented.is_empty(),
-        "{DIFFERENCES} does not name {undocumented:?}"
+        output.status.success(),
+        "`{}` printed\n{}",
+        command.shell_line(),
+        remarks.join("\n")
     );
     Ok(())
 }
@@ -219,9 +226,8 @@ fn are_clean(dir: &Path) -> Result<()> {
         .collect();
     ensure!(
         errors.is_empty(),
-        "{} errors are in {}. The first:{}",
+        "Valgrind found {} errors. The first:{}",
         errors.len(),
-        dir.display(),
         errors[0]
     );
     Ok(())

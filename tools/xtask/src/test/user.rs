@@ -9,7 +9,7 @@ use std::{env, fs};
 use anyhow::Result;
 use tempfile::TempDir;
 
-use super::outcome::Outcome;
+use testing::Lacking;
 use crate::install::write;
 use crate::process::CommandExt;
 use crate::project::{Project, create_dir};
@@ -25,14 +25,12 @@ pub struct User {
     settings: Vec<(&'static str, OsString)>,
 }
 
-/// Containers often forbid namespaces. That skips a stage, except in CI.
-pub fn can_be_played(outcome: &mut Outcome) -> bool {
+/// Containers often forbid namespaces.
+pub fn need_namespaces() -> Result<()> {
     let mut trial = Command::new("bwrap");
-    let Err(error) = trial.args(["--dev-bind", "/", "/", "true"]).read() else {
-        return true;
-    };
-    outcome.cannot_run("the stage", &format!("a mount namespace: {error:#}"));
-    false
+    let result = trial.args(["--dev-bind", "/", "/", "true"]).read();
+    let lacking = |error| anyhow::Error::msg(Lacking(format!("a mount namespace: {error:#}")));
+    result.map(drop).map_err(lacking)
 }
 
 impl User {

@@ -41,7 +41,7 @@ fn command(setup: &Setup) -> Result<()> {
     let listing = setup.read(&offload, ["devices"])?;
     ensure!(listing.contains("Host 0"), "it lists\n{listing}");
     let trace = setup.user.path("trace.json");
-    copy("tools/cli/tests/traces/version-1.json".as_ref(), &trace)?;
+    copy("crates/cli/tests/traces/version-1.json".as_ref(), &trace)?;
     let report = setup.read(&offload, ["report", "trace.json"])?;
     ensure!(report.contains("square"), "it reports\n{report}");
 

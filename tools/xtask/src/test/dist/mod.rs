@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::Context;
 use super::installed::reports_a_time;
-use super::outcome::Outcome;
+use super::checks::Checks;
 use super::user::{self, User};
 use crate::compile::Compiler;
 use crate::packages::{
@@ -49,15 +49,13 @@ struct Setup {
 
 type Check = (&'static str, fn(&Setup) -> Result<()>);
 
-pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
-    if !user::can_be_played(outcome) {
-        return Ok(());
-    }
+pub fn all(context: &Context, checks: &mut Checks) -> Result<()> {
+    user::need_namespaces()?;
     let setup = Setup::new(context)?;
     let result = cannot_reach(&setup.user, context.project.target());
-    outcome.check("the checkout and target/ are out of reach", result);
+    checks.check("the checkout and target/ are out of reach", result);
     for (name, check) in [tarball::CHECKS, deb::CHECKS, cargo::CHECKS].concat() {
-        outcome.check(name, check(&setup));
+        checks.check(name, check(&setup));
     }
     Ok(())
 }

@@ -9,7 +9,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use super::Context;
-use super::outcome::Outcome;
+use super::checks::Checks;
 use super::user::{self, User};
 use crate::compile::Compiler;
 use crate::install::{self, Abi, Prefix, copy};
@@ -37,23 +37,18 @@ struct Given {
     files: Vec<PathBuf>,
 }
 
-pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
-    if !user::can_be_played(outcome) {
-        return Ok(());
-    }
+pub fn all(context: &Context, checks: &mut Checks) -> Result<()> {
+    user::need_namespaces()?;
     let given = Given::build(context.project)?;
     for page in [files("README.md")?, files("docs/*.md")?].concat() {
         let name = format!("the commands in {}", page.display());
         let script = match Script::of(&read_text(&page)?) {
             Ok(script) => script,
             Err(mistake) => {
-                outcome.check(&name, Err(mistake));
+                checks.check(&name, Err(mistake));
                 continue;
             }
         };
-        for (line, reason) in &script.exemptions {
-            println!("not run: {}:{line}: {reason}", page.display());
-        }
         if script.text.is_empty() {
             continue;
         }
@@ -64,17 +59,17 @@ pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
         let mut shell = user.command("bash");
         shell.envs(MPI_SWITCHES.map(|switch| (switch, "1")));
         shell.arg("-c").arg(PRELUDE.to_owned() + &script.text);
-        let result = succeeds(shell.arg(&page), outcome);
-        outcome.check(&name, result);
+        let result = succeeds(shell.arg(&page));
+        checks.check(&name, result);
     }
     Ok(())
 }
 
-fn succeeds(shell: &mut Command, outcome: &mut Outcome) -> Result<()> {
+fn succeeds(shell: &mut Command) -> Result<()> {
     let mut printed = Vec::new();
     let status = shell.for_each_line(|line| {
         printed.push(line.to_owned());
-        outcome.log(line)
+        Ok(())
     })?;
     let ending = printed[printed.len().saturating_sub(20)..].join("\n");
     ensure!(status.success(), "they ended with {status}\n{ending}");

@@ -4,7 +4,8 @@ use std::process::Command;
 
 use anyhow::{Context as _, Result, ensure};
 
-use super::{Context, Outcome, build};
+use super::{Context, build};
+use crate::test::checks::Checks;
 use crate::install::Abi;
 use crate::openmp::programs::Device;
 use crate::packages::{Package, SANITIZERS, VALGRIND};
@@ -15,9 +16,9 @@ pub const NEEDS: &[Package] = &[SANITIZERS, VALGRIND];
 
 const SOURCE: &str = "conformance/openmp/standalone/overrun.c";
 
-pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
+pub fn all(context: &Context, checks: &mut Checks) -> Result<()> {
     let library = context.library(Abi::V22)?;
-    let build = build(context, Abi::V22, Device::Host, &library);
+    let build = build(context, Abi::V22, Device::Host, &library)?;
     let line = read_text(SOURCE)?
         .lines()
         .position(|line| line.ends_with("// The write."));
@@ -45,7 +46,7 @@ pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
         [&["-gdwarf-4", "-fno-vectorize"], &[]],
     )?;
     let valgrind = wrapped(&["valgrind", "--quiet", "--error-exitcode=99"], &program);
-    outcome.check("Valgrind finds the write", check(valgrind, "Invalid write"));
+    checks.check("Valgrind finds the write", check(valgrind, "Invalid write"));
 
     let runtime = Command::new("clang-22")
         .arg("-print-file-name=libclang_rt.asan-x86_64.so")
@@ -57,7 +58,7 @@ pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
     sanitized
         .env("LD_PRELOAD", runtime)
         .env("ASAN_OPTIONS", "detect_leaks=0");
-    outcome.check(
+    checks.check(
         "AddressSanitizer finds the write",
         check(sanitized, "heap-buffer-overflow"),
     );

@@ -1,10 +1,11 @@
 //! The suite under the optimisation levels, host runtimes and back ends that users have.
 
 use std::fs;
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::{Context, Outcome, build, run_ours};
+use super::{Expectations, Group, Subject, build, on_ours};
 use crate::install::Abi::{self, V22, V23};
 use crate::install::Library;
 use crate::openmp::back_end;
@@ -41,42 +42,43 @@ fn witnesses(device: Device) -> &'static [&'static str] {
     }
 }
 
-pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
-    let (llvm, library) = (Library::llvm(), context.library(V22)?);
-    for (optimisation, libomp, clang, device) in ROWS {
-        let build = Build {
-            optimisation,
-            ..build(context, clang, device, &llvm)
-        };
-        let (flags, device_name) = (optimisation.flags().join(" "), device.name());
+pub fn groups() -> Vec<Group> {
+    let group = |(optimisation, libomp, clang, device): (Optimisation, Libomp, Abi, Device)| {
         let name = format!(
-            "{flags}, libomp {}, clang {}, {device_name}",
+            "matrix::{}::libomp{}::clang{}::{}",
+            optimisation.flags()[0].trim_start_matches('-'),
             libomp as u32,
-            clang.number()
+            clang.number(),
+            device.name()
         );
-        let programs = build.programs()?;
-        let passes = run_ours(context, outcome, &name, &programs, &library, libomp)?;
-        let is_as_named = || {
-            let has_offloaded = witnesses(device).iter().all(|&name| passes.contains(name));
-            ensure!(
-                has_offloaded || super::is_filtered(),
-                "no region has been seen on the device"
-            );
-            for program in programs
-                .iter()
-                .filter(|it| it.ends_with("cases") || it.ends_with("fortran"))
-            {
-                let is_from_23 =
-                    String::from_utf8_lossy(&fs::read(program)?).contains(back_end::MARK);
-                ensure!(
-                    is_from_23 == ((clang, device) == (V23, Amdgpu)),
-                    "{} has the code of another back end",
-                    program.display()
-                );
+        Group::new(name, move |context, prefix| {
+            let (llvm, library) = (Library::llvm(), context.library(V22)?);
+            let build = Build {
+                optimisation,
+                ..build(context, clang, device, &llvm)?
+            };
+            let programs = build.programs()?;
+            check_back_end(&programs, (clang, device) == (V23, Amdgpu))?;
+            let expectations = Expectations::read("openmp", device.name(), Subject::Ours)?;
+            let trials = on_ours(context, prefix, &programs, &library, libomp, expectations)?;
+            for name in witnesses(device) {
+                let is_there = trials.iter().any(|trial| trial.name().ends_with(name));
+                ensure!(is_there, "without {name}, the regions may run on the host");
             }
-            Ok(())
-        };
-        outcome.check_quietly(&format!("{name} ran what it says"), is_as_named())?;
+            Ok(trials)
+        })
+    };
+    ROWS.map(group).into()
+}
+
+fn check_back_end(programs: &[PathBuf], is_23: bool) -> Result<()> {
+    let is_large = |program: &&PathBuf| program.ends_with("cases") || program.ends_with("fortran");
+    for program in programs.iter().filter(is_large) {
+        ensure!(
+            String::from_utf8_lossy(&fs::read(program)?).contains(back_end::MARK) == is_23,
+            "{} has the code of another back end",
+            program.display()
+        );
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use regex_lite::Regex;
 
-use super::{Context, Outcome, build, runner};
+use super::{Context, Group, build, runner};
 use crate::install::{Abi, Library};
 use crate::openmp::programs::Device;
 use crate::process::{CommandExt, wrapped};
@@ -17,19 +17,25 @@ const TOPICS_FOR_ERRORS: &str = "123";
 /// LLVM's advice, and our own explanation.
 const OWN_LINES: &str = r"(?m)^(omptarget error: Consult|narrated\.c:\S+ omptarget error:).*\n";
 
-pub fn compare(context: &Context, outcome: &mut Outcome, device: Device) -> Result<()> {
-    let (llvm, ours) = (Library::llvm(), context.library(Abi::V22)?);
-    let program = build(context, Abi::V22, device, &llvm).standalone("narrated", "", [&[]; 2])?;
-    let errors = (0..ERRORS).map(|error| (TOPICS_FOR_ERRORS, Some(error.to_string())));
-    for (topics, error) in [("-1", None)].into_iter().chain(errors) {
-        let printed = |library| printed(context, &program, library, topics, error.as_deref());
-        let name = format!(
-            "messages are LLVM's on {}, with error {error:?}",
-            device.name()
-        );
-        outcome.check(&name, agree(&printed(&llvm)?, &printed(&ours)?));
-    }
-    Ok(())
+pub fn group(device: Device) -> Group {
+    let name = format!("llvm::messages::{}", device.name());
+    Group::new(name, move |context, prefix| {
+        let llvm = Library::llvm();
+        let program = build(context, Abi::V22, device, &llvm)?.standalone("narrated", "", [&[]; 2])?;
+        let errors = (0..ERRORS).map(|error| (TOPICS_FOR_ERRORS, Some(error.to_string())));
+        let trial = |(topics, error): (&'static str, Option<String>)| {
+            let name = format!("{prefix}error_{}", error.as_deref().unwrap_or("none"));
+            let program = program.clone();
+            testing::test(name, move || {
+                let printed = |library| printed(context, &program, library, topics, error.as_deref());
+                let (llvm, ours) = (Library::llvm(), context.library(Abi::V22)?);
+                agree(&printed(&llvm)?, &printed(&ours)?)
+            })
+        };
+        // Built now, since the tests run at the same time.
+        runner(context, &context.library(Abi::V22)?, false)?;
+        Ok([("-1", None)].into_iter().chain(errors).map(trial).collect())
+    })
 }
 
 /// Standard error and then standard output, without addresses.

@@ -7,12 +7,14 @@ mod rows;
 mod run;
 mod trace;
 
+use std::sync::Arc;
+
 use anyhow::Result;
 
-use super::Context;
-use super::outcome::Outcome;
+use super::{Group, SIMULATED_GPU};
 use crate::gpu::Gpu;
 use crate::install::Abi;
+use crate::packages;
 use run::{Device, Scenarios, Setup};
 
 /// A test's name, where it runs, and its body.
@@ -38,20 +40,25 @@ impl Reach {
     }
 }
 
-pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
-    let gpu = Gpu::simulated_amd(context.project)?;
-    for abi in Abi::ALL {
-        let scenarios = Scenarios::build(context.project, &context.library(abi)?, &gpu)?;
-        for device in [Device::Gpu, Device::Host] {
-            for (name, reach, test) in [lines::TESTS, rows::TESTS, files::TESTS].concat() {
-                if reach.includes(abi, device) {
-                    let name = format!("{name} (ABI {} on {})", abi.number(), device.argument());
-                    outcome.check(&name, test(&scenarios.on(device)));
-                }
-            }
-        }
-    }
-    Ok(())
+pub fn groups() -> Vec<Group> {
+    let group = |abi: Abi, device: Device| {
+        let name = format!("profile::abi{}::{}", abi.number(), device.argument());
+        Group::new(name, move |context, prefix| {
+            packages::need(SIMULATED_GPU)?;
+            let gpu = Gpu::simulated_amd(context.project)?;
+            let scenarios = Arc::new(Scenarios::build(context.project, &context.library(abi)?, &gpu)?);
+            let trial = |(name, _, test): Test| {
+                let words = name.split(|c: char| !c.is_alphanumeric());
+                let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+                let (name, scenarios) = (words.join("_"), Arc::clone(&scenarios));
+                testing::test(format!("{prefix}{name}"), move || test(&scenarios.on(device)))
+            };
+            let tests = [lines::TESTS, rows::TESTS, files::TESTS].concat().into_iter();
+            Ok(tests.filter(|test| test.1.includes(abi, device)).map(trial).collect())
+        })
+    };
+    let both = |abi| [Device::Gpu, Device::Host].map(|device| group(abi, device));
+    Abi::ALL.into_iter().flat_map(both).collect()
 }
 
 /// Fails, showing both, unless they are equal.

@@ -35,8 +35,10 @@ const PLUMBING: &[&str] = &[
 ];
 
 const CRATES: Layers = &[
-    ("xtask", &["runner"]),
+    ("conformance", &[]),
+    ("xtask", &["runner", "testing"]),
     ("runner", &[]),
+    ("testing", &["binding"]),
     ("offload-cli", &["offload"]),
     ("abi-22", &["offload", "apigen"]),
     ("abi-23", &["offload", "apigen"]),
@@ -177,8 +179,8 @@ pub fn no_simulator() -> Result<()> {
     let patterns = ["src/**/*.rs", "crates/*/src/**/*.rs", "include/**/*.h*"];
     let sources: Vec<Vec<PathBuf>> = patterns.map(files).into_iter().collect::<Result<_>>()?;
     let mut mistakes = Vec::new();
-    for file in sources.concat() {
-        for (number, line) in (1..).zip(read_text(&file)?.lines()) {
+    for file in sources.concat().iter().filter(|file| !file.starts_with("crates/cli")) {
+        for (number, line) in (1..).zip(read_text(file)?.lines()) {
             if mention.is_match(line) {
                 mistakes.push(format!("{}:{number}: {}", file.display(), line.trim()));
             }

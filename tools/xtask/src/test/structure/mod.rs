@@ -6,14 +6,14 @@ mod surface;
 use anyhow::Result;
 
 use super::Context;
-use super::outcome::Outcome;
+use super::checks::Checks;
 
-pub fn all(context: &Context, outcome: &mut Outcome) -> Result<()> {
-    outcome.check("modules import one way", layers::modules());
-    outcome.check("crates depend one way", layers::crates());
-    outcome.check("no library names a simulator", layers::no_simulator());
-    outcome.check("cargo doc has no warnings", surface::document());
-    outcome.check(
+pub fn all(context: &Context, checks: &mut Checks) -> Result<()> {
+    checks.check("modules import one way", layers::modules());
+    checks.check("crates depend one way", layers::crates());
+    checks.check("no library names a simulator", layers::no_simulator());
+    checks.check("cargo doc has no warnings", surface::document());
+    checks.check(
         "the Rust API is the recorded one",
         surface::compare(context.project),
     );

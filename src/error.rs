@@ -10,7 +10,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// A driver failed, a device was lost, or work has not finished.
+    /// A driver failed, a device was lost, or work has not finished. [`Error::reason`] tells which.
     Unknown,
     /// The operating system refused a file operation.
     HostIo,
@@ -48,27 +48,139 @@ pub enum ErrorKind {
     SymbolKind,
 }
 
+/// Why something failed, where that tells more than the [`ErrorKind`].
+///
+/// ```
+/// # use offload::{Device, Queue, Reason};
+/// let queue = Queue::new(&Device::host())?;
+/// queue.call(|| panic!("in a host function"))?;
+/// assert!(matches!(queue.sync().unwrap_err().reason(), Some(Reason::Panicked)));
+/// # Ok::<(), offload::Error>(())
+/// ```
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Reason {
+    /// A kernel faulted, or the hardware did. All later work on that device fails.
+    #[error("{device} is lost: {fault}")]
+    #[non_exhaustive]
+    DeviceLost {
+        /// Which one, in words.
+        device: String,
+        /// What happened to it, in words.
+        fault: String,
+    },
+    /// An event's time was asked for before its work had finished. Asking later will do.
+    #[error("the {role} event is not complete yet; sync it first")]
+    #[non_exhaustive]
+    Unfinished {
+        /// `start` or `end`.
+        role: &'static str,
+    },
+    /// An event that takes no time stamp was asked for its time.
+    #[error("the {role} event has no time")]
+    #[non_exhaustive]
+    NotProfiled {
+        /// `start` or `end`.
+        role: &'static str,
+    },
+    /// A driver refused a call. The device can still be used.
+    #[error("{function} failed: {description}")]
+    #[non_exhaustive]
+    Driver {
+        /// The driver's function.
+        function: &'static str,
+        /// The driver's own error code.
+        status: u32,
+        /// The driver's own words.
+        description: String,
+    },
+    /// The process is the child of a fork, and the driver was started before that.
+    #[error(
+        "{vendor} GPUs cannot be used in the child of a fork; use exec, or fork before using them"
+    )]
+    #[non_exhaustive]
+    InheritedDriver {
+        /// Whose driver it is.
+        vendor: &'static str,
+    },
+    /// A host function waited for work that cannot start until that function returns.
+    #[error(
+        "this wait would deadlock: it is made in a host function, for work that comes after that \
+         function on its own queue or on one that waits for it"
+    )]
+    Deadlock,
+    /// A host function panicked, which fails the rest of its queue.
+    #[error("a step of the queue panicked")]
+    Panicked,
+}
+
 /// A failure, with a sentence that names its cause.
 ///
 /// One pointer wide, so that `Result<()>` comes back in a register.
 #[derive(Clone, Debug)]
-pub struct Error(Arc<(ErrorKind, String)>);
+pub struct Error(Arc<Inner>);
+
+#[derive(Debug)]
+struct Inner {
+    kind: ErrorKind,
+    reason: Option<Reason>,
+    details: String,
+}
+
+impl From<Reason> for Error {
+    #[cold]
+    fn from(reason: Reason) -> Self {
+        let kind = match reason {
+            Reason::NotProfiled { .. } | Reason::Deadlock => ErrorKind::InvalidArgument,
+            Reason::InheritedDriver { .. } => ErrorKind::Unsupported,
+            _ => ErrorKind::Unknown,
+        };
+        Self::because(kind, reason)
+    }
+}
 
 impl Error {
     #[cold]
-    #[inline(never)]
     pub(crate) fn new(kind: ErrorKind, details: fmt::Arguments<'_>) -> Self {
-        Self(Arc::new((kind, details.to_string())))
+        Self::of(kind, None, details.to_string())
+    }
+
+    pub(crate) fn because(kind: ErrorKind, reason: Reason) -> Self {
+        let details = reason.to_string();
+        Self::of(kind, Some(reason), details)
+    }
+
+    /// The same failure in other words.
+    #[cold]
+    pub(crate) fn reworded(&self, details: fmt::Arguments<'_>) -> Self {
+        Self::of(self.0.kind, self.0.reason.clone(), details.to_string())
+    }
+
+    fn of(kind: ErrorKind, reason: Option<Reason>, details: String) -> Self {
+        Self(Arc::new(Inner {
+            kind,
+            reason,
+            details,
+        }))
     }
 
     /// What kind of thing went wrong.
     pub fn kind(&self) -> ErrorKind {
-        self.0.0
+        self.0.kind
+    }
+
+    /// Tells apart failures of one kind, such as a lost device and unfinished work.
+    pub fn reason(&self) -> Option<&Reason> {
+        self.0.reason.as_ref()
     }
 
     /// The cause, and the remedy where there is one.
     pub fn details(&self) -> &str {
-        &self.0.1
+        &self.0.details
+    }
+
+    pub(crate) fn is_device_lost(&self) -> bool {
+        matches!(self.reason(), Some(Reason::DeviceLost { .. }))
     }
 }
 

@@ -35,27 +35,32 @@
 #![warn(missing_docs)]
 
 mod api;
-mod backend;
+mod error;
+mod rpc;
+
+// For the libraries and tools of this workspace. They are not a stable interface.
+#[doc(hidden)]
+pub mod backend;
 #[doc(hidden)]
 pub mod capi;
 #[doc(hidden)]
 pub mod environment;
-mod error;
 #[doc(hidden)]
 pub mod image;
 #[doc(hidden)]
+pub mod observe;
+#[doc(hidden)]
+pub mod process;
+#[doc(hidden)]
 pub mod profile;
-mod rpc;
 #[doc(hidden)]
 pub mod runtime;
 #[doc(hidden)]
 pub mod stderr;
-mod sync;
-mod thread;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/rust.md")]
 mod manual {}
 
 pub use api::*;
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, Reason, Result};

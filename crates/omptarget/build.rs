@@ -1,3 +1,3 @@
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    apigen::link_as("libomptarget.so.22.1")
+    apigen::link_as_libomptarget(22)
 }

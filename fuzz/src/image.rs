@@ -1,13 +1,21 @@
 //! Any bytes are either refused with a reason, or describe kernels that are safe to launch.
 #![no_main]
 
-use offload::image::{
-    CodeObject, Elf, HIDDEN_BLOCK_BYTES, Hidden, MAX_ARGUMENT_BYTES, Machine, NvidiaImage,
-};
+use offload::backend::amdgpu::image::{CodeObject, HIDDEN_BLOCK_BYTES, Hidden};
+use offload::backend::cuda::image::NvidiaImage;
+use offload::image::{Bundle, Elf, Linkage, MAX_ARGUMENT_BYTES, Machine};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    if let Err(refusal) = Elf::parse(bytes, Machine::HOST).and_then(|elf| elf.exports()) {
+    let host = Elf::parse(bytes, Machine::HOST, Linkage::Shared);
+    if let Err(refusal) = host.and_then(|elf| elf.exports().and(elf.unique_symbols())) {
         assert!(!refusal.details().is_empty());
+    }
+    if let Ok(bundle) = Bundle::open(bytes) {
+        assert!(
+            bundle
+                .parts()
+                .all(|part| part.len() <= offload::image::MAX_IMAGE_BYTES)
+        );
     }
     if let Ok(image) = NvidiaImage::parse(bytes) {
         assert_eq!(image.terminated().last().map(|word| word >> 56), Some(0));

@@ -65,7 +65,8 @@ impl<T: Pod> Buffer<T> {
     /// overlaps with other work.
     pub fn zeroed_in(device: &Device, kind: MemoryKind, len: usize) -> Result<Self> {
         let buffer = Self::uninitialized(device, kind, len)?;
-        runtime::fill(None, buffer.storage.address, &[0], len * size_of::<T>())?;
+        // SAFETY: the buffer has this size, and nothing else has it yet.
+        unsafe { runtime::fill(None, buffer.storage.address, &[0], len * size_of::<T>()) }?;
         Ok(buffer)
     }
 
@@ -127,10 +128,10 @@ impl<T: Pod> Buffer<T> {
     pub fn read(&self, start: usize, values: &mut [T]) -> Result<()> {
         let (from, size) = (self.locate(start, values.len())?, size_of_val(values));
         self.storage.finish_writes()?;
-        // SAFETY: a copy without a queue is over when it returns, so within the borrow.
-        let to = unsafe { Address::new(values.as_mut_ptr().cast()) };
+        let to = Address::of(values.as_mut_ptr());
         let (host, device) = (Device::host().inner, self.device().inner);
-        runtime::copy(None, to, host, from, device, size)
+        // SAFETY: a copy without a queue is over when it returns, so within the borrow.
+        unsafe { runtime::copy(None, to, host, from, device, size) }
     }
 
     /// Waits for all pending uses, and replaces the elements from index `start` on.
@@ -150,10 +151,10 @@ impl<T: Pod> Buffer<T> {
     pub fn write(&mut self, start: usize, values: &[T]) -> Result<()> {
         let (to, size) = (self.locate(start, values.len())?, size_of_val(values));
         self.storage.finish_uses()?;
-        // SAFETY: a copy without a queue is over when it returns, so within the borrow.
-        let from = unsafe { Address::new(values.as_ptr().cast()) };
+        let from = Address::of(values.as_ptr());
         let (host, device) = (Device::host().inner, self.device().inner);
-        runtime::copy(None, to, device, from, host, size)
+        // SAFETY: a copy without a queue is over when it returns, so within the borrow.
+        unsafe { runtime::copy(None, to, device, from, host, size) }
     }
 
     /// Waits for the last write, and lends the elements without copying them.

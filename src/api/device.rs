@@ -4,13 +4,16 @@ use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 use super::Properties;
-use crate::Result;
 use crate::error::error;
-use crate::runtime::{self, BackendKind, Platform, Runtime};
+use crate::runtime::{self, Platform, Runtime};
+use crate::{Result, profile};
 
 /// Never dropped, since that frees every allocation. So no handle can outlive it, and dropping a
 /// handle never has to wait for a shutdown, which a host function could not do.
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::start(|_| true));
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    profile::start();
+    Runtime::start(|_| true)
+});
 
 /// A GPU, or the host. Cloning one is cheap, and gives an equal device.
 ///
@@ -46,7 +49,7 @@ impl Device {
 
     /// The CPU that runs the program. Asking for it starts no GPU driver.
     pub fn host() -> Self {
-        let hosts = platforms().filter(|platform| platform.kind() == BackendKind::Host);
+        let hosts = platforms().filter(|platform| platform.is_host());
         let host = hosts.flat_map(devices_of).next();
         host.expect("the host backend always starts")
     }
@@ -56,7 +59,7 @@ impl Device {
     /// # Errors
     /// [`NotFound`](crate::ErrorKind::NotFound), with the reason that each driver gave.
     pub fn first_gpu() -> Result<Self> {
-        let vendors = || platforms().filter(|platform| platform.kind() != BackendKind::Host);
+        let vendors = || platforms().filter(|platform| !platform.is_host());
         vendors().flat_map(devices_of).next().ok_or_else(|| {
             let reason = |platform: &Platform| {
                 let problem = platform.problem().map(crate::Error::details);
@@ -68,7 +71,7 @@ impl Device {
         })
     }
 
-    /// The name of its backend, such as `AMDGPU` or `Host`.
+    /// The name of its backend, such as `Host`.
     pub fn platform(&self) -> &str {
         self.platform.name()
     }

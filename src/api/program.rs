@@ -29,7 +29,8 @@ impl Program {
     /// [`InvalidBinary`](crate::ErrorKind::InvalidBinary) if it is built for another device.
     pub unsafe fn load(device: &Device, image: &[u8]) -> Result<Self> {
         Ok(Self {
-            inner: runtime::Program::load(device.inner, image)?,
+            // SAFETY: the caller's promise.
+            inner: unsafe { runtime::Program::load(device.inner, image) }?,
             device: device.clone(),
         })
     }

@@ -69,8 +69,9 @@ impl Queue {
         kernel.refuse_long_values(&sizes[..count])?;
         // SAFETY: each pointer and its size describe one slice, which `list` keeps borrowed.
         let values = unsafe { runtime::Arguments::separate(&pointers[..count], &sizes[..count]) };
-        in_order(&self.inner, accesses, || {
-            self.inner.launch(&kernel.inner, &grid.0, values)
+        // SAFETY: the caller's promise.
+        in_order(&self.inner, accesses, || unsafe {
+            kernel.inner.launch(Some(&self.inner), &grid.0, values)
         })
     }
 
@@ -130,7 +131,8 @@ impl Queue {
         let (target_device, source_device) = (to.device().inner, from.device().inner);
         let (queue, size) = (&self.inner, count * size_of::<T>());
         let accesses = [Access::Write(&mut to.storage), Access::Read(&from.storage)];
-        in_order(queue, &mut accesses.map(Some), || {
+        // SAFETY: both ranges lie in buffers, whose conflicting uses `in_order` keeps away.
+        in_order(queue, &mut accesses.map(Some), || unsafe {
             runtime::copy(
                 Some(queue),
                 target,
@@ -161,7 +163,8 @@ impl Queue {
             return queue.check();
         }
         let access = Access::Write(&mut buffer.storage);
-        in_order(queue, &mut [Some(access)], || {
+        // SAFETY: the range lies in the buffer, whose other uses `in_order` keeps away.
+        in_order(queue, &mut [Some(access)], || unsafe {
             runtime::fill(Some(queue), target, pattern, size)
         })
     }

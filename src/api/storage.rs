@@ -9,8 +9,8 @@ use std::mem;
 
 use super::{Device, MemoryKind};
 use crate::Result;
+use crate::process::lock::{Mutex, Rank};
 use crate::runtime::{self, Address, Event, Queue};
-use crate::sync::Mutex;
 
 pub(super) struct Storage {
     pub device: Device,
@@ -34,7 +34,7 @@ impl Storage {
     /// The bytes are uninitialised.
     pub fn allocate(device: &Device, kind: MemoryKind, layout: Layout) -> Result<Self> {
         if layout.size() == 0 {
-            let dangling = Address::owned(layout.align());
+            let dangling = Address::new(layout.align());
             return Ok(Self::new(device, kind, dangling, Owner::Nobody));
         }
         let address = device.inner.allocate(kind, layout.size(), layout.align())?;
@@ -53,7 +53,7 @@ impl Storage {
             address,
             owner,
             last_write: None,
-            reads: Mutex::default(),
+            reads: Mutex::ranked(Rank::BufferReads, Vec::new()),
         }
     }
 

@@ -5,9 +5,9 @@ use std::ops::Range;
 use std::slice;
 
 use super::Kernel;
-use crate::Result;
-use crate::error::ensure;
+use crate::error::error;
 use crate::image::{MAX_ARGUMENT_BYTES, Signature};
+use crate::{Error, Result};
 
 /// The argument values of one launch. They are copied before the launch call returns.
 #[derive(Clone, Copy)]
@@ -16,6 +16,8 @@ pub struct Arguments<'a>(pub(super) Form<'a>);
 #[derive(Clone, Copy)]
 pub(super) enum Form<'a> {
     Packed(&'a [u8]),
+    /// Also packed, and each parameter is as wide as a pointer.
+    Words(&'a [u8]),
     Separate(&'a [*const c_void], &'a [usize]),
 }
 
@@ -24,6 +26,13 @@ impl<'a> Arguments<'a> {
     #[inline]
     pub fn packed(block: &'a [u8]) -> Self {
         Self(Form::Packed(block))
+    }
+
+    /// Parameters that are each as wide as a pointer. A plain host function is called with them
+    /// one by one, as C would call it.
+    #[inline]
+    pub fn words(words: &'a [usize]) -> Self {
+        Self(Form::Words(bytemuck::cast_slice(words)))
     }
 
     /// A pointer to each value, and each value's size.
@@ -36,66 +45,34 @@ impl<'a> Arguments<'a> {
         Self(Form::Separate(values, sizes))
     }
 
-    /// Whether there is a whole value for each parameter.
-    #[inline(always)]
-    pub(crate) fn fit(&self, signature: &Signature) -> bool {
-        match self.0 {
-            Form::Packed(block) => block.len() >= signature.size(),
-            Form::Separate(values, sizes) => {
-                let parameters = signature.parameters();
-                values.len() == parameters.len()
-                    && sizes.len() == parameters.len()
-                    && (0..parameters.len()).all(|index| {
-                        !values[index].is_null() && sizes[index] >= parameters[index].size as usize
-                    })
-            }
-        }
-    }
-
     /// Fails unless there is a whole value for each parameter of `kernel`.
+    #[inline]
     pub(crate) fn check(&self, kernel: &Kernel) -> Result<()> {
-        match &kernel.signature {
-            Some(signature) if self.fit(signature) => Ok(()),
-            _ => self.check_slowly(kernel),
-        }
-    }
-
-    #[inline(never)]
-    fn check_slowly(&self, kernel: &Kernel) -> Result<()> {
-        let (name, signature) = (&kernel.name, kernel.signature.as_ref());
-        let total = match self.0 {
-            Form::Packed(block) => {
+        let signature = kernel.signature.as_ref();
+        let unlisted_bytes = match self.0 {
+            Form::Packed(block) | Form::Words(block) => {
                 let (wanted, given) = (signature.map_or(0, Signature::size), block.len());
-                ensure!(
-                    given >= wanted,
-                    InvalidArgument,
-                    "kernel {name:?} takes {wanted} bytes of arguments, but was given {given}"
-                );
-                given
+                if given < wanted {
+                    return Err(Mistake::Bytes { wanted, given }.in_launch_of(kernel));
+                }
+                // A kernel with a signature is given only as much as it can take.
+                signature.map_or(given, |_| 0)
             }
             Form::Separate(values, sizes) => {
-                check_each(name, signature, values, sizes)?;
-                let sum = sizes.iter().copied().fold(0, usize::saturating_add);
-                match signature {
-                    Some(signature) if sum <= MAX_ARGUMENT_BYTES => self.size(signature),
-                    _ => sum,
-                }
+                check_each(signature, values, sizes).map_err(|it| it.in_launch_of(kernel))?
             }
         };
-        ensure!(
-            total <= MAX_ARGUMENT_BYTES,
-            InvalidArgument,
-            "kernel {name:?} was given {total} bytes of arguments; the limit is \
-             {MAX_ARGUMENT_BYTES}"
-        );
+        if unlisted_bytes > MAX_ARGUMENT_BYTES {
+            return Err(Mistake::TooLarge(unlisted_bytes).in_launch_of(kernel));
+        }
         Ok(())
     }
 
     /// How many bytes [`Arguments::write`] fills.
-    #[inline(always)]
+    #[inline]
     pub(super) fn size(&self, signature: &Signature) -> usize {
         match self.0 {
-            Form::Packed(block) => block.len().min(signature.capacity()),
+            Form::Packed(block) | Form::Words(block) => block.len().min(signature.capacity()),
             Form::Separate(_, sizes) if sizes.len() == signature.parameters().len() => {
                 signature.size()
             }
@@ -107,11 +84,11 @@ impl<'a> Arguments<'a> {
     ///
     /// # Safety
     /// They were checked against this signature, and `block` has room for [`Arguments::size`].
-    #[inline(always)]
+    #[inline]
     pub(super) unsafe fn write(&self, signature: &Signature, block: *mut u8) {
         match self.0 {
             // SAFETY: the size is at most the source's.
-            Form::Packed(source) => unsafe {
+            Form::Packed(source) | Form::Words(source) => unsafe {
                 copy_block(block, source.as_ptr(), self.size(signature))
             },
             Form::Separate(values, sizes) => {
@@ -139,8 +116,9 @@ impl<'a> Arguments<'a> {
         }
     }
 
-    /// Copies values that have passed [`Arguments::check`] for this kernel.
-    pub(crate) fn save(&self, kernel: &Kernel) -> SavedArguments {
+    /// # Safety
+    /// They have passed [`Arguments::check`] for this kernel.
+    pub(super) unsafe fn save(&self, kernel: &Kernel) -> SavedArguments {
         match (&kernel.signature, self.0) {
             (Some(signature), _) => {
                 let mut block = AlignedBytes::zeroed(self.size(signature));
@@ -148,11 +126,14 @@ impl<'a> Arguments<'a> {
                 unsafe { self.write(signature, block.as_mut_ptr()) };
                 SavedArguments::packed(block)
             }
-            (None, Form::Packed(source)) => {
+            (None, Form::Packed(source) | Form::Words(source)) => {
                 let mut block = AlignedBytes::zeroed(source.len());
                 // SAFETY: the block has the source's size.
                 unsafe { block.as_mut_ptr().copy_from(source.as_ptr(), source.len()) };
-                SavedArguments::packed(block)
+                SavedArguments {
+                    is_words: matches!(self.0, Form::Words(_)),
+                    ..SavedArguments::packed(block)
+                }
             }
             (None, Form::Separate(values, sizes)) => save_separately(values, sizes),
         }
@@ -191,7 +172,7 @@ unsafe fn write_unlisted(
 ///
 /// # Safety
 /// Both ranges have `size` bytes, and do not overlap.
-#[inline(always)]
+#[inline]
 unsafe fn copy_block(to: *mut u8, from: *const u8, size: usize) {
     // SAFETY: the caller's promise, and each piece ends at or before `size`.
     unsafe {
@@ -207,34 +188,105 @@ unsafe fn copy_block(to: *mut u8, from: *const u8, size: usize) {
     }
 }
 
+enum Mistake {
+    Bytes {
+        wanted: usize,
+        given: usize,
+    },
+    Count {
+        wanted: usize,
+        given: usize,
+    },
+    Null(usize),
+    Short {
+        index: usize,
+        wanted: usize,
+        given: usize,
+    },
+    TooLarge(usize),
+}
+
+impl Mistake {
+    #[cold]
+    fn in_launch_of(self, kernel: &Kernel) -> Error {
+        let name = &kernel.name;
+        match self {
+            Self::Bytes { wanted, given } => error!(
+                InvalidArgument,
+                "kernel {name:?} takes {wanted} bytes of arguments, but was given {given}"
+            ),
+            Self::Count { wanted, given } => error!(
+                InvalidArgument,
+                "kernel {name:?} takes {wanted} arguments, but was given {given}"
+            ),
+            Self::Null(index) => error!(
+                InvalidNullPointer,
+                "the pointer to argument {index} of kernel {name:?} is null"
+            ),
+            Self::Short {
+                index,
+                wanted,
+                given,
+            } => error!(
+                InvalidArgument,
+                "argument {index} of kernel {name:?} has {wanted} bytes, but was given {given}"
+            ),
+            Self::TooLarge(total) => error!(
+                InvalidArgument,
+                "kernel {name:?} was given {total} bytes of arguments; the limit is \
+                 {MAX_ARGUMENT_BYTES}"
+            ),
+        }
+    }
+}
+
+/// Returns how many bytes the values take, if the signature does not list them all.
+#[inline]
 fn check_each(
-    kernel: &str,
     signature: Option<&Signature>,
     values: &[*const c_void],
     sizes: &[usize],
-) -> Result<()> {
-    let given = values.len();
+) -> Result<usize, Mistake> {
     let parameters = signature.map_or(&[][..], Signature::parameters);
-    let wanted = parameters.len();
-    ensure!(
-        given == wanted || (given > wanted && !signature.is_some_and(Signature::is_complete)),
-        InvalidArgument,
-        "kernel {kernel:?} takes {wanted} arguments, but was given {given}"
-    );
-    for (index, (value, &given)) in values.iter().zip(sizes).enumerate() {
-        ensure!(
-            !value.is_null(),
-            InvalidNullPointer,
-            "the pointer to argument {index} of kernel {kernel:?} is null"
-        );
-        let wanted = parameters.get(index).map_or(0, |it| it.size as usize);
-        ensure!(
-            given >= wanted,
-            InvalidArgument,
-            "argument {index} of kernel {kernel:?} has {wanted} bytes, but was given {given}"
-        );
+    let (wanted, given) = (parameters.len(), values.len());
+    let mut total = 0;
+    if given != wanted {
+        if given < wanted || signature.is_some_and(Signature::is_complete) {
+            return Err(Mistake::Count { wanted, given });
+        }
+        total = check_unlisted(signature, values, sizes)?;
     }
-    Ok(())
+    for (index, ((value, &given), parameter)) in
+        values.iter().zip(sizes).zip(parameters).enumerate()
+    {
+        let wanted = parameter.size as usize;
+        if value.is_null() {
+            return Err(Mistake::Null(index));
+        } else if given < wanted {
+            return Err(Mistake::Short {
+                index,
+                wanted,
+                given,
+            });
+        }
+    }
+    Ok(total)
+}
+
+#[cold]
+fn check_unlisted(
+    signature: Option<&Signature>,
+    values: &[*const c_void],
+    sizes: &[usize],
+) -> Result<usize, Mistake> {
+    if let Some(index) = values.iter().position(|value| value.is_null()) {
+        return Err(Mistake::Null(index));
+    }
+    let sum = sizes.iter().copied().fold(0, usize::saturating_add);
+    let padded = signature.filter(|_| sum <= MAX_ARGUMENT_BYTES);
+    Ok(padded
+        .and_then(|it| unlisted(it, sizes).last())
+        .map_or(sum, |at| at.end))
 }
 
 fn save_separately(values: &[*const c_void], sizes: &[usize]) -> SavedArguments {
@@ -254,6 +306,7 @@ fn save_separately(values: &[*const c_void], sizes: &[usize]) -> SavedArguments 
     SavedArguments {
         separate: Some((copies.collect(), sizes.to_vec())),
         block,
+        is_words: false,
     }
 }
 
@@ -288,6 +341,7 @@ pub struct SavedArguments {
     block: AlignedBytes,
     /// Pointers into `block`, and sizes.
     separate: Option<(Vec<*const c_void>, Vec<usize>)>,
+    is_words: bool,
 }
 
 // SAFETY: its pointers lead only into its own block.
@@ -298,12 +352,14 @@ impl SavedArguments {
         Self {
             block,
             separate: None,
+            is_words: false,
         }
     }
 
     pub fn get(&self) -> Arguments<'_> {
         Arguments(match &self.separate {
             Some((values, sizes)) => Form::Separate(values, sizes),
+            None if self.is_words => Form::Words(self.block.as_slice()),
             None => Form::Packed(self.block.as_slice()),
         })
     }

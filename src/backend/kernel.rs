@@ -1,7 +1,9 @@
 //! Kernels, and the shape of a launch.
 
-use super::{amdgpu, cuda, host};
-use crate::image::{Registers, Signature};
+use std::any::Any;
+
+use crate::image::Signature;
+use crate::observe::openmp::Registers;
 
 /// How many threads a launch starts, and what they share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,8 +44,12 @@ fn product([x, y, z]: [u32; 3]) -> u64 {
     (u64::from(x) * u64::from(y)).saturating_mul(z.into())
 }
 
+/// Tells a kernel from the others that its device has loaded.
+pub type KernelId = u64;
+
 /// A kernel of a loaded module.
 pub struct Kernel {
+    pub id: KernelId,
     pub name: String,
     /// `None` for a plain host function, which takes any arguments and ignores the launch size.
     pub signature: Option<Signature>,
@@ -54,12 +60,17 @@ pub struct Kernel {
     pub needs_scratch: bool,
     /// If its image tells.
     pub registers: Option<Registers>,
-    pub entry: Entry,
+    /// What its backend needs in order to start it.
+    pub(super) native: Box<dyn Any + Send + Sync>,
 }
 
-/// What its backend needs in order to start a kernel.
-pub enum Entry {
-    Amdgpu(amdgpu::Entry),
-    Cuda(cuda::Entry),
-    Host(host::Entry),
+impl Kernel {
+    /// # Safety
+    /// `T` is what the kernel's backend stores there.
+    #[inline]
+    pub(super) unsafe fn native<T: Any>(&self) -> &T {
+        debug_assert!(self.native.is::<T>());
+        // SAFETY: the caller's promise.
+        unsafe { &*(&raw const *self.native).cast() }
+    }
 }

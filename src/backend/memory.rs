@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::{fmt, io};
 
-/// The alignment of every block that a backend allocates.
+/// The least alignment of what a program allocates.
 pub const NATURAL_ALIGNMENT: usize = 256;
 
 /// Who can use an allocation.
@@ -17,16 +17,18 @@ pub enum MemoryKind {
     Managed,
 }
 
-/// An address in host or device memory that its maker vouches for.
+/// An address in host or device memory. It promises nothing: what uses one is `unsafe`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Address(usize);
 
 impl Address {
-    /// # Safety
-    /// Whatever range a copy or fill is told to touch at this address must stay valid, and free of
-    /// conflicting accesses, until that work has finished.
     #[inline]
-    pub unsafe fn new(pointer: *const c_void) -> Self {
+    pub fn new(address: usize) -> Self {
+        Self(address)
+    }
+
+    #[inline]
+    pub fn of<T>(pointer: *const T) -> Self {
         Self(pointer.expose_provenance())
     }
 
@@ -55,23 +57,24 @@ impl Address {
         unsafe { std::slice::from_raw_parts(self.as_ptr().cast(), size) }
     }
 
-    /// Asks the kernel to read one byte, which fails where the process itself would crash.
-    pub fn is_mapped(self) -> bool {
-        let mut byte = 0u8;
-        let one_byte = |iov_base| libc::iovec {
-            iov_base,
-            iov_len: 1,
-        };
-        let (local, remote) = (one_byte((&raw mut byte).cast()), one_byte(self.as_ptr()));
-        // SAFETY: only `byte` is written.
-        let read = unsafe { libc::process_vm_readv(libc::getpid(), &local, 1, &remote, 1, 0) };
-        read == 1 || io::Error::last_os_error().raw_os_error() != Some(libc::EFAULT)
+    /// Asks the kernel to read here, which fails where the process itself would crash.
+    pub fn try_read(self, bytes: &mut [u8]) -> io::Result<()> {
+        let iov_len = bytes.len();
+        let [local, remote] = [bytes.as_mut_ptr().cast(), self.as_ptr()]
+            .map(|iov_base| libc::iovec { iov_base, iov_len });
+        // SAFETY: only `bytes` is written.
+        match unsafe { libc::process_vm_readv(libc::getpid(), &local, 1, &remote, 1, 0) } {
+            ..0 => Err(io::Error::last_os_error()),
+            read if read as usize == iov_len => Ok(()),
+            _ => Err(io::Error::from_raw_os_error(libc::EFAULT)),
+        }
     }
 
-    /// For memory that a backend or the runtime itself owns.
-    #[inline]
-    pub(crate) fn owned(address: usize) -> Self {
-        Self(address)
+    /// It is taken to be, where the system will not say.
+    pub fn is_mapped(self) -> bool {
+        !self
+            .try_read(&mut [0])
+            .is_err_and(|it| it.raw_os_error() == Some(libc::EFAULT))
     }
 }
 
@@ -107,6 +110,7 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
+    #[inline]
     pub fn new(address: Address, place: Place) -> Self {
         Self { address, place }
     }

@@ -22,7 +22,8 @@ pub struct Properties {
     pub max_group_dimensions: [u32; 3],
     /// The most threads in a launch.
     pub max_grid_size: u32,
-    /// The most threads along each dimension of a launch, or on NVIDIA GPUs the most groups.
+    /// The most threads along each dimension of a launch, or the most groups where the
+    /// driver counts those.
     pub max_grid_dimensions: [u32; 3],
     /// Compute units, or CPU cores.
     pub compute_units: u32,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Address, MAX_UPLOAD_BYTES};
 use crate::Result;
-use crate::sync::Mutex;
+use crate::process::lock::Mutex;
 
 /// Larger requests are cut from large chunks, which an idle stream does not keep.
 pub const MAX_SMALL_BYTES: usize = 16 << 10;
@@ -39,8 +39,9 @@ impl StagingPools {
     }
 
     pub fn clear(&self) {
-        self.small.unused.lock().clear();
-        self.large.unused.lock().clear();
+        for pool in [&self.small, &self.large] {
+            let _freed_after_unlocking = std::mem::take(&mut *pool.unused.lock());
+        }
     }
 }
 
@@ -54,7 +55,7 @@ pub struct Staging {
 impl Staging {
     /// Memory for the command at `position`, or `None` if the stream has all it may have. `size`
     /// is whole grains, and at most [`MAX_UPLOAD_BYTES`].
-    #[inline(always)]
+    #[inline]
     pub fn take(
         &mut self,
         pools: &StagingPools,
@@ -70,7 +71,7 @@ impl Staging {
     }
 
     /// Like [`Staging::take`], and copies `bytes` there.
-    #[inline(always)]
+    #[inline]
     pub fn stage(
         &mut self,
         pools: &StagingPools,
@@ -97,7 +98,7 @@ impl Staging {
     }
 
     /// Everything has finished. One small chunk is kept.
-    #[inline(always)]
+    #[inline]
     pub fn reset(&mut self, pools: &StagingPools) {
         if !self.small.full.is_empty() || self.large.current.is_some() {
             self.give_back_surplus(pools);
@@ -192,7 +193,7 @@ impl Arena {
             start = self.next;
         }
         self.next = start + size;
-        Ok(Some(Address::owned(start)))
+        Ok(Some(Address::new(start)))
     }
 
     #[cold]

@@ -127,11 +127,10 @@ pub unsafe fn ranges(
 ) -> Result<impl Iterator<Item = (Address, usize)>> {
     // SAFETY: both arrays have `count` entries.
     let (starts, sizes) = unsafe { (slice("Mems", starts, count)?, slice("Sizes", sizes, count)?) };
-    // SAFETY: the caller names these ranges as its memory.
     Ok(starts
         .iter()
         .zip(sizes)
-        .map(|(&start, &size)| (unsafe { Address::new(start) }, size)))
+        .map(|(&start, &size)| (Address::of(start), size)))
 }
 
 pub unsafe fn device_visitor(

@@ -13,16 +13,16 @@ use super::trace::{self, Signature};
 use super::types::Abi;
 use super::{location, results};
 use crate::error::error;
-use crate::profile::{self, Span};
+use crate::observe::{self, Span, Topics};
 use crate::{Error, ErrorKind, Result};
 
 /// Whether a call can go straight to its work: the library is initialised, and nobody watches.
-#[inline(always)]
+#[inline]
 pub fn is_direct() -> bool {
-    lifecycle::mode() == Mode::Direct
+    lifecycle::mode() == Mode::Running && !observe::wants(Topics::CALLS)
 }
 
-/// Refuses, traces or profiles a call that is not direct.
+/// Refuses, traces or publishes a call that is not direct.
 ///
 /// # Safety
 /// As for [`trace::end`]. A location that was set for this call is valid.
@@ -33,18 +33,22 @@ pub unsafe fn detour(
 ) -> ol_result_t {
     let location = location::take();
     // Whether there is a profile is known only after the first olInit.
-    let span = (profile::is_tracing() || signature.initializes).then(Span::begin);
+    let span = (observe::wants(Topics::CALLS) || signature.initializes).then(Span::begin);
     // SAFETY: the caller's promise is passed on.
     let result = unsafe { refuse_or_trace(signature, arguments, run) };
     if let Some(span) = span {
         guard(signature.abi, || {
-            let location = if profile::is_tracing() {
+            let location = if observe::wants(Topics::CALLS) {
                 location
             } else {
                 ptr::null()
             };
             // SAFETY: the caller's promise is passed on.
-            span.end(signature.name, &unsafe { location::describe(location) });
+            span.end(
+                signature.name,
+                &unsafe { location::describe(location) },
+                None,
+            );
             Ok(())
         });
     }
@@ -95,7 +99,6 @@ pub fn guard(abi: Abi, work: impl FnOnce() -> Result<()>) -> ol_result_t {
 }
 
 #[cold]
-#[inline(never)]
 fn panicked(abi: Abi, payload: Box<dyn Any + Send>) -> ol_result_t {
     let formatted = payload.downcast_ref::<String>().map(String::as_str);
     let message = formatted
@@ -109,7 +112,6 @@ fn panicked(abi: Abi, payload: Box<dyn Any + Send>) -> ol_result_t {
 
 /// The error of a check from the description.
 #[cold]
-#[inline(never)]
 pub fn invalid(kind: ErrorKind, condition: &str) -> Error {
     Error::new(kind, format_args!("validation failure: {condition}"))
 }

@@ -25,7 +25,6 @@ pub unsafe fn slice<'a, T>(name: &str, start: *const T, count: usize) -> Result<
 }
 
 #[cold]
-#[inline(never)]
 fn impossible_array(name: &str, is_aligned: bool, count: usize) -> Error {
     if is_aligned {
         error!(

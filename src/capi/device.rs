@@ -6,7 +6,6 @@ use super::objects::{Device, Platform};
 use super::property::Property;
 use super::types::{DeviceFpCapabilityFlag, DeviceInfo, DeviceType};
 use crate::Result;
-use crate::runtime::BackendKind;
 
 /// What every device can do with 32-bit and 64-bit floats.
 const IEEE_754: &[DeviceFpCapabilityFlag] = &[
@@ -51,16 +50,12 @@ pub fn info(device: Handle<Device>, property: Result<DeviceInfo>) -> Result<Prop
     let device = device.get()?;
     let properties = device.inner.properties();
     Ok(match property? {
-        Type => Property::enumerator(match device.inner.kind() {
-            BackendKind::Host => DeviceType::Host,
-            BackendKind::Amdgpu | BackendKind::Cuda => DeviceType::Gpu,
+        Type => Property::enumerator(match device.inner.is_host() {
+            true => DeviceType::Host,
+            false => DeviceType::Gpu,
         }),
         Platform => Property::handle(device.platform),
-        // LLVM gives an NVIDIA GPU its product name for both.
-        Name if device.inner.kind() == BackendKind::Cuda => {
-            Property::text(&properties.product_name)
-        }
-        Name => Property::text(&properties.name),
+        Name => Property::text(&device.inner.capabilities().listed_name),
         ProductName => Property::text(&properties.product_name),
         Uid => Property::text(&properties.uid),
         Vendor => Property::text(&properties.vendor),

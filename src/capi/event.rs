@@ -4,7 +4,7 @@ use super::handle::Handle;
 use super::objects::{Event, Queue};
 use super::property::Property;
 use super::types::{EventFlags, EventInfo};
-use crate::Result;
+use crate::{Reason, Result};
 
 #[inline]
 pub fn create(queue: Handle<Queue>, flags: Option<EventFlags>) -> Result<Handle<Event>> {
@@ -26,7 +26,13 @@ pub fn sync(event: Handle<Event>) -> Result<()> {
 }
 
 pub fn elapsed_milliseconds(start: Handle<Event>, end: Handle<Event>) -> Result<f32> {
-    let nanoseconds = start.get()?.inner.nanoseconds_until(&end.get()?.inner)?;
+    let nanoseconds = start.get()?.inner.nanoseconds_until(&end.get()?.inner);
+    let nanoseconds = nanoseconds.map_err(|error| match error.reason() {
+        Some(Reason::NotProfiled { .. }) => error.reworded(format_args!(
+            "{error}; create it with OL_EVENT_FLAGS_ENABLE_PROFILING"
+        )),
+        _ => error,
+    })?;
     Ok((nanoseconds as f64 / 1e6) as f32)
 }
 

@@ -107,7 +107,6 @@ fn exhausted(kind: usize) -> Error {
 
 /// The details leave the number out, so that many stale handles make few distinct results.
 #[cold]
-#[inline(never)]
 fn not_live(expected: usize, key: u64) -> Error {
     let Kind { noun, stale } = KINDS[expected];
     let actual = ((key >> TAG_SHIFT) as usize).wrapping_sub(FIRST_TAG);

@@ -10,26 +10,25 @@ use crate::error::{ensure, error};
 use crate::runtime::{Arguments, Kernel, LaunchSize};
 use crate::{Error, Result};
 
-#[inline(always)]
-pub fn launch_packed(
+/// # Safety
+/// As `OffloadAPI.h` describes.
+#[inline]
+pub unsafe fn launch_packed(
     queue: Option<Handle<Queue>>,
     device: Handle<Device>,
     kernel: Handle<Symbol>,
     arguments: &[u8],
     shape: Shape,
 ) -> Result<()> {
-    launch(
-        queue,
-        device,
-        kernel,
-        shape,
-        LaunchOptions::NONE,
-        Arguments::packed(arguments),
-    )
+    let (options, arguments) = (LaunchOptions::NONE, Arguments::packed(arguments));
+    // SAFETY: the caller's promise.
+    unsafe { launch(queue, device, kernel, shape, options, arguments) }
 }
 
+/// # Safety
+/// As `OffloadAPI.h` describes.
 #[inline(always)]
-pub fn launch(
+pub unsafe fn launch(
     queue: Option<Handle<Queue>>,
     device: Handle<Device>,
     kernel: Handle<Symbol>,
@@ -40,7 +39,9 @@ pub fn launch(
     let Some(queue) = queue else {
         std::hint::cold_path();
         return with_kernel(device, kernel, move |kernel| {
-            kernel.run(&launch_size(shape, options.cooperative()?), arguments)
+            let size = launch_size(shape, options.cooperative()?);
+            // SAFETY: the caller's promise.
+            unsafe { kernel.launch(None, &size, arguments) }
         });
     };
     let queue = queue.get()?;
@@ -49,11 +50,12 @@ pub fn launch(
         return Err(not_the_queues_device(device));
     }
     let symbol = kernel.get()?;
-    queue.inner.launch(
+    let (kernel, size) = (
         as_kernel(&symbol)?,
-        &launch_size(shape, options.cooperative()?),
-        arguments,
-    )
+        launch_size(shape, options.cooperative()?),
+    );
+    // SAFETY: the caller's promise.
+    unsafe { kernel.launch(Some(&queue.inner), &size, arguments) }
 }
 
 pub fn best_group_size(
@@ -120,7 +122,6 @@ fn launch_size(shape: Shape, cooperative: bool) -> LaunchSize {
 }
 
 #[cold]
-#[inline(never)]
 fn not_the_queues_device(device: Handle<Device>) -> Error {
     match device.get() {
         Ok(device) => {

@@ -8,44 +8,51 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use super::adapters::InitOptions;
 use super::handle::Handle;
 use super::objects::{self, Device, Platform};
-use super::{fork, platform, symbol, trace};
+use super::{platform, symbol, trace};
 use crate::error::{ensure, error};
+use crate::process::fork::Participant;
+use crate::process::lock::{Condvar, Mutex, MutexGuard, Rank};
+use crate::process::thread::{Uncancellable, current_id};
 use crate::runtime::{self, Runtime};
-use crate::sync::{Condvar, Mutex, MutexGuard};
 use crate::{Error, Result, profile};
 
 /// All that a call needs to know of the phase, so that it takes no lock.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
     Stopped,
-    Direct,
-    /// Calls go to stderr, and to the profile if there is one.
+    Running,
+    /// Running, and calls go to stderr.
     Traced,
-    Profiled,
 }
 
 static MODE: AtomicU8 = AtomicU8::new(Mode::Stopped as u8);
-pub static PHASE: Mutex<Phase> = Mutex::new(Phase::Stopped);
+static PHASE: Mutex<Phase> = Mutex::new(Phase::Stopped);
 static SETTLED: Condvar = Condvar::new();
+static FORK: Participant = Participant {
+    rank: Rank::Leaf,
+    freeze: |frozen| {
+        frozen.lock(&PHASE, Phase::forget_other_threads);
+        frozen.lock(&symbol::NAMES, |_| {});
+    },
+};
 
-#[inline(always)]
+#[inline]
 pub fn mode() -> Mode {
     match MODE.load(Acquire) {
-        mode if mode == Mode::Direct as u8 => Mode::Direct,
+        mode if mode == Mode::Running as u8 => Mode::Running,
         mode if mode == Mode::Traced as u8 => Mode::Traced,
-        mode if mode == Mode::Profiled as u8 => Mode::Profiled,
         _ => Mode::Stopped,
     }
 }
 
-pub enum Phase {
+enum Phase {
     Stopped,
     /// This thread is starting or tearing down the runtime, with the lock released.
     Changing(libc::pthread_t),
     Running(Library),
 }
 
-pub struct Library {
+struct Library {
     references: u64,
     runtime: Runtime,
     platforms: Vec<Handle<Platform>>,
@@ -65,17 +72,11 @@ impl Phase {
     }
 
     /// In a forked child, gives up on a change whose thread stayed in the parent.
-    pub fn forget_other_threads(&mut self) {
-        if matches!(*self, Self::Changing(thread) if thread != this_thread()) {
+    fn forget_other_threads(&mut self) {
+        if matches!(*self, Self::Changing(thread) if thread != current_id()) {
             *self = Self::Stopped;
         }
     }
-}
-
-/// `std::thread::current` needs a thread-local destructor, and exit handlers run after those.
-fn this_thread() -> libc::pthread_t {
-    // SAFETY: it has no preconditions.
-    unsafe { libc::pthread_self() }
 }
 
 pub fn uninitialized() -> Error {
@@ -96,7 +97,7 @@ impl Change {
         MODE.store(Mode::Stopped as u8, Release);
         (
             Self { outcome: None },
-            mem::replace(&mut phase, Phase::Changing(this_thread())),
+            mem::replace(&mut phase, Phase::Changing(current_id())),
         )
     }
 }
@@ -114,11 +115,12 @@ impl Drop for Change {
 }
 
 pub fn init(options: Option<InitOptions>) -> Result<()> {
-    fork::protect_locks();
+    FORK.register();
+    let _uncancellable = Uncancellable::new();
     let mut phase = PHASE.lock();
     while let Phase::Changing(thread) = *phase {
         ensure!(
-            thread != this_thread(),
+            thread != current_id(),
             Uninitialized,
             "olInit was called from a destructor that olShutDown is running"
         );
@@ -131,10 +133,11 @@ pub fn init(options: Option<InitOptions>) -> Result<()> {
 
     let (mut change, _) = Change::begin(phase);
     let listed = options.map_or(Ok(None), |options| options.backends())?;
-    let runtime = Runtime::start(|kind| {
+    profile::start();
+    let runtime = Runtime::start(|name| {
         listed
             .as_ref()
-            .is_none_or(|listed| listed.contains(&platform::backend(kind)))
+            .is_none_or(|listed| listed.contains(&platform::backend(name)))
     });
     let platforms = runtime
         .platforms()
@@ -150,16 +153,15 @@ pub fn init(options: Option<InitOptions>) -> Result<()> {
     };
     let mode = if trace::is_requested() {
         Mode::Traced
-    } else if profile::is_tracing() {
-        Mode::Profiled
     } else {
-        Mode::Direct
+        Mode::Running
     };
     change.outcome = Some((library, mode));
     Ok(())
 }
 
 pub fn shut_down() -> Result<()> {
+    let _uncancellable = Uncancellable::new();
     if release_unless_last()?.is_none() {
         return Ok(());
     }

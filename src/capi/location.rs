@@ -14,7 +14,7 @@ thread_local! {
 }
 
 /// Called just before the twin enters its function.
-#[inline(always)]
+#[inline]
 pub fn locate_next_call(location: *const ol_code_location_t) {
     if !boundary::is_direct() {
         std::hint::cold_path();

@@ -45,8 +45,10 @@ pub fn info(address: Address, property: Result<MemInfo>) -> Result<Property> {
     })
 }
 
-#[inline(always)]
-pub fn copy(
+/// # Safety
+/// As `OffloadAPI.h` describes.
+#[inline]
+pub unsafe fn copy(
     queue: Option<Handle<Queue>>,
     to: Address,
     to_device: Handle<Device>,
@@ -57,12 +59,21 @@ pub fn copy(
     let queue = queue.map(Handle::get).transpose()?;
     let (to_device, from_device) = (to_device.get()?, from_device.get()?);
     let queue = queue.as_ref().map(|queue| &queue.inner);
-    runtime::copy(queue, to, &to_device.inner, from, &from_device.inner, size)
+    // SAFETY: the caller's promise.
+    unsafe { runtime::copy(queue, to, &to_device.inner, from, &from_device.inner, size) }
 }
 
-pub fn fill(queue: Option<Handle<Queue>>, to: Address, pattern: &[u8], size: usize) -> Result<()> {
+/// # Safety
+/// As `OffloadAPI.h` describes.
+pub unsafe fn fill(
+    queue: Option<Handle<Queue>>,
+    to: Address,
+    pattern: &[u8],
+    size: usize,
+) -> Result<()> {
     let queue = queue.map(Handle::get).transpose()?;
-    runtime::fill(queue.as_ref().map(|queue| &queue.inner), to, pattern, size)
+    // SAFETY: the caller's promise.
+    unsafe { runtime::fill(queue.as_ref().map(|queue| &queue.inner), to, pattern, size) }
 }
 
 /// An ABI without flags always locks.

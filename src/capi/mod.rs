@@ -7,7 +7,6 @@ mod adapters;
 mod boundary;
 mod convert;
 mod enumeration;
-mod fork;
 mod handle;
 mod location;
 mod objects;

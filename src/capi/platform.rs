@@ -6,13 +6,15 @@ use super::objects::Platform;
 use super::property::Property;
 use super::types::{PlatformBackend, PlatformInfo};
 use crate::Result;
-use crate::runtime::{BackendKind, RpcCallback};
+use crate::runtime::RpcCallback;
 
-pub fn backend(kind: BackendKind) -> PlatformBackend {
-    match kind {
-        BackendKind::Amdgpu => PlatformBackend::Amdgpu,
-        BackendKind::Cuda => PlatformBackend::Cuda,
-        BackendKind::Host => PlatformBackend::Host,
+/// The C API's value for the backend of this name.
+pub fn backend(name: &str) -> PlatformBackend {
+    match name {
+        "AMDGPU" => PlatformBackend::Amdgpu,
+        "CUDA" => PlatformBackend::Cuda,
+        "Host" => PlatformBackend::Host,
+        _ => PlatformBackend::Unknown,
     }
 }
 
@@ -24,7 +26,7 @@ pub fn info(platform: Handle<Platform>, property: Result<PlatformInfo>) -> Resul
         PlatformInfo::Version => Property::Text(format!(
             "v{OL_VERSION_MAJOR}.{OL_VERSION_MINOR}.{OL_VERSION_PATCH}"
         )),
-        PlatformInfo::Backend => Property::enumerator(backend(platform.kind())),
+        PlatformInfo::Backend => Property::enumerator(backend(platform.name())),
     })
 }
 

@@ -5,11 +5,13 @@ use super::objects::{Device, Program};
 use super::symbol;
 use crate::{Result, runtime};
 
-pub fn create(device: Handle<Device>, image: &[u8]) -> Result<Handle<Program>> {
-    Handle::new(Program(runtime::Program::load(
-        &device.get()?.inner,
-        image,
-    )?))
+/// # Safety
+/// As `OffloadAPI.h` describes.
+pub unsafe fn create(device: Handle<Device>, image: &[u8]) -> Result<Handle<Program>> {
+    // SAFETY: the caller's promise.
+    Handle::new(Program(unsafe {
+        runtime::Program::load(&device.get()?.inner, image)
+    }?))
 }
 
 pub fn is_valid(device: Handle<Device>, image: &[u8]) -> Result<bool> {

@@ -18,7 +18,7 @@ pub fn destroy(queue: Handle<Queue>) -> Result<()> {
     queue.destroy()
 }
 
-#[inline(always)]
+#[inline]
 pub fn sync(queue: Handle<Queue>) -> Result<()> {
     queue.get()?.inner.sync()
 }

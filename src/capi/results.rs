@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use std::ffi::CString;
 
 use super::c::{ol_errc_t, ol_error_struct_t, ol_result_t};
+use super::convert;
 use super::enumeration::Enumeration;
 use super::types::{Abi, Errc};
-use super::{convert, fork};
-use crate::sync::Mutex;
+use crate::process::fork::Participant;
+use crate::process::lock::{Mutex, Rank};
 use crate::{Error, ErrorKind};
 
 /// Past this many distinct results, a new failure gets the one fixed result of its code.
@@ -17,9 +18,15 @@ const MAX_RESULTS: usize = 4096;
 /// Longer details are cut short.
 const MAX_DETAILS_BYTES: usize = 2048;
 
-pub static RESULTS: Mutex<Results> = Mutex::new(Results(BTreeMap::new()));
+static RESULTS: Mutex<Results> = Mutex::new(Results(BTreeMap::new()));
+static FORK: Participant = Participant {
+    rank: Rank::Leaf,
+    freeze: |frozen| {
+        frozen.lock(&RESULTS, |_| {});
+    },
+};
 
-pub struct Results(BTreeMap<(ol_errc_t, CString), Box<ol_error_struct_t>>);
+struct Results(BTreeMap<(ol_errc_t, CString), Box<ol_error_struct_t>>);
 
 // SAFETY: the only pointers are to the map's own keys, which are never changed or removed.
 unsafe impl Send for Results {}
@@ -52,9 +59,8 @@ fn c_string(details: &str) -> CString {
 }
 
 #[cold]
-#[inline(never)]
 pub fn failure(abi: Abi, error: Error) -> ol_result_t {
-    fork::protect_locks();
+    FORK.register();
     let code = [code_of(error.kind()), Errc::Unknown]
         .iter()
         .find_map(|code| code.encode(abi));

@@ -9,7 +9,7 @@ use super::property::Property;
 use super::types::{SymbolInfo, SymbolKind};
 use crate::Result;
 use crate::error::error;
-use crate::sync::Mutex;
+use crate::process::lock::Mutex;
 
 /// The symbols that have been looked up, by program and then by kind and name.
 pub type Names = BTreeMap<u64, BTreeMap<(SymbolKind, String), Handle<Symbol>>>;

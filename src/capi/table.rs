@@ -128,7 +128,6 @@ impl<T> Table<T> {
     /// # Safety
     /// As for [`Slot::vacate`].
     #[cold]
-    #[inline(never)]
     unsafe fn drop_value(&self, slot: &Slot<T>) {
         // SAFETY: the caller's promise is passed on.
         drop(unsafe { slot.vacate(&self.free.0) });

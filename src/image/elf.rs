@@ -1,7 +1,8 @@
-//! Checks that an image is a whole ELF shared object or cubin, and lists what it exports.
+//! Checks that an image is a whole ELF file, and lists what it exports.
 
 use std::collections::HashMap;
 use std::fmt;
+use std::mem::offset_of;
 
 use object::elf::{self, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, Rela, SectionHeader, SectionTable, Sym};
@@ -19,32 +20,40 @@ const MAX_NAME_SHARING: usize = 16;
 
 /// The kind of processor an image was built for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Machine(u16);
+pub struct Machine(pub u16);
 
 impl Machine {
-    pub const AMDGPU: Self = Self(elf::EM_AMDGPU);
-    pub const CUDA: Self = Self(elf::EM_CUDA);
     #[cfg(target_arch = "x86_64")]
     pub const HOST: Self = Self(elf::EM_X86_64);
     #[cfg(target_arch = "aarch64")]
     pub const HOST: Self = Self(elf::EM_AARCH64);
 
-    /// What an ELF file says that it is for.
-    pub(super) fn of(image: &[u8]) -> Result<Self> {
-        Ok(Self(Header::parse(image).map_err(broken)?.e_machine(Le)))
+    /// What an image says that it is for, if it starts as an ELF file does.
+    pub fn of(image: &[u8]) -> Option<Self> {
+        let number = super::number::<2>(image, offset_of!(Header, e_machine))?;
+        image
+            .starts_with(&elf::ELFMAG)
+            .then_some(Self(number as u16))
     }
 }
 
 impl fmt::Display for Machine {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
-            elf::EM_AMDGPU => formatter.write_str("an AMD GPU"),
-            elf::EM_CUDA => formatter.write_str("an NVIDIA GPU"),
             elf::EM_X86_64 => formatter.write_str("an x86-64 CPU"),
             elf::EM_AARCH64 => formatter.write_str("an AArch64 CPU"),
             other => write!(formatter, "ELF machine {other}"),
         }
     }
+}
+
+/// How a driver loads an ELF file.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Linkage {
+    /// By its segments and its dynamic symbols.
+    Shared,
+    /// By its sections. The text says what such a file is called, and how one is made.
+    Executable(&'static str),
 }
 
 /// What a name in the dynamic symbol table stands for.
@@ -57,7 +66,7 @@ pub enum Export {
 /// A shared object whose segments and sections all lie inside it.
 pub struct Elf<'a> {
     bytes: &'a [u8],
-    machine: Machine,
+    linkage: Linkage,
     header: &'a Header,
     sections: SectionTable<'a, Header>,
 }
@@ -68,7 +77,7 @@ fn broken(cause: object::Error) -> Error {
 
 impl<'a> Elf<'a> {
     /// Reads an image that is meant for `machine`.
-    pub fn parse(bytes: &'a [u8], machine: Machine) -> Result<Self> {
+    pub fn parse(bytes: &'a [u8], machine: Machine, linkage: Linkage) -> Result<Self> {
         match Format::of(bytes)? {
             Format::Elf => {}
             other => return Err(other.refusal()),
@@ -79,11 +88,11 @@ impl<'a> Elf<'a> {
         ensure!(
             built_for == machine,
             InvalidBinary,
-            "the image is for {built_for}, but the device is {machine}"
+            "the image is for {built_for}, which the device is not"
         );
-        let (linked, remedy) = match machine {
-            Machine::CUDA => (elf::ET_EXEC, "a linked cubin; link it with nvlink"),
-            _ => (elf::ET_DYN, "a shared object; link it with -shared"),
+        let (linked, remedy) = match linkage {
+            Linkage::Executable(remedy) => (elf::ET_EXEC, remedy),
+            Linkage::Shared => (elf::ET_DYN, "a shared object; link it with -shared"),
         };
         ensure!(
             header.e_type(Le) == linked,
@@ -93,19 +102,29 @@ impl<'a> Elf<'a> {
         let sections = header.sections(Le, bytes).map_err(broken)?;
         let elf = Self {
             bytes,
-            machine,
+            linkage,
             header,
             sections,
         };
         let image_end = elf.check_segments()?;
-        // A cubin without code or data has no segment, and the driver goes by its sections.
-        let is_empty = match machine {
-            Machine::CUDA => elf.sections.is_empty(),
-            _ => image_end == 0,
+        // An executable without code or data has no segment.
+        let is_empty = match linkage {
+            Linkage::Executable(_) => elf.sections.is_empty(),
+            Linkage::Shared => image_end == 0,
         };
         ensure!(!is_empty, InvalidBinary, "the image has nothing to load");
         elf.check_sections(image_end)?;
         Ok(elf)
+    }
+
+    /// For a file that a backend has accepted, whatever it is for.
+    pub(super) fn parse_any(bytes: &'a [u8]) -> Result<Self> {
+        let header = Header::parse(bytes).map_err(broken)?;
+        let linkage = match header.e_type(Le) {
+            elf::ET_EXEC => Linkage::Executable("an executable"),
+            _ => Linkage::Shared,
+        };
+        Self::parse(bytes, Machine(header.e_machine(Le)), linkage)
     }
 
     /// Returns the address at which the loaded image ends.
@@ -145,7 +164,7 @@ impl<'a> Elf<'a> {
         let symbol_count = symbols.map_err(broken)?.len().max(1);
         let mut section_bytes = 0;
         for section in self.sections.iter() {
-            if self.machine == Machine::CUDA {
+            if self.linkage != Linkage::Shared {
                 // Its sections may share bytes, and those for group memory have none in the file.
                 let has_bytes = !(elf::SHT_LOPROC..=elf::SHT_HIPROC).contains(&section.sh_type(Le))
                     || section.sh_flags(Le) & u64::from(elf::SHF_ALLOC) == 0;
@@ -212,9 +231,9 @@ impl<'a> Elf<'a> {
     /// The initial contents of the exported variables whose names end in `suffix`, by the rest of
     /// their names.
     pub fn variables_ending_in(&self, suffix: &str) -> Result<HashMap<String, &'a [u8]>> {
-        let table = match self.machine {
-            Machine::CUDA => elf::SHT_SYMTAB,
-            _ => elf::SHT_DYNSYM,
+        let table = match self.linkage {
+            Linkage::Executable(_) => elf::SHT_SYMTAB,
+            Linkage::Shared => elf::SHT_DYNSYM,
         };
         let symbols = self.sections.symbols(Le, self.bytes, table);
         let symbols = symbols.map_err(broken)?;
@@ -257,6 +276,21 @@ impl<'a> Elf<'a> {
             let at = std::ptr::from_ref(import).addr() - self.bytes.as_ptr().addr();
             (at, object::bytes_of(&defined).to_vec())
         }))
+    }
+
+    /// For each symbol that the dynamic loader would share among all copies of the image: where a
+    /// byte of its entry lies in the file, and the value that makes it an ordinary weak one.
+    pub fn unique_symbols(&self) -> Result<Vec<(usize, u8)>> {
+        let symbols = self.sections.symbols(Le, self.bytes, elf::SHT_DYNSYM);
+        let symbols = symbols.map_err(broken)?;
+        let unique = symbols
+            .iter()
+            .filter(|it| it.st_bind() == elf::STB_GNU_UNIQUE);
+        let patch = |symbol: &elf::Sym64<Le>| {
+            let at = (&raw const symbol.st_info).addr() - self.bytes.as_ptr().addr();
+            (at, elf::STB_WEAK << 4 | symbol.st_type())
+        };
+        Ok(unique.map(patch).collect())
     }
 
     /// The contents of each note with this owner and type.

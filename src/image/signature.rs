@@ -48,7 +48,7 @@ impl Signature {
     }
 
     /// For a kernel that may read up to `capacity` bytes, whatever its metadata lists.
-    pub(super) fn extend(&mut self, capacity: usize, is_complete: bool) {
+    pub(crate) fn extend(&mut self, capacity: usize, is_complete: bool) {
         self.capacity = capacity.clamp(self.size, MAX_ARGUMENT_BYTES);
         self.is_complete = is_complete;
     }

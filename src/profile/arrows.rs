@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
-use super::activity::Point;
+use crate::observe::{Id, Point};
 
 /// How many of a queue's latest rows can still become the start of an arrow.
 const REMEMBERED_ROWS: usize = 1024;
@@ -36,8 +36,8 @@ struct QueueRows {
 
 #[derive(Default)]
 pub struct Arrows {
-    /// By activity: the end that came first, or `None` for a call that was too short to be shown.
-    halves: FxHashMap<u64, Option<Anchor>>,
+    /// By operation: the end that came first, or `None` for a call that was too short to be shown.
+    halves: FxHashMap<Id, Option<Anchor>>,
     queues: FxHashMap<u64, QueueRows>,
     /// Waits that lack only their start, and since when.
     unresolved: Vec<(Point, Anchor, Instant)>,
@@ -46,14 +46,14 @@ pub struct Arrows {
 }
 
 impl Arrows {
-    fn other_half(&mut self, activity: u64, this: Option<Anchor>) -> Option<Anchor> {
+    fn other_half(&mut self, operation: Id, this: Option<Anchor>) -> Option<Anchor> {
         self.halves
-            .remove(&activity)
-            .unwrap_or_else(|| self.halves.insert(activity, this).flatten())
+            .remove(&operation)
+            .unwrap_or_else(|| self.halves.insert(operation, this).flatten())
     }
 
-    pub fn add_call(&mut self, activity: u64, row: Option<Anchor>) -> Option<Arrow> {
-        let to = self.other_half(activity, row)?;
+    pub fn add_call(&mut self, operation: Id, row: Option<Anchor>) -> Option<Arrow> {
+        let to = self.other_half(operation, row)?;
         Some(Arrow {
             name: "enqueue",
             from: row?,
@@ -61,8 +61,8 @@ impl Arrows {
         })
     }
 
-    pub fn add_called_work(&mut self, activity: u64, to: Anchor) -> Option<Arrow> {
-        let from = self.other_half(activity, Some(to))?;
+    pub fn add_called_work(&mut self, operation: Id, to: Anchor) -> Option<Arrow> {
+        let from = self.other_half(operation, Some(to))?;
         Some(Arrow {
             name: "enqueue",
             from,

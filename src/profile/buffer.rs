@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use super::activity::Point;
-use super::{Activity, DeviceLabel, flusher};
-use crate::sync::{Mutex, MutexGuard};
+use super::{Trace, flusher, with_locks, with_trace};
+use crate::observe::{DeviceLabel, Id, Operation, Point};
+use crate::process::fork::Frozen;
+use crate::process::lock::{Mutex, Rank};
 
 /// Records are spread by thread or queue, so that each one's stay in order and few share a lock.
 pub const SHARDS: usize = 16;
@@ -16,7 +17,8 @@ const MAX_BYTES: usize = 1 << 20;
 #[repr(align(128))]
 struct Shard(Mutex<Batch>);
 
-static BUFFER: [Shard; SHARDS] = [const { Shard(Mutex::new(Batch::EMPTY)) }; SHARDS];
+static BUFFER: [Shard; SHARDS] =
+    [const { Shard(Mutex::ranked(Rank::TraceRecords, Batch::EMPTY)) }; SHARDS];
 
 /// A part of its batch's text.
 pub type Text = Range<usize>;
@@ -31,13 +33,13 @@ pub enum Record {
         thread: u32,
         start: u64,
         end: u64,
-        activity: u64,
+        operation: Option<Id>,
         /// What it really took. A very short call is drawn longer.
         nanoseconds: u64,
         detail: Text,
     },
     Work {
-        activity: Activity,
+        operation: Operation,
         start: u64,
         end: u64,
     },
@@ -68,23 +70,6 @@ impl Batch {
         self.records.len() * size_of::<Record>() + self.text.len()
     }
 
-    /// The writer's core had this memory last, and an unlock waits for the stores before it.
-    #[inline]
-    fn prefetch(&self) {
-        #[cfg(target_arch = "x86_64")]
-        for line in [0, 64] {
-            let ahead = self.records.as_ptr_range().end.wrapping_add(8);
-            // SAFETY: a prefetch changes nothing, and takes any address.
-            unsafe {
-                std::arch::asm!(
-                    "prefetchw [{}]",
-                    in(reg) ahead.addr() + line,
-                    options(nostack, readonly, preserves_flags)
-                )
-            };
-        }
-    }
-
     pub fn clear(&mut self) {
         self.records.clear();
         self.text.clear();
@@ -94,18 +79,20 @@ impl Batch {
 /// Adds the record that `make` builds around a copy of `text`.
 #[inline]
 pub fn push(key: u64, text: &str, make: impl FnOnce(Text) -> Record) {
-    let mut batch = BUFFER[key as usize % SHARDS].0.lock();
-    let (before, start) = (batch.bytes(), batch.text.len());
-    // With AVX-512, copying nothing from a dangling pointer takes longer than all the rest.
-    if !text.is_empty() {
-        batch.text.push_str(text);
-    }
-    batch.records.push(make(start..start + text.len()));
-    let after = batch.bytes();
-    batch.prefetch();
-    drop(batch);
+    let (mut before, mut after) = (0, 0);
+    with_locks(|| {
+        let mut batch = BUFFER[key as usize % SHARDS].0.lock();
+        before = batch.bytes();
+        let start = batch.text.len();
+        // With AVX-512, copying nothing from a dangling pointer takes longer than all the rest.
+        if !text.is_empty() {
+            batch.text.push_str(text);
+        }
+        batch.records.push(make(start..start + text.len()));
+        after = batch.bytes();
+    });
     if after >= MAX_BYTES {
-        super::flush();
+        with_trace(Trace::flush);
     } else if before < WAKE_BYTES && after >= WAKE_BYTES {
         flusher::wake();
     }
@@ -119,6 +106,8 @@ pub fn take(shard: usize, empty: &mut Batch) {
     }
 }
 
-pub fn lock_all() -> Vec<MutexGuard<'static, Batch>> {
-    BUFFER.iter().map(|shard| shard.0.lock()).collect()
+pub fn freeze(frozen: &mut Frozen) {
+    for shard in &BUFFER {
+        frozen.lock(&shard.0, Batch::clear);
+    }
 }

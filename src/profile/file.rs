@@ -10,6 +10,8 @@ use std::io::{self, Seek, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileExt;
 
+use crate::process::thread::without_sigpipe;
+
 const PAGE: u64 = 4096;
 const CLOSING: &[u8] = b"\n]}\n";
 const LEAST_GROWTH: u64 = 16 << 10;
@@ -40,7 +42,8 @@ impl JsonFile {
     pub fn new(mut file: File, medium: Medium, opening: &[u8]) -> io::Result<Self> {
         let is_stream = medium == Medium::Stream;
         check_size_limit(PAGE)?;
-        file.write_all(&[opening, if is_stream { b"" } else { CLOSING }].concat())?;
+        let start = [opening, if is_stream { b"" } else { CLOSING }].concat();
+        without_sigpipe(|| file.write_all(&start))?;
         let written = opening.len() as u64;
         Ok(Self {
             file,

@@ -1,80 +1,66 @@
 //! The profiler's thread. It collects finished work and writes it, whether or not the program
-//! ever syncs. It starts with the first record, so a forked child gets one only if it needs it.
+//! ever syncs. It runs only while there are records, so a forked child gets one if it needs it.
 
-use std::mem::MaybeUninit;
-use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use crate::sync::{Condvar, Mutex, MutexGuard, wait_at_most};
-use crate::thread::{Job, Thread};
+use super::{Trace, with_locks, with_trace};
+use crate::observe;
+use crate::process::fork::Frozen;
+use crate::process::lock::{Condvar, Mutex};
+use crate::process::thread::{Job, Thread};
+use crate::process::workers::IDLE_LIFETIME;
 
 const INTERVAL: Duration = Duration::from_millis(100);
 
 static STATE: Mutex<State> = Mutex::new(State {
-    poll: None,
+    is_allowed: false,
     thread: None,
     is_wanted: false,
 });
 static CHANGED: Condvar = Condvar::new();
-/// Set while the thread runs, or has failed to start.
-static IS_STARTED: AtomicBool = AtomicBool::new(false);
+/// Set by whoever needs the thread and has seen to it, and cleared by the thread at each poll.
+static IS_IN_USE: AtomicBool = AtomicBool::new(false);
 static JOB: Job = Job {
     name: c"offload-profile",
     run,
 };
 
-pub struct State {
-    /// `None` while the library is shut down.
-    poll: Option<fn()>,
+struct State {
+    /// False while the library is shut down.
+    is_allowed: bool,
     thread: Option<Thread>,
     is_wanted: bool,
 }
 
-impl State {
-    pub fn forget_thread(&mut self) {
-        self.thread = None;
-        IS_STARTED.store(false, Relaxed);
-    }
+pub fn freeze(frozen: &mut Frozen) {
+    frozen.lock(&STATE, |state| {
+        state.thread = None;
+        IS_IN_USE.store(false, Relaxed);
+    });
 }
 
-pub fn lock() -> MutexGuard<'static, State> {
-    STATE.lock()
-}
-
-pub fn allow(poll: fn()) {
-    STATE.lock().poll = Some(poll);
+pub fn allow() {
+    STATE.lock().is_allowed = true;
 }
 
 /// False while the library is shut down, when nothing writes records unless their maker does.
 #[inline]
 pub fn ensure_running() -> bool {
-    IS_STARTED.load(Relaxed) || start()
+    if !IS_IN_USE.load(Relaxed) {
+        with_locks(start);
+    }
+    IS_IN_USE.load(Relaxed) || STATE.lock().is_allowed
 }
 
 #[cold]
-fn start() -> bool {
+fn start() {
     let mut state = STATE.lock();
-    if state.poll.is_some() && !IS_STARTED.swap(true, Relaxed) {
+    if state.is_allowed && state.thread.is_none() {
         // Without it, rows are still written when a buffer fills, at shutdown and at exit.
-        state.thread = with_signals_blocked(|| Thread::spawn(&JOB).ok());
+        state.thread = Thread::spawn(&JOB).ok();
     }
-    state.poll.is_some()
-}
-
-/// A new thread inherits the mask. Ours must not take a signal that the program waits for, nor
-/// end the program when the reader of a pipe goes away.
-fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
-    let [mut all, mut before] = [MaybeUninit::uninit(); 2];
-    // SAFETY: each set is written before it is read.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-    }
-    let result = work();
-    // SAFETY: the first call wrote `before`.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut()) };
-    result
+    IS_IN_USE.store(state.is_allowed, Relaxed);
 }
 
 #[cold]
@@ -85,8 +71,8 @@ pub fn wake() {
 
 pub fn stop() {
     let mut state = STATE.lock();
-    state.poll = None;
-    IS_STARTED.store(false, Relaxed);
+    state.is_allowed = false;
+    IS_IN_USE.store(false, Relaxed);
     let thread = state.thread.take();
     drop(state);
     if let Some(thread) = thread {
@@ -96,20 +82,25 @@ pub fn stop() {
 }
 
 fn run() {
-    let mut last_poll = Instant::now();
+    let (mut last_poll, mut last_use) = (Instant::now(), Instant::now());
     loop {
         let pause = INTERVAL.saturating_sub(last_poll.elapsed());
-        let mut state = wait_at_most(&CHANGED, STATE.lock(), pause, |s| {
-            s.poll.is_some() && !s.is_wanted
+        let mut state = CHANGED.wait_at_most(STATE.lock(), pause, |state| {
+            state.is_allowed && !state.is_wanted
         });
         state.is_wanted = false;
-        let Some(poll) = state.poll else { return };
+        let is_idle = last_use.elapsed() > IDLE_LIFETIME && !IS_IN_USE.load(Relaxed);
+        if !state.is_allowed || is_idle {
+            return state.thread.take().into_iter().for_each(Thread::detach);
+        }
         drop(state);
         // Polling competes with the program for its queues, so a full buffer is no reason to.
         if last_poll.elapsed() >= INTERVAL {
-            poll();
+            if IS_IN_USE.swap(false, Relaxed) | observe::poll_devices() {
+                last_use = Instant::now();
+            }
             last_poll = Instant::now();
         }
-        super::flush();
+        with_trace(Trace::flush);
     }
 }

@@ -1,134 +1,110 @@
 //! The profiler: a line for each kernel, and a trace of every thread and queue.
 //!
-//! The layers above describe calls as [`Span`]s and device work as [`Activity`]s. Those become
-//! small records in a buffer, which a thread of ours turns into rows of the trace file.
+//! It is a subscriber of [`crate::observe`]. Events become small records in a buffer, which a thread of
+//! ours turns into rows of the trace file.
 
-mod activity;
 mod arrows;
 mod buffer;
+mod counters;
 mod file;
 mod flusher;
 mod names;
 mod path;
+mod recorder;
 mod row;
 mod settings;
-mod span;
 mod ticks;
 mod totals;
 mod trace;
 mod writer;
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::cell::Cell;
 
-pub use activity::{Activity, Direction, Kind, Track};
-pub use names::{DeviceLabel, KernelName};
-pub use span::Span;
-
-use crate::sync::{Mutex, MutexGuard};
+use crate::observe::{Event, Subscriber, Subscription, Topics};
+use crate::process::exit;
+use crate::process::fork::Participant;
+use crate::process::lock::{Mutex, Rank};
+use counters::KernelLines;
+use recorder::Recorder;
 use settings::Settings;
 use trace::Trace;
 
-static PRINTS_KERNELS: AtomicBool = AtomicBool::new(false);
-static IS_TRACING: AtomicBool = AtomicBool::new(false);
+static KERNEL_LINES: Subscription = Subscription::new(&KernelLines);
+static RECORDER: Subscription = Subscription::new(&Recorder);
+static HOUSEKEEPING: Subscription = Subscription::new(&Housekeeping);
 
 /// Once opened, the trace stays open for the life of the process, across shutdowns.
-static TRACE: Mutex<Option<Trace>> = Mutex::new(None);
+static TRACE: Mutex<Option<Trace>> = Mutex::ranked(Rank::Trace, None);
 
-/// Whether device work is timed at all.
-#[inline]
-pub fn is_on() -> bool {
-    is_tracing() || PRINTS_KERNELS.load(Relaxed)
-}
-
-/// Whether a trace is being written.
-#[inline]
-pub fn is_tracing() -> bool {
-    IS_TRACING.load(Relaxed)
-}
-
-/// The host's clock, in nanoseconds.
-#[inline]
-pub fn now() -> u64 {
-    let mut time = libc::timespec {
-        tv_sec: 0,
-        tv_nsec: 0,
-    };
-    // SAFETY: `time` is writable.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
-
-/// Reads the environment and opens the trace. `poll` has devices report the work they finished.
-pub fn start(poll: fn()) {
-    let settings = Settings::read();
-    PRINTS_KERNELS.store(settings.prints_kernels, Relaxed);
-    if let Some(settings) = settings.trace {
-        let mut trace = TRACE.lock();
-        if trace.is_none() {
-            IS_TRACING.store(trace.insert(Trace::new(settings)).open(), Relaxed);
-        }
-    }
-    if is_on() {
-        flusher::allow(poll);
-    }
-}
-
-/// Ends the profiler's thread, and writes what has been recorded.
-pub fn stop() {
-    flusher::stop();
-    settle();
-}
-
-fn flush() {
-    if let Some(trace) = &mut *TRACE.lock() {
-        trace.flush();
-    }
-}
-
-/// Writes what has been recorded, and leaves the file as if no more were to come.
-pub fn settle() {
-    if let Some(trace) = &mut *TRACE.lock() {
-        trace.settle();
-    }
-}
-
-/// Runs after exit handlers, and after the destructors of the libraries that use this one.
-#[used]
-#[unsafe(link_section = ".fini_array")]
-static CLOSE_AT_EXIT: extern "C" fn() = {
-    extern "C" fn close() {
-        if IS_TRACING.swap(false, Relaxed) {
-            std::panic::catch_unwind(|| TRACE.lock().as_mut().map(Trace::close)).ok();
-        }
-    }
-    close
+/// A child leaves the parent's rows and file alone, and starts its own if it records anything.
+static FORK: Participant = Participant {
+    rank: Rank::Trace,
+    freeze: |frozen| {
+        frozen.lock(&TRACE, |trace| *trace = trace.take().map(Trace::for_child));
+        buffer::freeze(frozen);
+    },
+};
+static FORK_LEAVES: Participant = Participant {
+    rank: Rank::Leaf,
+    freeze: |frozen| {
+        counters::freeze(frozen);
+        flusher::freeze(frozen);
+    },
 };
 
-/// The profiler's locks, held while the process forks.
-pub struct Frozen {
-    names: MutexGuard<'static, names::Names>,
-    flusher: MutexGuard<'static, flusher::State>,
-    trace: MutexGuard<'static, Option<Trace>>,
-    shards: Vec<MutexGuard<'static, buffer::Batch>>,
+thread_local! {
+    static IS_WRITING: Cell<bool> = const { Cell::new(false) };
 }
 
-pub fn freeze() -> Frozen {
-    Frozen {
-        names: names::lock(),
-        flusher: flusher::lock(),
-        trace: TRACE.lock(),
-        shards: buffer::lock_all(),
+/// Runs code that takes the trace's locks. It is left out in a signal handler that has interrupted
+/// such code, and perhaps called `exit`.
+fn with_locks(work: impl FnOnce()) {
+    if !IS_WRITING.replace(true) {
+        work();
+        IS_WRITING.set(false);
     }
 }
 
-impl Frozen {
-    /// In the child, which leaves the parent's rows and file alone, and starts its own if it
-    /// records anything.
-    pub fn start_afresh(&mut self) {
-        span::forget_thread();
-        self.names.restart_launch_ids();
-        self.flusher.forget_thread();
-        self.shards.iter_mut().for_each(|shard| shard.clear());
-        *self.trace = self.trace.take().map(Trace::for_child);
+fn with_trace(work: fn(&mut Trace)) {
+    with_locks(|| TRACE.lock().iter_mut().for_each(work));
+}
+
+/// Subscribes as the environment asks, and opens the trace. It comes before the runtime starts.
+pub fn start() {
+    let settings = Settings::read();
+    if !settings.prints_kernels && settings.trace.is_none() {
+        return KERNEL_LINES.set(Topics::empty());
+    }
+    FORK.register();
+    FORK_LEAVES.register();
+    let times = Topics::LAUNCHES | Topics::DEVICE_TIMES;
+    KERNEL_LINES.set(match settings.prints_kernels {
+        true => times,
+        false => Topics::empty(),
+    });
+    if let Some(settings) = settings.trace {
+        static CLOSE: fn() = || {
+            RECORDER.set(Topics::empty());
+            with_trace(Trace::close);
+        };
+        exit::add_last_handler(&CLOSE);
+        let mut trace = TRACE.lock();
+        if trace.is_none() && trace.insert(Trace::new(settings)).open() {
+            RECORDER.set(times | Topics::CALLS | Topics::MEMORY | Topics::OTHER_WORK);
+        }
+    }
+    HOUSEKEEPING.set(Topics::empty());
+    flusher::allow();
+}
+
+/// Gets only the events that every subscriber gets.
+struct Housekeeping;
+
+impl Subscriber for Housekeeping {
+    fn on_event(&self, event: &Event<'_>) {
+        if let Event::Stop = event {
+            flusher::stop();
+        }
+        with_trace(Trace::settle);
     }
 }

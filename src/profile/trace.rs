@@ -2,13 +2,14 @@
 
 use std::io;
 use std::path::Path;
-use std::sync::atomic::Ordering::Relaxed;
 
+use super::RECORDER;
 use super::buffer::{self, Batch, SHARDS};
 use super::settings::TraceSettings;
 use super::ticks::Resolution;
 use super::writer::Writer;
-use super::{IS_TRACING, span};
+use crate::observe::{self, Span, Topics};
+use crate::process::thread::{Uncancellable, without_sigpipe};
 use crate::stderr::say;
 
 /// One process's trace.
@@ -29,11 +30,12 @@ enum State {
 impl Trace {
     pub fn new(settings: TraceSettings) -> Self {
         let resolution = Resolution::of(settings.granularity_microseconds);
-        span::LEAST_NANOSECONDS.store(resolution.least_nanoseconds(), Relaxed);
+        observe::space_calls(resolution.least_nanoseconds());
         let state = State::Unopened { is_forked: false };
         Self {
             settings,
-            origin: span::start_or_now(),
+            // So that the call which opens the trace fits in it.
+            origin: Span::start_or_now(),
             state,
             batch: Batch::EMPTY,
         }
@@ -50,6 +52,7 @@ impl Trace {
     /// Opens the file unless that has been tried. False if there is none to write to.
     pub fn open(&mut self) -> bool {
         if let State::Unopened { is_forked } = self.state {
+            let _uncancellable = Uncancellable::new();
             match Writer::open(&self.settings, self.origin, is_forked) {
                 Ok(writer) => self.state = State::Open(Box::new(writer)),
                 Err((name, cause)) => self.give_up(&name, &cause),
@@ -59,7 +62,7 @@ impl Trace {
     }
 
     fn give_up(&mut self, name: &Path, cause: &io::Error) {
-        IS_TRACING.store(false, Relaxed);
+        RECORDER.set(Topics::empty());
         self.state = State::Closed;
         say(format_args!(
             "offload: cannot write the profile {name:?}: {cause}; the program goes on without it"
@@ -68,7 +71,7 @@ impl Trace {
 
     fn write(&mut self, action: impl FnOnce(&mut Writer, &Batch) -> io::Result<()>) {
         if let State::Open(writer) = &mut self.state
-            && let Err(cause) = action(writer, &self.batch)
+            && let Err(cause) = without_sigpipe(|| action(writer, &self.batch))
         {
             let name = writer.name.clone();
             self.give_up(&name, &cause);

@@ -6,15 +6,17 @@ use std::{env, fs, io};
 
 use rustc_hash::FxHashMap;
 
-use super::activity::Part;
 use super::arrows::{Anchor, Arrow, Arrows};
 use super::buffer::{Batch, Record};
 use super::file::JsonFile;
+use super::names::KernelNames;
+use super::path;
+use super::recorder::DATA_SEPARATOR;
 use super::row::Row;
 use super::settings::TraceSettings;
 use super::ticks::{PER_MICROSECOND, Resolution};
 use super::totals::Totals;
-use super::{Activity, Direction, Kind, now, path, span};
+use crate::observe::{Direction, Id, Kind, Operation, Part, now};
 
 const FORMAT_VERSION: u32 = 1;
 /// Made-up thread ids, above real ones and those of the totals.
@@ -50,8 +52,9 @@ pub struct Writer {
     threads: FxHashMap<u32, ThreadState>,
     tracks: FxHashMap<TrackKey, TrackState>,
     unqueued_tracks: u64,
-    /// By activity: the start of the first of its commands.
-    started: FxHashMap<u64, u64>,
+    /// By operation: the start of the first of its commands.
+    started: FxHashMap<Id, u64>,
+    kernel_names: KernelNames,
     totals: Totals,
     arrows: Arrows,
     arrows_drawn: u64,
@@ -92,6 +95,7 @@ impl Writer {
             tracks: FxHashMap::default(),
             unqueued_tracks: 0,
             started: FxHashMap::default(),
+            kernel_names: KernelNames::default(),
             totals: Totals::default(),
             arrows: Arrows::default(),
             arrows_drawn: 0,
@@ -113,23 +117,23 @@ impl Writer {
                     thread,
                     start,
                     end,
-                    activity,
+                    operation,
                     nanoseconds,
                     ref detail,
                 } => {
                     self.totals.add(name, nanoseconds);
                     let row = self.add_call(name, thread, start..end, &batch.text[detail.clone()]);
-                    if activity != 0
-                        && let Some(arrow) = self.arrows.add_call(activity, row)
+                    if let Some(operation) = operation
+                        && let Some(arrow) = self.arrows.add_call(operation, row)
                     {
                         self.draw(&arrow);
                     }
                 }
                 Record::Work {
-                    ref activity,
+                    ref operation,
                     start,
                     end,
-                } => self.add_work(activity, start, end),
+                } => self.add_work(operation, start, end),
                 Record::Wait { from, to } => self.arrows.add_wait(from, to),
                 Record::QueueGone(queue) => {
                     self.tracks.remove(&TrackKey::Queue(queue));
@@ -181,25 +185,24 @@ impl Writer {
             .begin(thread.into(), start, "X")
             .time(",\"dur\":", duration);
         row.raw(",\"name\":\"").raw(name).raw("\"");
-        self.file
-            .push(match detail.split_once(span::DATA_SEPARATOR) {
-                None if detail.is_empty() => row.end("}"),
-                None => row.text(",\"args\":{\"detail\":", detail).end("}}"),
-                Some((detail, data)) => row
-                    .text(",\"args\":{\"detail\":", detail)
-                    .raw(",\"data\":")
-                    .raw(data)
-                    .end("}}"),
-            });
+        self.file.push(match detail.split_once(DATA_SEPARATOR) {
+            None if detail.is_empty() => row.end("}"),
+            None => row.text(",\"args\":{\"detail\":", detail).end("}}"),
+            Some((detail, data)) => row
+                .text(",\"args\":{\"detail\":", detail)
+                .raw(",\"data\":")
+                .raw(data)
+                .end("}}"),
+        });
         Some(Anchor {
             thread: thread.into(),
             ticks: start,
         })
     }
 
-    fn track(&mut self, activity: &Activity) -> &mut TrackState {
-        let (device, caller) = (activity.device, activity.origin.thread());
-        let key = match activity.point.queue {
+    fn track(&mut self, operation: &Operation) -> &mut TrackState {
+        let (device, caller) = (operation.device, operation.origin.id.thread());
+        let key = match operation.point.queue {
             0 => TrackKey::Unqueued {
                 thread: caller,
                 device: &device.short,
@@ -226,20 +229,20 @@ impl Writer {
         })
     }
 
-    fn add_work(&mut self, activity: &Activity, mut start: u64, end: u64) {
-        match activity.part {
+    fn add_work(&mut self, operation: &Operation, mut start: u64, end: u64) {
+        match operation.part {
             Part::Whole => {}
             Part::First => {
-                self.started.insert(activity.origin.id, start);
+                self.started.insert(operation.origin.id, start);
                 return;
             }
-            Part::Last => start = self.started.remove(&activity.origin.id).unwrap_or(start),
+            Part::Last => start = self.started.remove(&operation.origin.id).unwrap_or(start),
         }
         // Clocks are aligned only to about a microsecond. Order is known exactly, so it wins.
         let nanoseconds = end.saturating_sub(start);
         let least = self.resolution.least_nanoseconds();
-        let track = self.track(activity);
-        let start = start.max(activity.origin.time).max(track.last_end);
+        let track = self.track(operation);
+        let start = start.max(operation.origin.time).max(track.last_end);
         track.last_end = end.max(start + least);
         let (thread, end) = (track.thread, track.last_end);
         let (start, end) = (self.ticks(start), self.ticks(end));
@@ -248,9 +251,9 @@ impl Writer {
             .row
             .begin(thread, start, "X")
             .time(",\"dur\":", end - start);
-        describe(row, activity.kind);
+        describe(row, operation.kind, &mut self.kernel_names);
         row.raw("\"device\":\"")
-            .raw(&activity.device.short)
+            .raw(&operation.device.short)
             .number("\",\"ns\":", nanoseconds);
         self.file.push(row.end("}}"));
 
@@ -258,11 +261,11 @@ impl Writer {
             thread,
             ticks: start,
         };
-        if activity.point.queue != 0 {
-            self.arrows.add_queued_work(activity.point, anchor);
+        if operation.point.queue != 0 {
+            self.arrows.add_queued_work(operation.point, anchor);
         }
-        if activity.origin.has_span
-            && let Some(arrow) = self.arrows.add_called_work(activity.origin.id, anchor)
+        if operation.origin.is_first_of_call
+            && let Some(arrow) = self.arrows.add_called_work(operation.origin.id, anchor)
         {
             self.draw(&arrow);
         }
@@ -320,21 +323,23 @@ impl Writer {
 }
 
 /// Adds the name, the category and the first arguments.
-fn describe(row: &mut Row, kind: Kind) {
+fn describe(row: &mut Row, kind: Kind, names: &mut KernelNames) {
     match kind {
-        Kind::Kernel {
-            name,
-            teams,
+        Kind::Launch {
+            kernel,
+            groups,
             threads,
         } => {
             row.raw(",\"name\":")
-                .raw(&name.json)
+                .raw(names.json(kernel))
                 .raw(",\"cat\":\"kernel\"");
-            row.number(",\"args\":{\"teams\":", teams)
+            row.number(",\"args\":{\"teams\":", groups)
                 .number(",\"threads\":", threads.into())
                 .raw(",")
         }
-        Kind::Copy { direction, bytes } => {
+        Kind::Copy {
+            direction, bytes, ..
+        } => {
             let direction = match direction {
                 Direction::HostToDevice => "host to device",
                 Direction::DeviceToHost => "device to host",
@@ -346,7 +351,7 @@ fn describe(row: &mut Row, kind: Kind) {
                 .raw("\",\"cat\":\"copy\",\"args\":{\"direction\":\"");
             row.raw(direction).number("\",\"bytes\":", bytes).raw(",")
         }
-        Kind::Fill { bytes } => row
+        Kind::Fill { bytes, .. } => row
             .number(
                 ",\"name\":\"Fill\",\"cat\":\"fill\",\"args\":{\"bytes\":",
                 bytes,

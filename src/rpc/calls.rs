@@ -9,7 +9,7 @@ use super::files::{self, File, STDERR, STDOUT, c_string};
 use super::ports::Packet;
 use super::printf::Format;
 use super::{claimed, report};
-use crate::profile;
+use crate::observe::{self, Event};
 
 /// GPU libc's opcodes are this plus a small number.
 const LIBC: u32 = 0x6300_0000;
@@ -340,7 +340,7 @@ fn prepare_to_end(exchange: &mut Exchange<'_>) -> Result<c_int> {
     respond(exchange, |_, _| 0)?;
     let status = exchange.receive()?[0][0] as c_int;
     files::flush_output();
-    profile::settle();
+    observe::publish(&Event::Flush);
     Ok(status)
 }
 

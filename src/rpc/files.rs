@@ -7,7 +7,7 @@ use std::ptr;
 use libc::FILE;
 
 use super::claimed;
-use crate::sync::Mutex;
+use crate::process::lock::Mutex;
 
 unsafe extern "C" {
     static mut stdin: *mut FILE;

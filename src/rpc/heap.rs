@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::backend::{Address, Device, MemoryKind};
-use crate::sync::Mutex;
+use crate::process::lock::Mutex;
 
 /// GPU libc takes memory in multiples of this, and tells its blocks apart by their alignment.
 const SLAB_BYTES: usize = 2 << 20;

@@ -20,8 +20,9 @@ use heap::Heap;
 use ports::Ports;
 
 use crate::Result;
-use crate::backend::{Address, BackendKind, Backoff, Device};
-use crate::sync::Mutex;
+use crate::backend::{Address, Backend, Device};
+use crate::process::Backoff;
+use crate::process::lock::Mutex;
 
 /// The variable through which an image's code finds its ports.
 pub const CLIENT_VARIABLE: &str = "__llvm_rpc_client";
@@ -113,18 +114,18 @@ impl Service {
         callbacks: &Arc<Callbacks>,
         client_bytes: usize,
         wave_size: u32,
-        backend: BackendKind,
+        backend: &Backend,
     ) -> Result<(Self, Vec<u64>)> {
         let (ports, client) = Ports::new(device, client_bytes, wave_size)?;
         let endpoint = Arc::new(Endpoint {
             ports,
-            heap: Heap::new(device, backend.habits().puts_off_frees),
+            heap: Heap::new(device, device.capabilities().defers_frees),
             callbacks: Arc::clone(callbacks),
             running: AtomicUsize::new(0),
             callers: AtomicUsize::new(0),
             is_being_served: AtomicBool::new(false),
             is_closed: AtomicBool::new(false),
-            ends_at_exit: backend.habits().ends_at_exit,
+            ends_at_exit: backend.ends_at_exit,
         });
         server::add(&endpoint);
         Ok((Self(endpoint), client))
@@ -194,5 +195,5 @@ fn report(problem: std::fmt::Arguments<'_>) {
 
 /// A host address that a kernel has sent, and that nobody has checked yet.
 fn claimed(address: u64) -> Address {
-    Address::owned(address as usize)
+    Address::new(address as usize)
 }

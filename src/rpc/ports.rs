@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use crate::Result;
-use crate::backend::{Address, Device, MemoryKind};
+use crate::backend::{Address, Device, MemoryKind, NATURAL_ALIGNMENT};
 use crate::error::error;
 
 pub const PACKET_BYTES: usize = 64;
@@ -71,7 +71,7 @@ impl Ports {
         let count = waves.next_multiple_of(8).clamp(8, most);
         let control_bytes = DOORBELL_BYTES + count * (2 * 4 + size_of::<Header>());
         let size = control_bytes + count * lanes as usize * PACKET_BYTES;
-        let block = device.allocate(MemoryKind::Host, size)?;
+        let block = device.allocate(MemoryKind::Host, size, NATURAL_ALIGNMENT)?;
         // SAFETY: the block is new, and larger. Packets are written before they are read.
         unsafe { block.as_ptr().write_bytes(0, control_bytes) };
 
@@ -107,7 +107,7 @@ impl Ports {
     }
 
     fn element<T>(&self, array: usize, index: u32) -> *mut T {
-        Address::owned(array + index as usize * size_of::<T>())
+        Address::new(array + index as usize * size_of::<T>())
             .as_ptr()
             .cast()
     }
@@ -163,7 +163,7 @@ impl Ports {
 
 impl Drop for Ports {
     fn drop(&mut self) {
-        let block = Address::owned(self.record.doorbell);
+        let block = Address::new(self.record.doorbell);
         // SAFETY: the block is from `new`, and the image whose kernels used it is being unloaded.
         unsafe { self.device.free(block, MemoryKind::Host, self.size) };
     }

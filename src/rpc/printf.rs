@@ -52,7 +52,7 @@ enum Piece<'a> {
 #[derive(Clone)]
 pub struct Format<'a> {
     rest: &'a [u8],
-    /// Whether arguments follow each other without padding, as on AMD GPUs.
+    /// Whether arguments follow each other without padding.
     is_packed: bool,
     end: usize,
 }

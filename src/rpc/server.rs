@@ -4,19 +4,20 @@
 //! asks no driver about progress, since either could be waiting for a kernel that waits for it.
 
 use std::cell::Cell;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 use std::{mem, panic};
 
 use super::exchange::Exchange;
 use super::{Endpoint, calls};
-use crate::Result;
-use crate::backend::Backoff;
 use crate::error::error;
-use crate::sync::{Mutex, MutexGuard};
-use crate::thread::{Job, Thread};
+use crate::process::Backoff;
+use crate::process::fork::Participant;
+use crate::process::lock::{Mutex, Rank};
+use crate::process::thread::{self, Job, Thread};
+use crate::{Result, observe};
 
 /// After a request, the next is awaited this long without sleeping.
 const SPIN: Duration = Duration::from_micros(200);
@@ -36,7 +37,6 @@ static SERVER: Mutex<Server> = Mutex::new(Server {
 /// Written under the lock.
 static IS_RUNNING: AtomicBool = AtomicBool::new(false);
 static PASSES: AtomicU64 = AtomicU64::new(0);
-static POLL_QUEUES: OnceLock<fn()> = OnceLock::new();
 static ARE_CHORES_RUNNING: AtomicBool = AtomicBool::new(false);
 
 static SERVE: Job = Job {
@@ -55,30 +55,23 @@ thread_local! {
     static IS_SERVER: Cell<bool> = const { Cell::new(false) };
 }
 
-pub struct Server {
+struct Server {
     endpoints: Vec<Arc<Endpoint>>,
     /// The latest, which may have ended.
     thread: Option<Thread>,
 }
 
-impl Server {
-    /// In the child of a fork, which has neither the thread nor the GPUs.
-    pub fn forget_thread(&mut self) {
-        self.thread = None;
-        mem::forget(mem::take(&mut self.endpoints));
-        IS_RUNNING.store(false, SeqCst);
-    }
-}
-
-/// `poll` has every queue notice the work that has finished.
-pub fn set_poll(poll: fn()) {
-    POLL_QUEUES.get_or_init(|| poll);
-}
-
-/// Keeps the server as it is while the process forks.
-pub fn freeze() -> MutexGuard<'static, Server> {
-    SERVER.lock()
-}
+/// A child has neither the thread nor the GPUs.
+pub static FORK: Participant = Participant {
+    rank: Rank::Leaf,
+    freeze: |frozen| {
+        frozen.lock(&SERVER, |server| {
+            server.thread = None;
+            mem::forget(mem::take(&mut server.endpoints));
+            IS_RUNNING.store(false, SeqCst);
+        });
+    },
+};
 
 pub(super) fn add(endpoint: &Arc<Endpoint>) {
     SERVER.lock().endpoints.push(Arc::clone(endpoint));
@@ -120,6 +113,10 @@ pub fn close_at_exit() {
     }
 }
 
+pub fn is_running() -> bool {
+    IS_RUNNING.load(SeqCst)
+}
+
 /// Joins the thread, once every image has been unloaded.
 pub fn stop() {
     wait_briefly_while(|| IS_RUNNING.load(SeqCst));
@@ -130,10 +127,7 @@ pub fn stop() {
 }
 
 fn wait_briefly_while(is_busy: impl Fn() -> bool) {
-    let (start, mut backoff) = (Instant::now(), Backoff::new());
-    while is_busy() && !is_current_thread() && start.elapsed() < GRACE {
-        backoff.pause();
-    }
+    Backoff::wait_at_most(GRACE, || is_busy() && !is_current_thread());
 }
 
 /// How many times the server has gone over all ports.
@@ -203,7 +197,7 @@ fn serve() {
 
 /// The server's work that could wait for a kernel, and so gets a thread of its own.
 fn do_chores() {
-    POLL_QUEUES.get().inspect(|poll| poll());
+    observe::poll_devices();
     for endpoint in endpoints() {
         endpoint.heap.release_freed_if(|| endpoint.is_idle());
     }
@@ -258,7 +252,7 @@ impl Pacer {
         match self.last_request {
             Some(time) if time.elapsed() < SPIN => std::thread::yield_now(),
             Some(_) => self.backoff.pause(),
-            None => std::thread::sleep(QUIET_PAUSE),
+            None => thread::sleep(QUIET_PAUSE),
         }
     }
 

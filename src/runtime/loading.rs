@@ -3,12 +3,20 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{Address, Device};
-use crate::backend::{Endpoint, Gpu, Module, Place};
+use super::device::Device;
+use super::queue::poller;
+use crate::backend::list::BACKENDS;
+use crate::backend::{
+    self, Address, Arguments, Command, Endpoint, Fit, KernelId, LaunchSize, Module, Place,
+};
 use crate::error::error;
 use crate::image::{Bundle, Format, Image};
+use crate::observe::{self, Event, Id, Topics};
+use crate::process::lock::Mutex;
+use crate::process::thread::Uncancellable;
 use crate::{Error, ErrorKind, Result, rpc};
 
 /// How many of a bundle's parts an error explains.
@@ -19,7 +27,7 @@ impl Device {
     pub fn check_image(&self, image: &[u8]) -> Result<()> {
         match Format::of(image)? {
             Format::Bundle => self.best_part(&Bundle::open(image)?).map(drop),
-            _ => Arc::clone(&self.backend).check_image(image).map(drop),
+            _ => self.fit(image).map(drop),
         }
     }
 
@@ -31,15 +39,34 @@ impl Device {
                 let best = self.best_part(&bundle)?;
                 bundle.into_part(best)
             }
-            _ => Cow::Borrowed(image),
+            _ => self.check_platform(image).map(|()| Cow::Borrowed(image))?,
         }))
+    }
+
+    fn fit(&self, image: &[u8]) -> Result<Fit> {
+        let _uncancellable = Uncancellable::new();
+        self.check_platform(image)?;
+        self.backend.check_image(image)
+    }
+
+    /// Refuses an image that is plainly another backend's.
+    fn check_platform(&self, image: &[u8]) -> Result<()> {
+        match BACKENDS.iter().find(|backend| (backend.recognises)(image)) {
+            Some(owner) if *owner != self.platform => Err(error!(
+                InvalidBinary,
+                "the image is for {}, but the device is {}",
+                owner.description,
+                self.platform.description
+            )),
+            _ => Ok(()),
+        }
     }
 
     /// The index of the first among the parts that fit best.
     fn best_part(&self, bundle: &Bundle<'_>) -> Result<usize> {
         let (mut fitting, mut refusals) = (Vec::new(), Vec::new());
         for (index, part) in bundle.parts().enumerate() {
-            match Arc::clone(&self.backend).check_image(part) {
+            match self.fit(part) {
                 Ok(fit) => fitting.push((Reverse(fit), index)),
                 Err(refusal) if refusals.len() < MAX_REASONS => refusals.push(refusal),
                 Err(_) => {}
@@ -65,51 +92,116 @@ fn no_part_fits(refusals: &[Error]) -> Error {
 /// An image on a device, with the services that its code uses. Dropping it runs its destructors
 /// and unloads it.
 pub struct Linked {
+    /// Until they have run.
+    destructors: Mutex<Option<Arc<backend::Kernel>>>,
     pub module: Box<dyn Module>,
     /// If its kernels can call the host.
-    pub rpc: Option<rpc::Service>,
-    gpu: Option<Arc<dyn Gpu>>,
+    pub rpc: Option<Arc<rpc::Service>>,
+    /// Those that have been looked up.
+    kernels: Mutex<HashSet<KernelId>>,
+    id: Id,
+    device: OnceUnloaded,
+}
+
+/// Is dropped after the module.
+struct OnceUnloaded(Arc<Device>);
+
+impl Drop for OnceUnloaded {
+    fn drop(&mut self) {
+        poller::follow_deferred_frees(&self.0);
+    }
 }
 
 impl Linked {
-    pub fn load(device: &Device, image: &Image<'_>) -> Result<Self> {
+    /// # Safety
+    /// The image's constructors and destructors are sound to run.
+    pub unsafe fn load(device: &Arc<Device>, image: &Image<'_>) -> Result<Self> {
+        let _uncancellable = Uncancellable::new();
         device.check()?;
-        let link = || Arc::clone(&device.backend).link(image.bytes());
-        let mut module = device.retry_after_reclaiming(link)?;
-        let rpc = attach_rpc(device, &*module)?;
-        rpc::Service::serve(rpc.as_ref(), || module.run_constructors())?;
-        let gpu = device.gpu.clone();
-        Ok(Self { module, rpc, gpu })
+        // SAFETY: the caller's promise.
+        let mut module = device.retry_after_reclaiming(|| unsafe { device.backend.link(image) })?;
+        let rpc = attach_rpc(device, &*module)?.map(Arc::new);
+        let lifetime = module.lifetime_kernels()?;
+        let mut linked = Self {
+            destructors: Mutex::default(),
+            module,
+            rpc,
+            kernels: Mutex::default(),
+            id: Id::next(),
+            device: OnceUnloaded(Arc::clone(device)),
+        };
+        if observe::wants(Topics::PROGRAMS) {
+            let (device, program, image) = (device.label, linked.id, image.bytes());
+            observe::publish(&Event::Load {
+                device,
+                program,
+                image,
+            });
+        }
+        if let Some(constructors) = lifetime.constructors {
+            linked.run_alone(&Arc::new(constructors))?;
+        }
+        *linked.destructors.get_mut() = lifetime.destructors.map(Arc::new);
+        Ok(linked)
+    }
+
+    /// For the constructors and the destructors.
+    fn run_alone(&self, kernel: &Arc<backend::Kernel>) -> Result<()> {
+        let arguments = Arguments::packed(&[]);
+        arguments.check(kernel)?;
+        let launch = Command::Launch(kernel, &LaunchSize::ONE, arguments);
+        // SAFETY: the promise of `load`. Every kernel can have one thread, and `self` is loaded.
+        unsafe { self.device.0.run(&launch, self.rpc.as_deref()) }
+    }
+
+    pub fn kernel(&self, name: &str) -> Result<backend::Kernel> {
+        let _uncancellable = Uncancellable::new();
+        let kernel = self.module.kernel(name)?;
+        self.kernels.lock().insert(kernel.id);
+        (self.device.0.kernel_names.lock()).insert(kernel.id, name.to_owned());
+        Ok(kernel)
+    }
+
+    pub fn has_kernel(&self, id: KernelId) -> bool {
+        self.kernels.lock().contains(&id)
     }
 
     pub fn has_destructors_to_run(&self) -> bool {
-        self.module.has_destructor_kernel()
-            && self.gpu.as_ref().is_some_and(|it| it.check().is_ok())
+        self.device.0.check().is_ok() && self.destructors.lock().is_some()
     }
 
     /// None of its kernels may be running.
-    pub fn run_destructors(&mut self) {
-        if self.has_destructors_to_run() {
-            let run = || {
-                self.module.run_destructors();
-                Ok(())
-            };
-            // Without a thread for the server they could hang, and nobody is left to tell.
-            rpc::Service::serve(self.rpc.as_ref(), run).ok();
-        }
+    pub fn run_destructors(&self) {
+        let destructors = self
+            .device
+            .0
+            .check()
+            .ok()
+            .and_then(|()| self.destructors.lock().take());
+        // Nobody is left to tell, and a fault shows in the device's next call.
+        destructors.map(|kernel| self.run_alone(&kernel));
     }
 }
 
 impl Drop for Linked {
     fn drop(&mut self) {
         self.run_destructors();
+        let (device, program) = (&self.device.0, self.id);
+        for id in self.kernels.get_mut().iter() {
+            device.kernel_names.lock().remove(id);
+        }
+        if observe::wants(Topics::PROGRAMS) {
+            let device = device.label;
+            observe::publish(&Event::Unload { device, program });
+        }
     }
 }
 
 fn attach_rpc(device: &Device, module: &dyn Module) -> Result<Option<rpc::Service>> {
-    let Some(gpu) = &device.gpu else {
+    // Code that runs on the host can call it directly.
+    if device.is_host() {
         return Ok(None);
-    };
+    }
     let (variable, size) = match module.global(rpc::CLIENT_VARIABLE) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         found => found?,
@@ -121,14 +213,12 @@ fn attach_rpc(device: &Device, module: &dyn Module) -> Result<Option<rpc::Servic
             &device.rpc_callbacks,
             size,
             lanes,
-            device.kind(),
+            device.platform,
         )
     })?;
-    let source = Address::owned(client.as_ptr().expose_provenance());
-    let (to, from) = (
-        Endpoint::new(variable, Place::Device),
-        Endpoint::new(source, Place::Pageable),
-    );
-    Arc::clone(gpu).copy_now(to, from, size, None)?;
+    let to = Endpoint::new(variable, Place::Device);
+    let from = Endpoint::new(Address::of(client.as_ptr()), Place::Pageable);
+    // SAFETY: the client was made for the variable's size.
+    unsafe { device.run(&Command::Copy { to, from, size }, None) }?;
     Ok(Some(service))
 }

@@ -2,9 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::{BackendKind, Device, memory, process};
+use super::device::Device;
+use super::{exit, memory};
 use crate::backend::Backend;
-use crate::image::Machine;
+use crate::process::thread::{Uncancellable, with_signals_blocked};
 use crate::{Error, Result, rpc};
 
 /// The devices of one vendor.
@@ -23,19 +24,27 @@ impl Platform {
         }
     }
 
-    /// Which backend drives it.
-    pub fn kind(&self) -> BackendKind {
-        self.backend.kind
-    }
-
-    /// Its name, such as `AMDGPU`.
-    pub fn name(&self) -> &str {
+    /// Its backend's name.
+    pub fn name(&self) -> &'static str {
         self.backend.name
     }
 
-    /// What its images are built for.
-    pub(super) fn machine(&self) -> Machine {
-        self.backend.machine
+    /// Whether its one device is the CPU.
+    pub fn is_host(&self) -> bool {
+        self.backend.is_host
+    }
+
+    /// One of its devices, in words that follow "the image is for".
+    pub fn description(&self) -> &'static str {
+        self.backend.description
+    }
+
+    pub(super) fn recognises(&self, image: &[u8]) -> bool {
+        (self.backend.recognises)(image)
+    }
+
+    pub(super) fn stop(&self) {
+        (self.backend.stop)();
     }
 
     /// Has `callback` see each request that a kernel makes to the host, before the built-in
@@ -50,7 +59,8 @@ impl Platform {
         if let Some(devices) = self.devices.get() {
             return devices;
         }
-        let found = (self.backend.start)().map(|found| {
+        let _uncancellable = Uncancellable::new();
+        let found = with_signals_blocked(self.backend.start).map(|found| {
             let wrap = |(ordinal, device)| {
                 Arc::new(Device::new(
                     self.backend,
@@ -62,7 +72,7 @@ impl Platform {
             found.into_iter().enumerate().map(wrap).collect::<Vec<_>>()
         });
         if let Ok(devices) = &found {
-            process::exit::watch(self.kind());
+            exit::watch(self.backend);
             memory::add_devices(devices);
         }
         self.devices.get_or_init(|| found)
@@ -76,5 +86,18 @@ impl Platform {
     /// Why there are no devices.
     pub fn problem(&self) -> Option<&Error> {
         self.start().as_ref().err()
+    }
+}
+
+impl Device {
+    /// Another device on the same hardware, under another ordinal. Memory that a copy names with
+    /// it counts as device memory, even on the host.
+    pub fn stand_in(&self, ordinal: usize) -> Arc<Self> {
+        let backend = Arc::clone(&self.backend);
+        let mut device = Self::new(self.platform, ordinal, backend, &self.rpc_callbacks);
+        device.owns_what_is_named = true;
+        let device = Arc::new(device);
+        memory::add_devices(std::slice::from_ref(&device));
+        device
     }
 }

@@ -15,7 +15,7 @@ fn fail(queue: &Queue) -> Result<()> {
 }
 
 /// Runs the calling test in a process of its own, where it cannot disturb the others.
-fn alone(test: fn() -> Result<()>) -> Result<()> {
+pub fn alone(test: fn() -> Result<()>) -> Result<()> {
     const IS_ALONE: &str = "OFFLOAD_TEST_IS_ALONE";
     if env::var_os(IS_ALONE).is_some() {
         return test();
@@ -172,8 +172,7 @@ fn a_forked_child_has_the_host_but_no_pending_work_or_gpu() -> Result<()> {
 fn dropped_buffers_are_freed() -> Result<()> {
     alone(|| {
         let buffer = Buffer::<u8>::zeroed(&device(), 1)?;
-        // SAFETY: it is only looked up.
-        let address = unsafe { offload::runtime::Address::new(buffer.as_ptr().cast()) };
+        let address = offload::runtime::Address::of(buffer.as_ptr());
         offload::runtime::find_allocation(address)?;
         drop(buffer);
         assert!(offload::runtime::find_allocation(address).is_err());

@@ -5,6 +5,7 @@ mod buffers;
 mod failures;
 mod images;
 mod kernels;
+mod observers;
 mod ordering;
 
 use std::fmt::Debug;

@@ -4,7 +4,10 @@ use cuda_sys::*;
 use testing::{Headers, Result, need_file};
 
 /// Where `cargo xtask test` puts it.
-const FETCHED: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/../xtask/downloads/cuda-header");
+const FETCHED: &str = concat!(
+    env!("CARGO_TARGET_TMPDIR"),
+    "/../xtask/downloads/cuda-header"
+);
 
 fn headers() -> Result<Headers> {
     let header = std::env::var("CUDA_INCLUDE_DIR").unwrap_or(FETCHED.into()) + "/cuda.h";
@@ -47,4 +50,9 @@ fn functions_are_the_versions_that_the_header_picks() -> Result<()> {
     Ok(())
 }
 
-testing::main!(constants_have_the_headers_values, types_have_the_headers_layout, functions_have_the_headers_prototypes, functions_are_the_versions_that_the_header_picks);
+testing::main!(
+    constants_have_the_headers_values,
+    types_have_the_headers_layout,
+    functions_have_the_headers_prototypes,
+    functions_are_the_versions_that_the_header_picks
+);

@@ -30,4 +30,8 @@ fn functions_have_the_headers_prototypes() -> Result<()> {
     Ok(())
 }
 
-testing::main!(constants_have_the_headers_values, structs_have_the_headers_layout, functions_have_the_headers_prototypes);
+testing::main!(
+    constants_have_the_headers_values,
+    structs_have_the_headers_layout,
+    functions_have_the_headers_prototypes
+);

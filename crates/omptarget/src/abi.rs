@@ -6,6 +6,12 @@ use std::slice;
 
 pub const POINTER_BYTES: usize = size_of::<usize>();
 
+/// The release of LLVM whose soname this library has.
+pub const LLVM_RELEASE: u32 = match u32::from_str_radix(env!("LLVM_RELEASE"), 10) {
+    Ok(release) => release,
+    Err(_) => panic!("the build script gives a number"),
+};
+
 /// Every image and entry of one executable or shared object.
 #[repr(C)]
 pub struct Descriptor {
@@ -69,6 +75,7 @@ pub struct Entry {
     auxiliary: usize,
 }
 
+#[derive(Clone, Copy)]
 pub enum EntryKind {
     Kernel,
     Variable,

@@ -1,33 +1,31 @@
 //! The runtime's devices, and which of them can run an image.
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
-use offload::ErrorKind;
-use offload::runtime::{self, BackendKind, Runtime};
+use offload::runtime::{self, Platform, Runtime};
+use offload::{ErrorKind, profile};
 
 use crate::libomp;
-use crate::report::{Failure, TOPICS, fail, warn};
-use crate::settings::SETTINGS;
+use crate::report::{Failure, fail, warn};
 
 /// It is never shut down: exit handlers and other threads may use devices to the very end.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    TOPICS.fetch_or(SETTINGS.info, Relaxed);
     if libomp::has_tool() {
         warn(format_args!(
             "OMPT's device callbacks are not supported; the tool will see only the host"
         ));
     }
+    profile::start();
     Runtime::start(|_| true)
 });
 
-pub fn platforms() -> &'static [Arc<runtime::Platform>] {
+pub fn platforms() -> &'static [Arc<Platform>] {
     RUNTIME.platforms()
 }
 
 /// The runtime's name for ordinary memory.
 pub fn host() -> &'static Arc<runtime::Device> {
-    let host = platforms().iter().find(|it| it.kind() == BackendKind::Host);
+    let host = platforms().iter().find(|it| it.is_host());
     &host.expect("there is always a host").devices()[0]
 }
 
@@ -41,10 +39,11 @@ pub struct NoDevice {
 /// One outcome for each kind of processor that the image has code for.
 pub fn devices_for(image: &[u8]) -> Vec<Result<Vec<&'static Arc<runtime::Device>>, NoDevice>> {
     match RUNTIME.platforms_for(image) {
-        Ok(kinds) => kinds
-            .into_iter()
-            .map(|(built_for, platform)| fitting(image, &built_for, platform))
-            .collect(),
+        Ok(platforms) if platforms.is_empty() => vec![Err(NoDevice {
+            problem: fail!("an image is for a kind of processor that is not supported"),
+            is_surprising: false,
+        })],
+        Ok(platforms) => platforms.into_iter().map(|it| fitting(image, it)).collect(),
         Err(error) => vec![Err(NoDevice {
             problem: error.into(),
             is_surprising: true,
@@ -54,13 +53,9 @@ pub fn devices_for(image: &[u8]) -> Vec<Result<Vec<&'static Arc<runtime::Device>
 
 fn fitting(
     image: &[u8],
-    built_for: &str,
-    platform: Option<&'static runtime::Platform>,
+    platform: &'static Platform,
 ) -> Result<Vec<&'static Arc<runtime::Device>>, NoDevice> {
-    let platform = platform.ok_or_else(|| NoDevice {
-        problem: fail!("an image is for {built_for}, which is not supported"),
-        is_surprising: false,
-    })?;
+    let built_for = platform.description();
     if let Some(problem) = platform.problem() {
         return Err(NoDevice {
             problem: fail!("an image is for {built_for}, but there is none: {problem}"),

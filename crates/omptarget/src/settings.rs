@@ -8,11 +8,8 @@ use crate::report::warn;
 
 pub struct Settings {
     pub info: u32,
-    pub max_teams: Option<u32>,
-    pub max_threads: Option<u32>,
     pub min_threads_for_low_trip_count: u32,
     pub reuse_teams: bool,
-    pub teams_per_compute_unit: u32,
     pub dynamic_memory: u32,
     pub largest_pooled_block: Option<u32>,
     pub always_attach: bool,
@@ -21,24 +18,28 @@ pub struct Settings {
     pub tracks_launches: bool,
 }
 
-pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
-    let positive = |name| number(name).filter(|&number| number > 0);
-    Settings {
-        info: number("LIBOMPTARGET_INFO").unwrap_or(0),
-        max_teams: positive("OMP_NUM_TEAMS"),
-        max_threads: positive("OMP_TEAMS_THREAD_LIMIT"),
-        min_threads_for_low_trip_count: positive("LIBOMPTARGET_MIN_THREADS_FOR_LOW_TRIP_COUNT")
-            .unwrap_or(32),
-        reuse_teams: number("LIBOMPTARGET_REUSE_BLOCKS_FOR_HIGH_TRIP_COUNT") != Some(0),
-        teams_per_compute_unit: positive("LIBOMPTARGET_AMDGPU_TEAMS_PER_CU").unwrap_or(4),
-        dynamic_memory: number("LIBOMPTARGET_SHARED_MEMORY_SIZE").unwrap_or(0),
-        largest_pooled_block: number("LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD"),
-        always_attach: positive("LIBOMPTARGET_TREAT_ATTACH_AUTO_AS_ALWAYS").is_some(),
-        device_debug: number("LIBOMPTARGET_DEVICE_RTL_DEBUG").unwrap_or(0),
-        tracks_allocations: positive("OFFLOAD_TRACK_ALLOCATION_TRACES").is_some(),
-        tracks_launches: positive("OFFLOAD_TRACK_NUM_KERNEL_LAUNCH_TRACES").is_some(),
-    }
+pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
+    info: number("LIBOMPTARGET_INFO").unwrap_or(0),
+    min_threads_for_low_trip_count: positive("LIBOMPTARGET_MIN_THREADS_FOR_LOW_TRIP_COUNT")
+        .unwrap_or(32),
+    reuse_teams: number("LIBOMPTARGET_REUSE_BLOCKS_FOR_HIGH_TRIP_COUNT") != Some(0),
+    dynamic_memory: number("LIBOMPTARGET_SHARED_MEMORY_SIZE").unwrap_or(0),
+    largest_pooled_block: number("LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD"),
+    always_attach: positive("LIBOMPTARGET_TREAT_ATTACH_AUTO_AS_ALWAYS").is_some(),
+    device_debug: number("LIBOMPTARGET_DEVICE_RTL_DEBUG").unwrap_or(0),
+    tracks_allocations: positive("OFFLOAD_TRACK_ALLOCATION_TRACES").is_some(),
+    tracks_launches: positive("OFFLOAD_TRACK_NUM_KERNEL_LAUNCH_TRACES").is_some(),
 });
+
+/// One of OpenMP's variables, in the most specific form that is set for a device.
+pub fn for_device(name: &str, device: usize) -> Option<u32> {
+    let suffixes = [&format!("_DEV_{device}"), "_DEV", "_ALL", ""];
+    (suffixes.iter()).find_map(|suffix| positive(&format!("{name}{suffix}")))
+}
+
+fn positive(name: &str) -> Option<u32> {
+    number(name).filter(|&number| number > 0)
+}
 
 fn number(name: &str) -> Option<u32> {
     let value = environment::variable(name)?;

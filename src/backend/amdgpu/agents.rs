@@ -3,10 +3,10 @@
 use hsa_sys::*;
 
 use super::driver::{Attribute, Driver, MAX_ATTRIBUTE_BYTES, collect, hsa, query};
+use super::image::Target;
 use crate::Result;
 use crate::backend::Properties;
 use crate::error::{ensure, error};
-use crate::image::Target;
 
 const AMD_VENDOR_ID: u32 = 0x1022;
 /// For a runtime that is too old to say.

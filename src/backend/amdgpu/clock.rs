@@ -7,8 +7,8 @@ use hsa_sys::*;
 
 use super::driver::{Driver, hsa};
 use super::signal::Signal;
-use crate::sync::Mutex;
-use crate::{Result, profile};
+use crate::process::lock::Mutex;
+use crate::{Result, observe};
 
 /// The two clocks drift apart, so they are compared again after this long.
 const ALIGNMENT_SECONDS: u64 = 1;
@@ -111,9 +111,9 @@ impl Clock {
         let ticks_per_second = self.driver.ticks_per_second;
         let mut best = (u64::MAX, Alignment::default());
         for _ in 0..ALIGNMENT_TRIES {
-            let before = profile::now();
+            let before = observe::now();
             let ticks = self.driver.system_info(HSA_SYSTEM_INFO_TIMESTAMP)?;
-            let uncertainty = profile::now() - before;
+            let uncertainty = observe::now() - before;
             if uncertainty < best.0 {
                 best = (
                     uncertainty,
@@ -128,13 +128,4 @@ impl Clock {
         }
         Ok(best.1)
     }
-}
-
-/// Copies are timed only if that is switched on, for the whole process, before they start.
-pub fn time_copies_if_tracing(driver: &Driver) -> Result<()> {
-    if !profile::is_tracing() {
-        return Ok(());
-    }
-    // SAFETY: it has no preconditions.
-    unsafe { hsa!(driver, hsa_amd_profiling_async_copy_enable(true)) }
 }

@@ -2,11 +2,11 @@
 
 use hsa_sys::*;
 
-use super::lane::Packet;
+use super::hardware_queue::Packet;
+use super::image::{HIDDEN_BLOCK_BYTES, Hidden, KernelInfo};
 use crate::backend::settings::STACK_BYTES;
 use crate::backend::staging::GRAIN;
 use crate::backend::{Address, Arguments, LaunchSize};
-use crate::image::{HIDDEN_BLOCK_BYTES, Hidden, KernelInfo};
 
 /// Stack bytes per thread for a kernel whose need cannot be known: one that recurses or calls
 /// through pointers.
@@ -32,7 +32,7 @@ const _: () = {
     assert!(size_of::<HiddenArguments>() == HIDDEN_BLOCK_BYTES);
 };
 
-/// Whether a packet may start before the earlier ones of its lane have finished.
+/// Whether a packet may start before the earlier ones of its hardware queue have finished.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Start {
     AtOnce = 0,
@@ -60,7 +60,7 @@ pub fn barrier(start: Start, awaited: [hsa_signal_t; 2], completion: hsa_signal_
     unsafe { std::mem::transmute(packet) }
 }
 
-#[inline(always)]
+#[inline]
 fn dimensions(size: &LaunchSize) -> u16 {
     let is_used = |axis: usize| size.groups[axis] | size.group_size[axis] != 1;
     if is_used(2) {
@@ -71,7 +71,7 @@ fn dimensions(size: &LaunchSize) -> u16 {
 }
 
 impl HiddenArguments {
-    #[inline(always)]
+    #[inline]
     fn new(size: &LaunchSize) -> Self {
         Self {
             groups: size.groups,
@@ -87,7 +87,7 @@ impl HiddenArguments {
 
 /// # Safety
 /// There is room for the block.
-#[inline(always)]
+#[inline]
 unsafe fn write_block(at: *mut u8, size: &LaunchSize) {
     let at = at.cast::<HiddenArguments>();
     // SAFETY: the caller's promise.
@@ -105,8 +105,8 @@ enum Layout {
     General,
 }
 
-/// A loaded kernel.
-pub struct Entry {
+/// What a loaded kernel's packets are made from.
+pub struct Dispatch {
     /// The address of its descriptor.
     pub(super) object: u64,
     pub(super) info: KernelInfo,
@@ -118,7 +118,7 @@ pub struct Entry {
     private_memory: u32,
 }
 
-impl Entry {
+impl Dispatch {
     pub(super) fn new(object: u64, info: KernelInfo) -> Self {
         let stack = if info.dynamic_stack {
             STACK_BYTES.map_or(DEFAULT_STACK_BYTES, |bytes| bytes.min(MAX_STACK_BYTES)) as u32
@@ -146,7 +146,7 @@ impl Entry {
     }
 
     /// The staging memory that a launch needs, in whole grains.
-    #[inline(always)]
+    #[inline]
     pub(super) fn room_for(&self, arguments: &Arguments<'_>) -> usize {
         let mut room = self.least_room;
         let given = arguments.size(&self.info.signature);
@@ -160,9 +160,9 @@ impl Entry {
     /// Returns where they start.
     ///
     /// # Safety
-    /// `room` is staging memory of the size that [`Entry::room_for`] gave, and `arguments` have been
+    /// `room` is staging memory of the size that [`Dispatch::room_for`] gave, and `arguments` have been
     /// checked against the kernel's signature.
-    #[inline(always)]
+    #[inline]
     pub(super) unsafe fn write_arguments(
         &self,
         room: Address,
@@ -183,9 +183,8 @@ impl Entry {
     }
 
     /// # Safety
-    /// As for [`Entry::write_arguments`].
+    /// As for [`Dispatch::write_arguments`].
     #[cold]
-    #[inline(never)]
     unsafe fn write_general(
         &self,
         room: Address,
@@ -193,7 +192,7 @@ impl Entry {
         arguments: Arguments<'_>,
     ) -> Address {
         let info = &self.info;
-        let start = Address::owned(room.get().next_multiple_of(info.argument_alignment));
+        let start = Address::new(room.get().next_multiple_of(info.argument_alignment));
         let block = start.as_ptr().cast::<u8>();
         // SAFETY: the slack covers the alignment, and `argument_bytes` every hidden argument.
         unsafe {
@@ -217,7 +216,7 @@ impl Entry {
     }
 
     /// `size` has been checked against the device's limits, so nothing here overflows.
-    #[inline(always)]
+    #[inline]
     pub(super) fn packet(
         &self,
         start: Start,

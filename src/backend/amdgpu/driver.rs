@@ -3,16 +3,20 @@
 use std::ffi::{CStr, c_void};
 use std::ops::Deref;
 use std::ptr;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use hsa_sys::*;
 
-use crate::backend::{BackendKind, fork};
 use crate::error::error;
-use crate::{Error, ErrorKind, Result};
+use crate::process::fork;
+use crate::{Error, ErrorKind, Reason, Result};
+
+pub static FORK: fork::Driver = fork::Driver::new("AMD");
 
 #[inline]
 pub fn is_inherited() -> bool {
-    fork::is_inherited(BackendKind::Amdgpu)
+    FORK.is_inherited()
 }
 
 /// Calls a function of the runtime and turns its status into a `Result`.
@@ -27,6 +31,7 @@ pub(super) use hsa;
 pub struct Driver {
     api: Api,
     pub ticks_per_second: u64,
+    times_copies: AtomicBool,
 }
 
 impl Deref for Driver {
@@ -40,7 +45,7 @@ impl Deref for Driver {
 
 impl Driver {
     pub fn start() -> Result<Self> {
-        fork::before_starting(BackendKind::Amdgpu)?;
+        FORK.before_starting()?;
         let api = Api::open().map_err(|cause| error!(NotFound, "{cause}"))?;
         // SAFETY: it takes no arguments, and counts references.
         match unsafe { (api.hsa_init)() } {
@@ -56,6 +61,7 @@ impl Driver {
         let mut driver = Self {
             api,
             ticks_per_second: 0,
+            times_copies: AtomicBool::new(false),
         };
         let frequency: u64 = driver.system_info(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY)?;
         driver.ticks_per_second = frequency.max(1);
@@ -63,7 +69,7 @@ impl Driver {
     }
 
     #[inline]
-    pub fn check(&self, function: &str, status: hsa_status_t) -> Result<()> {
+    pub fn check(&self, function: &'static str, status: hsa_status_t) -> Result<()> {
         match status {
             HSA_STATUS_SUCCESS => Ok(()),
             _ => Err(self.failure(function, status)),
@@ -71,7 +77,7 @@ impl Driver {
     }
 
     #[cold]
-    fn failure(&self, function: &str, status: hsa_status_t) -> Error {
+    fn failure(&self, function: &'static str, status: hsa_status_t) -> Error {
         let kind = match status {
             HSA_STATUS_ERROR_OUT_OF_RESOURCES | HSA_STATUS_ERROR_INVALID_ALLOCATION => {
                 ErrorKind::OutOfResources
@@ -83,9 +89,14 @@ impl Driver {
             | HSA_STATUS_ERROR_VARIABLE_UNDEFINED => ErrorKind::InvalidBinary,
             _ => ErrorKind::Unknown,
         };
-        Error::new(
+        let description = self.describe(status);
+        Error::because(
             kind,
-            format_args!("{function} failed: {}", self.describe(status)),
+            Reason::Driver {
+                function,
+                status,
+                description,
+            },
         )
     }
 
@@ -98,6 +109,16 @@ impl Driver {
                 _ => format!("status {status:#x}"),
             }
         }
+    }
+
+    /// Copies are timed only if that is switched on, for the whole process, before they start.
+    pub fn time_copies(&self) -> Result<()> {
+        if !self.times_copies.load(Acquire) {
+            // SAFETY: it has no preconditions.
+            unsafe { hsa!(self, hsa_amd_profiling_async_copy_enable(true)) }?;
+            self.times_copies.store(true, Release);
+        }
+        Ok(())
     }
 
     pub fn system_info<T: Attribute>(&self, attribute: u32) -> Result<T> {

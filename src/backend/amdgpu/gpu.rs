@@ -1,16 +1,17 @@
 //! One GPU, and the resources that its streams share.
 
-use std::collections::HashMap;
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use hsa_sys::*;
 
 use super::agents::{self, Topology};
 use super::clock::Clock;
-use super::driver::{Driver, hsa, is_inherited};
+use super::dispatch::Dispatch;
+use super::driver::{Driver, FORK, hsa, is_inherited};
+use super::hardware_queue::HardwareQueues;
 use super::health::{Fault, Health};
-use super::lane::Lanes;
+use super::image::{CodeObject, Target};
 use super::memory::ArgumentMemory;
 use super::module::Executable;
 use super::occupancy::ComputeUnit;
@@ -19,24 +20,21 @@ use super::stream::AmdStream;
 use super::transfer;
 use crate::backend::staging::StagingPools;
 use crate::backend::{
-    Address, AnyStream, BackendKind, Device, Endpoint, Entry, Fit, Gpu, Kernel, MemoryFault,
-    MemoryKind, Module, Properties, fork,
+    Address, Capabilities, Command, Device, Fit, GridUnit, Interop, Kernel, MemoryFault,
+    MemoryKind, Module, NATURAL_ALIGNMENT, Properties, Stream,
 };
-use crate::error::{ensure, error};
-use crate::image::{CodeObject, Target};
-use crate::profile::Activity;
-use crate::sync::Mutex;
-use crate::{Error, Result};
+use crate::error::ensure;
+use crate::image::Image;
+use crate::process::lock::Mutex;
+use crate::{Error, Reason, Result, environment};
 
 pub struct AmdGpu {
     // Dropped first, so that no packet names what follows.
-    pub lanes: Lanes,
+    pub queues: HardwareQueues,
     /// What unfinished work held when the GPU was lost. A copy engine may still look at it.
     abandoned: Mutex<Vec<Box<dyn Send>>>,
     pub signals: SignalPool,
     pub staging: StagingPools,
-    /// By kernel object, so that a launch need not carry its name.
-    pub kernel_names: Mutex<HashMap<u64, String>>,
     pub clock: Clock,
     pub properties: Properties,
     pub agent: hsa_agent_t,
@@ -45,30 +43,41 @@ pub struct AmdGpu {
     ordinal: usize,
     targets: Vec<Target>,
     health: Arc<Health>,
+    this: Weak<Self>,
 }
 
 impl AmdGpu {
-    pub fn new(driver: &Arc<Driver>, topology: &Arc<Topology>, ordinal: usize) -> Result<Self> {
+    pub fn new(
+        driver: &Arc<Driver>,
+        topology: &Arc<Topology>,
+        ordinal: usize,
+    ) -> Result<Arc<Self>> {
         let agent = topology.gpus[ordinal].handle;
         let health = Health::new(agent);
-        Ok(Self {
-            lanes: Lanes::new(driver, agent, &health),
+        let properties = agents::properties(driver, &topology.gpus[ordinal], ordinal)?;
+        let targets = driver.targets(agent)?;
+        Ok(Arc::new_cyclic(|this| Self {
+            queues: HardwareQueues::new(driver, agent, &health),
             abandoned: Mutex::default(),
             signals: SignalPool::new(driver),
             staging: StagingPools::new(Arc::new(ArgumentMemory(
                 Arc::clone(driver),
                 Arc::clone(topology),
             ))),
-            kernel_names: Mutex::default(),
             clock: Clock::new(driver, agent),
-            properties: agents::properties(driver, &topology.gpus[ordinal], ordinal)?,
+            properties,
             agent,
             topology: Arc::clone(topology),
             driver: Arc::clone(driver),
             ordinal,
-            targets: driver.targets(agent)?,
+            targets,
             health,
-        })
+            this: Weak::clone(this),
+        }))
+    }
+
+    fn shared(&self) -> Arc<Self> {
+        self.this.upgrade().expect("it is borrowed")
     }
 
     /// Keeps the resources of work that will never finish, until the GPU is released.
@@ -85,13 +94,12 @@ impl AmdGpu {
 
     #[cold]
     fn lost(&self, fault: &Fault) -> Error {
-        self.lanes.stop();
+        self.queues.stop();
         let (name, ordinal) = (&self.properties.name, self.ordinal);
-        error!(
-            Unknown,
-            "GPU {ordinal} ({name}) is lost: {}",
-            fault.describe(&self.driver)
-        )
+        Error::from(Reason::DeviceLost {
+            device: format!("GPU {ordinal} ({name})"),
+            fault: fault.describe(&self.driver),
+        })
     }
 
     fn parse(&self, image: &[u8]) -> Result<CodeObject> {
@@ -130,12 +138,37 @@ impl Device for AmdGpu {
         &self.properties
     }
 
-    /// What a packet holds. Recent runtimes report less, in order to match CUDA's count of groups.
-    fn grid_limit(&self) -> [u32; 3] {
-        [u32::MAX; 3]
+    fn capabilities(&self) -> Capabilities {
+        let per_unit = environment::parse("LIBOMPTARGET_AMDGPU_TEAMS_PER_CU", "a number", |text| {
+            u32::try_from(environment::number(text)?).ok()
+        });
+        let per_unit = per_unit.filter(|&teams| teams > 0).unwrap_or(4);
+        Capabilities {
+            has_streams: true,
+            has_own_memory: true,
+            max_alignment: NATURAL_ALIGNMENT,
+            needs_checkpoints: false,
+            fill_patterns: &[],
+            moves_managed_memory: false,
+            uses_pageable_memory_at_once: false,
+            pins_outlive_mappings: false,
+            defers_frees: false,
+            links_once: false,
+            // What a packet holds. Recent runtimes report less, to match CUDA's count of groups.
+            grid_limit: [u32::MAX; 3],
+            grid_unit: GridUnit::Threads,
+            default_groups: self.properties.compute_units.saturating_mul(per_unit),
+            default_group_size: 256,
+            listed_name: self.properties.name.clone(),
+            pageable_access_advice: "an AMD GPU needs xnack (HSA_XNACK=1)",
+            interop: Interop {
+                vendor: (1, c"amd"),
+                foreign_runtime: Some((7, c"hsa")),
+            },
+        }
     }
 
-    fn allocate(&self, kind: MemoryKind, size: usize) -> Result<Address> {
+    fn allocate(&self, kind: MemoryKind, size: usize, _: usize) -> Result<Address> {
         let pool = match kind {
             MemoryKind::Device => &self.topology.gpus[self.ordinal].memory,
             MemoryKind::Host | MemoryKind::Managed => &self.topology.shared_memory,
@@ -148,22 +181,24 @@ impl Device for AmdGpu {
         unsafe { self.driver.free(block) };
     }
 
-    fn check_image(self: Arc<Self>, image: &[u8]) -> Result<Fit> {
+    fn check_image(&self, image: &[u8]) -> Result<Fit> {
         Ok(match self.parse(image)?.target.runs_on(&self.targets[0]) {
             true => Fit::Exact,
             false => Fit::Compatible,
         })
     }
 
-    fn link(self: Arc<Self>, image: &[u8]) -> Result<Box<dyn Module>> {
-        let code = self.parse(image)?;
-        Ok(Box::new(Executable::link(self, code, image)?))
+    unsafe fn link(&self, image: &Image<'_>) -> Result<Box<dyn Module>> {
+        let code = self.parse(image.bytes())?;
+        Ok(Box::new(Executable::link(
+            self.shared(),
+            code,
+            image.bytes(),
+        )?))
     }
 
     fn best_group_size(&self, kernel: &Kernel, dynamic_memory: usize) -> Result<usize> {
-        let Entry::Amdgpu(entry) = &kernel.entry else {
-            unreachable!("the runtime checks a kernel's device");
-        };
+        let dispatch: &Dispatch = kernel.native.downcast_ref().expect("it is of this device");
         let unit = ComputeUnit {
             processor: &self.targets[0].processor,
             waves: self.properties.waves_per_unit,
@@ -173,21 +208,13 @@ impl Device for AmdGpu {
             group_memory: self.properties.group_memory_size,
         };
         Ok(
-            unit.best_group_size(&entry.info, dynamic_memory as u64, kernel.max_group_size)
+            unit.best_group_size(&dispatch.info, dynamic_memory as u64, kernel.max_group_size)
                 as usize,
         )
     }
 
-    fn into_gpu(self: Arc<Self>) -> Option<Arc<dyn Gpu>> {
-        Some(self)
-    }
-}
-
-impl Gpu for AmdGpu {
     fn check(&self) -> Result<()> {
-        if is_inherited() {
-            return Err(fork::inherited_error(BackendKind::Amdgpu));
-        }
+        FORK.check()?;
         self.health
             .fault()
             .map_or(Ok(()), |fault| Err(self.lost(fault)))
@@ -197,12 +224,12 @@ impl Gpu for AmdGpu {
         let &Fault::Memory { address } = self.health.fault()? else {
             return None;
         };
-        let address = Some(Address::owned(address as usize));
+        let address = Some(Address::new(address as usize));
         Some(MemoryFault { address })
     }
 
-    fn stream(self: Arc<Self>) -> AnyStream {
-        AnyStream::Amdgpu(Box::new(AmdStream::new(self)))
+    fn stream(&self) -> Option<Box<dyn Stream>> {
+        Some(Box::new(AmdStream::new(self.shared())))
     }
 
     fn reaches(&self, ordinal: usize) -> bool {
@@ -239,7 +266,7 @@ impl Gpu for AmdGpu {
                 hsa_amd_memory_lock(address.as_ptr(), size, &mut agent, 1, &mut pinned)
             )?
         };
-        Ok(Address::owned(pinned.expose_provenance()))
+        Ok(Address::new(pinned.expose_provenance()))
     }
 
     fn unpin(&self, address: Address, _: usize) {
@@ -249,14 +276,9 @@ impl Gpu for AmdGpu {
         }
     }
 
-    fn copy_now(
-        self: Arc<Self>,
-        to: Endpoint,
-        from: Endpoint,
-        size: usize,
-        activity: Option<&Activity>,
-    ) -> Result<()> {
-        transfer::copy_now(&self, to, from, size, activity)
+    unsafe fn run(&self, command: &Command<'_>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { transfer::run(&self.shared(), command) }
     }
 
     fn release_caches(&self) {

@@ -8,8 +8,8 @@ use hsa_sys::*;
 
 use super::driver::{Driver, hsa};
 use crate::Result;
-use crate::backend::trouble;
-use crate::sync::Mutex;
+use crate::process::faults;
+use crate::process::lock::Mutex;
 
 // Newer than the header that the bindings follow. They have the agent in the same place.
 const HARDWARE_EXCEPTION_EVENT: u32 = 1;
@@ -55,7 +55,7 @@ impl Health {
     }
 
     fn report(&self, fault: Fault) {
-        trouble::announce();
+        faults::report();
         self.fault.get_or_init(|| fault);
     }
 

@@ -28,7 +28,7 @@ impl Driver {
                 hsa_amd_agents_allow_access(count, users, ptr::null(), block)
             )
         };
-        let block = Address::owned(block.expose_provenance());
+        let block = Address::new(block.expose_provenance());
         // SAFETY: nobody has seen the block yet.
         allowed
             .map(|()| block)

@@ -5,8 +5,9 @@ mod clock;
 mod dispatch;
 mod driver;
 mod gpu;
+mod hardware_queue;
 mod health;
-mod lane;
+pub mod image;
 mod memory;
 mod module;
 mod occupancy;
@@ -17,18 +18,25 @@ mod transfer;
 
 use std::sync::Arc;
 
-pub use dispatch::Entry;
-pub use stream::AmdStream;
-
-use super::Device;
+use super::{Backend, Device};
 use crate::Result;
+use crate::image::Machine;
 
-pub fn start() -> Result<Vec<Arc<dyn Device>>> {
+pub static BACKEND: Backend = Backend {
+    name: "AMDGPU",
+    is_host: false,
+    description: "an AMD GPU",
+    recognises: |bytes| Machine::of(bytes) == Some(image::MACHINE),
+    start,
+    stop: || {},
+    ends_at_exit: false,
+};
+
+fn start() -> Result<Vec<Arc<dyn Device>>> {
     let driver = Arc::new(driver::Driver::start()?);
     health::watch_memory_faults(&driver)?;
-    clock::time_copies_if_tracing(&driver)?;
     let topology = Arc::new(agents::Topology::read(&driver)?);
     (0..topology.gpus.len())
-        .map(|ordinal| Ok(Arc::new(gpu::AmdGpu::new(&driver, &topology, ordinal)?) as _))
+        .map(|ordinal| Ok(gpu::AmdGpu::new(&driver, &topology, ordinal)? as _))
         .collect()
 }

@@ -1,23 +1,19 @@
 //! A code object loaded onto one GPU.
 
-use std::collections::HashSet;
 use std::ffi::CString;
 use std::ptr;
 use std::sync::Arc;
 
 use hsa_sys::*;
 
-use super::dispatch;
+use super::dispatch::Dispatch;
 use super::driver::{hsa, is_inherited, query};
 use super::gpu::AmdGpu;
-use super::stream::AmdStream;
+use super::image::CodeObject;
 use crate::Result;
-use crate::backend::{
-    Address, Arguments, Command, Entry, Gpu, Kernel, LaunchSize, Module, run_now,
-};
+use crate::backend::{Address, Device, Kernel, LifetimeKernels, Module};
 use crate::error::error;
-use crate::image::{CodeObject, Export};
-use crate::sync::Mutex;
+use crate::image::Export;
 
 const CONSTRUCTORS: &str = "amdgcn.device.init";
 const DESTRUCTORS: &str = "amdgcn.device.fini";
@@ -29,9 +25,6 @@ pub struct Executable {
     image: Vec<u64>,
     reader: Option<hsa_code_object_reader_t>,
     handle: Option<hsa_executable_t>,
-    is_constructed: bool,
-    /// Its keys in the GPU's `kernel_names`.
-    kernel_objects: Mutex<HashSet<u64>>,
 }
 
 impl Executable {
@@ -44,8 +37,6 @@ impl Executable {
             image,
             reader: None,
             handle: None,
-            is_constructed: false,
-            kernel_objects: Mutex::default(),
         };
         executable.freeze(bytes.len())?;
         Ok(executable)
@@ -85,16 +76,6 @@ impl Executable {
         }
     }
 
-    fn run_if_present(&self, name: &str) -> Result<()> {
-        if !self.code.kernels.contains_key(name) {
-            return Ok(());
-        }
-        let (kernel, arguments) = (self.kernel(name)?, Arguments::packed(&[]));
-        arguments.check(&kernel)?;
-        let command = Command::Launch(&kernel, &LaunchSize::ONE, arguments);
-        run_now(&mut AmdStream::new(Arc::clone(&self.gpu)), &command)
-    }
-
     fn symbol_address(&self, name: &str, attribute: u32) -> Result<u64> {
         self.gpu.check()?;
         let (driver, agent) = (&self.gpu.driver, &self.gpu.agent);
@@ -123,23 +104,15 @@ impl Module for Executable {
         let info = info.as_ref().map_err(Clone::clone)?;
         let descriptor = format!("{name}.kd");
         let object = self.symbol_address(&descriptor, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT)?;
-        if self
-            .gpu
-            .kernel_names
-            .lock()
-            .insert(object, name.to_owned())
-            .is_none()
-        {
-            self.kernel_objects.lock().insert(object);
-        }
         Ok(Kernel {
+            id: object,
             name: name.to_owned(),
             signature: Some(info.signature.clone()),
             max_group_size: info.max_group_size.min(self.gpu.properties.max_group_size),
             group_memory: info.group_memory,
             needs_scratch: info.private_memory > 0 || info.dynamic_stack,
             registers: Some(info.registers),
-            entry: Entry::Amdgpu(dispatch::Entry::new(object, info.clone())),
+            native: Box::new(Dispatch::new(object, info.clone())),
         })
     }
 
@@ -148,7 +121,7 @@ impl Module for Executable {
             Some(&Export::Variable { size }) if !name.ends_with(".kd") => {
                 let address =
                     self.symbol_address(name, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS)?;
-                Ok((Address::owned(address as usize), size))
+                Ok((Address::new(address as usize), size))
             }
             _ => Err(error!(NotFound, "the program has no variable {name:?}")),
         }
@@ -159,25 +132,17 @@ impl Module for Executable {
         kernels.map(|kernel| kernel.wave_size).max()
     }
 
-    fn run_constructors(&mut self) -> Result<()> {
-        self.run_if_present(CONSTRUCTORS)?;
-        self.is_constructed = true;
-        Ok(())
-    }
-
-    fn has_destructor_kernel(&self) -> bool {
-        self.is_constructed && self.code.kernels.contains_key(DESTRUCTORS)
-    }
-
-    fn run_destructors(&mut self) {
-        if std::mem::take(&mut self.is_constructed) {
-            // Nobody is left to tell, and a fault shows in the device's next call.
-            self.run_if_present(DESTRUCTORS).ok();
-        }
-    }
-
-    fn has_kernel_at(&self, address: u64) -> bool {
-        self.kernel_objects.lock().contains(&address)
+    fn lifetime_kernels(&mut self) -> Result<LifetimeKernels> {
+        let find = |name| {
+            self.code
+                .kernels
+                .contains_key(name)
+                .then(|| self.kernel(name))
+        };
+        Ok(LifetimeKernels {
+            constructors: find(CONSTRUCTORS).transpose()?,
+            destructors: find(DESTRUCTORS).transpose()?,
+        })
     }
 }
 
@@ -185,9 +150,6 @@ impl Drop for Executable {
     fn drop(&mut self) {
         if is_inherited() {
             return;
-        }
-        for object in self.kernel_objects.lock().iter() {
-            self.gpu.kernel_names.lock().remove(object);
         }
         let driver = &self.gpu.driver;
         // SAFETY: the runtime drops a module only after the work that uses it.

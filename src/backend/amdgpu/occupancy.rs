@@ -1,6 +1,6 @@
 //! Finds the group size that keeps a compute unit fullest.
 
-use crate::image::KernelInfo;
+use super::image::KernelInfo;
 
 /// What one compute unit has to share out.
 pub struct ComputeUnit<'a> {
@@ -49,7 +49,9 @@ impl ComputeUnit<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::image::{Hidden, Registers, Signature};
+    use crate::backend::amdgpu::image::Hidden;
+    use crate::image::Signature;
+    use crate::observe::openmp::Registers;
 
     fn best(vector_registers: u32, dynamic_memory: u64) -> u32 {
         let unit = ComputeUnit {

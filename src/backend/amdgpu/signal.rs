@@ -11,7 +11,7 @@ use hsa_sys::*;
 use super::driver::{Driver, hsa, is_inherited};
 use crate::Result;
 use crate::backend::Fence;
-use crate::sync::Mutex;
+use crate::process::lock::Mutex;
 
 /// A stream takes up to this many signals from its device at a time.
 const BATCH: usize = 64;
@@ -96,7 +96,7 @@ impl Driver {
 }
 
 impl Fence for Signal {
-    #[inline(always)]
+    #[inline]
     fn spin(&self) {
         let ticks = self.driver.ticks_per_second / SPINS_PER_SECOND;
         let (below, active) = (HSA_SIGNAL_CONDITION_LT, HSA_WAIT_STATE_ACTIVE);

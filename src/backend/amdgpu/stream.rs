@@ -1,7 +1,7 @@
 //! Orders one queue's packets and copies.
 //!
 //! Every command has a completion signal, so any position can be waited for later without another
-//! packet. Packets follow packets through the barrier bit; copy engines know nothing of lanes, so
+//! packet. Packets follow packets through the barrier bit; copy engines know nothing of hardware queues, so
 //! whatever follows or precedes a copy names its signal.
 
 use std::any::Any;
@@ -11,18 +11,18 @@ use std::{mem, ptr};
 
 use hsa_sys::*;
 
-use super::dispatch::Start;
+use super::dispatch::{Dispatch, Start};
 use super::driver::{hsa, is_inherited};
 use super::gpu::AmdGpu;
-use super::lane::Seat;
+use super::hardware_queue::QueueLease;
 use super::pending::{Attachment, Pending, Tail, Work};
 use super::signal::Signal;
 use crate::backend::{
-    Address, Arguments, Command, Endpoint, Entry, Fence, Gpu, Kernel, LaunchSize, Module, Place,
-    Progress, Stream, Submission, trouble,
+    Address, Arguments, Command, Device, Endpoint, Fence, Kernel, KernelId, LaunchSize, Place,
+    Progress, Stream, Submission,
 };
-use crate::error::error;
-use crate::profile::Activity;
+use crate::observe::Operation;
+use crate::process::faults;
 use crate::{Error, Result};
 
 /// How long the copies of a lost GPU get to finish.
@@ -30,9 +30,11 @@ const DRAIN_TIME: Duration = Duration::from_secs(2);
 const NO_SIGNAL: hsa_signal_t = hsa_signal_t { handle: 0 };
 
 pub struct AmdStream {
-    seat: Seat,
+    lease: QueueLease,
     pending: Pending,
     loss: Option<Box<Loss>>,
+    /// The launches that had not finished when the GPU was lost.
+    lost_launches: Option<Vec<(u64, KernelId)>>,
     gpu: Arc<AmdGpu>,
 }
 
@@ -45,7 +47,7 @@ struct Loss {
 }
 
 /// How a packet follows `tail`: with the barrier bit, or by waiting for a copy's signal.
-#[inline(always)]
+#[inline]
 fn packet_order(tail: Tail) -> (Start, hsa_signal_t) {
     match tail {
         Tail::Idle => (Start::AtOnce, NO_SIGNAL),
@@ -57,53 +59,50 @@ fn packet_order(tail: Tail) -> (Start, hsa_signal_t) {
 impl AmdStream {
     pub fn new(gpu: Arc<AmdGpu>) -> Self {
         Self {
-            seat: Seat::default(),
+            lease: QueueLease::default(),
             pending: Pending::default(),
             loss: None,
+            lost_launches: None,
             gpu,
         }
     }
 
     /// The next command's completion signal, unless no more commands may be pending.
-    #[inline(always)]
+    #[inline]
     fn prepare(&mut self, position: u64, work: Work) -> Result<Option<hsa_signal_t>> {
-        if trouble::is_about() {
-            self.check()?;
+        if faults::any_reported() {
+            self.gpu.check()?;
         }
         if self.pending.is_all_done(&self.gpu) {
-            self.become_idle_apart();
+            self.become_idle();
         }
         self.pending.arm(&self.gpu, position, work)
     }
 
-    #[cold]
-    #[inline(never)]
-    fn check(&self) -> Result<()> {
-        self.gpu.check().map_err(|error| self.blame(error))
-    }
-
-    #[inline(always)]
+    #[inline]
     fn barrier(
         &mut self,
         position: u64,
         awaited: hsa_signal_t,
         attachment: Attachment,
     ) -> Result<Submission> {
-        let Some(done) = self.prepare(position, Work::BARRIER)? else {
+        let Some(done) = self.prepare(position, Work::Barrier)? else {
             return Ok(Submission::Full);
         };
-        let Some(mut lane) = self.seat.take(&self.gpu.lanes, done)?.writer() else {
+        let Some(mut queue) = self.lease.take(&self.gpu.queues, done)?.writer() else {
             return Ok(Submission::Full);
         };
         let (start, copy) = packet_order(self.pending.tail);
-        lane.publish_barrier(start, [copy, awaited], done);
+        queue.publish_barrier(start, [copy, awaited], done);
         self.pending.push(Tail::Packet(done));
         self.pending.attach(position, attachment);
         Ok(Submission::Accepted)
     }
 
-    #[inline(always)]
-    fn copy(
+    /// # Safety
+    /// The GPU reaches both ranges, which last until the copy has finished.
+    #[inline]
+    unsafe fn copy(
         &mut self,
         done: hsa_signal_t,
         to: Endpoint,
@@ -124,8 +123,7 @@ impl AmdStream {
         };
         let (target, source) = (to.address.as_ptr(), from.address.as_ptr());
         let (to, from) = (agent(to), agent(from));
-        // SAFETY: the GPU reaches both ranges, which their addresses vouch for, and the signals
-        // are kept until the copy has finished.
+        // SAFETY: the caller's promise, and the signals are kept until the copy has finished.
         unsafe {
             hsa!(
                 gpu.driver,
@@ -136,44 +134,93 @@ impl AmdStream {
         Ok(Submission::Accepted)
     }
 
-    /// Keeps the frame of `submit` small.
-    #[inline(never)]
-    fn launch_apart(
+    /// # Safety
+    /// As for [`Stream::submit`].
+    unsafe fn timed(
+        &mut self,
+        position: u64,
+        command: &Command<'_>,
+        operation: &Operation,
+    ) -> Result<Submission> {
+        if !matches!(command, Command::Launch(..)) {
+            self.gpu.check()?;
+            self.gpu.driver.time_copies()?;
+        }
+        // SAFETY: the caller's promise.
+        let submission = unsafe { self.submit(position, command) }?;
+        if submission == Submission::Accepted {
+            self.pending.attach_operation(position, operation);
+        }
+        Ok(submission)
+    }
+
+    /// # Safety
+    /// As for [`Stream::submit`].
+    #[inline]
+    unsafe fn launch(
         &mut self,
         position: u64,
         kernel: &Kernel,
         size: &LaunchSize,
         arguments: &Arguments<'_>,
     ) -> Result<Submission> {
-        self.launch(position, kernel, size, *arguments)
-    }
+        // SAFETY: the caller's promise.
+        let dispatch = unsafe { kernel.native::<Dispatch>() };
+        let Some(done) = self.prepare(position, Work::Launch(dispatch.object))? else {
+            return Ok(Submission::Full);
+        };
+        let Some(mut queue) = self.lease.take(&self.gpu.queues, done)?.writer() else {
+            return Ok(Submission::Full);
+        };
+        let (staging, room) = (&mut self.pending.staging, dispatch.room_for(arguments));
+        let Some(block) = staging.take(&self.gpu.staging, position, room)? else {
+            return Ok(Submission::Full);
+        };
+        // SAFETY: the block has that size, and the runtime checked the arguments.
+        let block = unsafe { dispatch.write_arguments(block, size, arguments) };
 
-    #[inline(never)]
-    fn timed(
-        &mut self,
-        position: u64,
-        command: &Command<'_>,
-        activity: &Activity,
-    ) -> Result<Submission> {
-        let submission = self.submit(position, command)?;
-        if submission == Submission::Accepted {
-            self.pending.attach_activity(position, activity);
+        let (start, copy) = packet_order(self.pending.tail);
+        if copy != NO_SIGNAL {
+            std::hint::cold_path();
+            queue.publish_barrier(start, [copy, NO_SIGNAL], NO_SIGNAL);
         }
-        Ok(submission)
+        self.pending.push(Tail::Packet(done));
+        queue.publish(|| dispatch.packet(start, size, block, done));
+        Ok(Submission::Accepted)
     }
 
-    #[inline(always)]
+    /// # Safety
+    /// As for [`Stream::submit`].
+    unsafe fn upload(&mut self, position: u64, to: Address, bytes: &[u8]) -> Result<Submission> {
+        let Some(done) = self.prepare(position, Work::Copy)? else {
+            return Ok(Submission::Full);
+        };
+        let Some(staged) = self
+            .pending
+            .staging
+            .stage(&self.gpu.staging, position, bytes)?
+        else {
+            return Ok(Submission::Full);
+        };
+        let (to, from) = (
+            Endpoint::new(to, Place::Device),
+            Endpoint::new(staged, Place::Pinned),
+        );
+        // SAFETY: the caller's promise, and staging memory is kept until its command has finished.
+        unsafe { self.copy(done, to, from, bytes.len()) }.inspect_err(|_| {
+            // An idle stream retires nothing, so refused copies would use its memory up for good.
+            if matches!(self.pending.tail, Tail::Idle) {
+                self.pending.staging.reset(&self.gpu.staging);
+            }
+        })
+    }
+
+    #[inline]
     fn become_idle(&mut self) {
         self.pending.retire_all(&self.gpu);
-        self.seat.rest();
+        self.lease.set_idle();
     }
 
-    #[inline(never)]
-    fn become_idle_apart(&mut self) {
-        self.become_idle();
-    }
-
-    #[inline(never)]
     fn retire_some(&mut self) -> Progress {
         if let Some(loss) = self.loss.take() {
             return self.drain(loss);
@@ -194,26 +241,10 @@ impl AmdStream {
         }
     }
 
-    /// Adds the kernel that was running, or next to run, to the error of a lost device.
-    #[cold]
-    fn blame(&self, error: Error) -> Error {
-        if is_inherited() {
-            return error;
-        }
-        let names = self.gpu.kernel_names.lock();
-        match self
-            .pending
-            .unfinished_kernel()
-            .and_then(|object| names.get(&object))
-        {
-            Some(name) => error!(Unknown, "{error}; kernel {name:?} had not finished"),
-            None => error,
-        }
-    }
-
     #[cold]
     fn give_up(&mut self, position: u64, error: Error) -> Progress {
-        let (error, deadline) = (self.blame(error), Instant::now() + DRAIN_TIME);
+        let deadline = Instant::now() + DRAIN_TIME;
+        self.lost_launches = Some(self.unfinished_launches());
         if self.gpu.can_still_copy() {
             self.pending.release_copies();
         }
@@ -238,92 +269,37 @@ impl AmdStream {
 }
 
 impl Stream for AmdStream {
-    fn submit(&mut self, position: u64, command: &Command<'_>) -> Result<Submission> {
-        match *command {
-            Command::Launch(kernel, size, arguments) => {
-                self.launch_apart(position, kernel, size, &arguments)
-            }
-            Command::Upload(to, bytes) => self.upload(position, to, bytes),
-            Command::Timed(command, activity) => self.timed(position, command, activity),
-            Command::Copy { to, from, size } => match self.prepare(position, Work::COPY)? {
-                Some(done) => self.copy(done, to, from, size),
-                None => Ok(Submission::Full),
-            },
-            Command::Timestamp(time) => {
-                self.barrier(position, NO_SIGNAL, Attachment::Timestamp(Arc::clone(time)))
-            }
-            Command::Wait(fence) => {
-                let fence: Arc<dyn Any + Send + Sync> = fence.clone();
-                let signal: Arc<Signal> = fence.downcast().expect("it is from this device");
-                self.barrier(position, signal.handle, Attachment::Awaited(signal))
-            }
-            Command::Mark | Command::Fill { .. } | Command::Prefetch { .. } => {
-                unreachable!("its habits rule these out")
+    unsafe fn submit(&mut self, position: u64, command: &Command<'_>) -> Result<Submission> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match command {
+                Command::Launch(kernel, size, arguments) => {
+                    self.launch(position, kernel, size, arguments)
+                }
+                Command::Upload(to, bytes) => self.upload(position, *to, bytes),
+                Command::Timed(command, operation) => self.timed(position, command, operation),
+                &Command::Copy { to, from, size } => match self.prepare(position, Work::Copy)? {
+                    Some(done) => self.copy(done, to, from, size),
+                    None => Ok(Submission::Full),
+                },
+                Command::Timestamp(time) => {
+                    self.barrier(position, NO_SIGNAL, Attachment::Timestamp(Arc::clone(time)))
+                }
+                &Command::Wait(fence) => {
+                    let fence: Arc<dyn Any + Send + Sync> = fence.clone();
+                    let signal: Arc<Signal> = fence.downcast().expect("it is from this device");
+                    self.barrier(position, signal.handle, Attachment::Awaited(signal))
+                }
+                Command::Checkpoint | Command::Fill { .. } | Command::Prefetch { .. } => {
+                    Err(command.refusal())
+                }
             }
         }
     }
 
-    #[inline(always)]
-    fn launch(
-        &mut self,
-        position: u64,
-        kernel: &Kernel,
-        size: &LaunchSize,
-        arguments: Arguments<'_>,
-    ) -> Result<Submission> {
-        let Entry::Amdgpu(entry) = &kernel.entry else {
-            unreachable!("the runtime checks a kernel's device");
-        };
-        let Some(done) = self.prepare(position, Work(entry.object))? else {
-            return Ok(Submission::Full);
-        };
-        let Some(mut lane) = self.seat.take(&self.gpu.lanes, done)?.writer() else {
-            return Ok(Submission::Full);
-        };
-        let (staging, room) = (&mut self.pending.staging, entry.room_for(&arguments));
-        let Some(block) = staging.take(&self.gpu.staging, position, room)? else {
-            return Ok(Submission::Full);
-        };
-        // SAFETY: the block has that size, and the runtime checked the arguments.
-        let block = unsafe { entry.write_arguments(block, size, &arguments) };
-
-        let (start, copy) = packet_order(self.pending.tail);
-        if copy != NO_SIGNAL {
-            std::hint::cold_path();
-            lane.publish_barrier(start, [copy, NO_SIGNAL], NO_SIGNAL);
-        }
-        self.pending.push(Tail::Packet(done));
-        lane.publish(|| entry.packet(start, size, block, done));
-        Ok(Submission::Accepted)
-    }
-
-    #[inline(never)]
-    fn upload(&mut self, position: u64, to: Address, bytes: &[u8]) -> Result<Submission> {
-        let Some(done) = self.prepare(position, Work::COPY)? else {
-            return Ok(Submission::Full);
-        };
-        let Some(staged) = self
-            .pending
-            .staging
-            .stage(&self.gpu.staging, position, bytes)?
-        else {
-            return Ok(Submission::Full);
-        };
-        let (to, from) = (
-            Endpoint::new(to, Place::Device),
-            Endpoint::new(staged, Place::Pinned),
-        );
-        self.copy(done, to, from, bytes.len()).inspect_err(|_| {
-            // An idle stream retires nothing, so refused copies would use its memory up for good.
-            if matches!(self.pending.tail, Tail::Idle) {
-                self.pending.staging.reset(&self.gpu.staging);
-            }
-        })
-    }
-
-    #[inline(always)]
+    #[inline]
     fn retire(&mut self) -> Progress {
-        if !trouble::is_about() && self.pending.is_all_done(&self.gpu) {
+        if !faults::any_reported() && self.pending.is_all_done(&self.gpu) {
             self.become_idle();
             return Progress::Idle;
         }
@@ -331,12 +307,15 @@ impl Stream for AmdStream {
         self.retire_some()
     }
 
-    fn last_launch_from(&self, module: &dyn Module) -> Option<u64> {
-        self.pending
-            .last_launch(|object| module.has_kernel_at(object))
+    fn unfinished_launches(&self) -> Vec<(u64, KernelId)> {
+        match &self.lost_launches {
+            Some(launches) => launches.clone(),
+            None if is_inherited() => Vec::new(),
+            None => self.pending.unfinished_launches(),
+        }
     }
 
-    #[inline(always)]
+    #[inline]
     fn fence(&mut self, position: u64) -> Result<Option<Arc<dyn Fence>>> {
         self.gpu.check()?;
         let signal = self
@@ -346,7 +325,7 @@ impl Stream for AmdStream {
         Ok(signal.map(|signal| signal.clone() as _))
     }
 
-    #[inline(always)]
+    #[inline]
     fn watch(&mut self, position: u64) -> Option<Arc<dyn Fence>> {
         Some(
             self.pending

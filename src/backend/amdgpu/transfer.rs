@@ -7,39 +7,37 @@ use super::gpu::AmdGpu;
 use super::stream::AmdStream;
 use crate::Result;
 use crate::backend::staging::Chunk;
-use crate::backend::{Command, Endpoint, Gpu, MAX_UPLOAD_BYTES, Place, Stream, run_now};
-use crate::profile::Activity;
+use crate::backend::{Command, Device, Endpoint, MAX_UPLOAD_BYTES, Place, Stream};
+use crate::observe::Operation;
 
-pub fn copy_now(
-    gpu: &Arc<AmdGpu>,
-    to: Endpoint,
-    from: Endpoint,
-    size: usize,
-    activity: Option<&Activity>,
-) -> Result<()> {
+/// # Safety
+/// As for [`Device::run`].
+pub unsafe fn run(gpu: &Arc<AmdGpu>, command: &Command<'_>) -> Result<()> {
     gpu.check()?;
     let mut stream = AmdStream::new(Arc::clone(gpu));
-    let copy = Copy {
-        to,
-        from,
-        size,
-        activity,
-    };
-    match (to.place, from.place) {
-        (_, Place::Pageable) => copy.upload(&mut stream),
-        (Place::Pageable, _) => copy.download(gpu, stream),
-        _ => run_now(
-            &mut stream,
-            &Command::Copy { to, from, size }.timed(activity),
-        ),
+    if let (&Command::Copy { to, from, size }, operation) = command.untimed() {
+        let copy = Copy {
+            to,
+            from,
+            size,
+            operation,
+        };
+        match (to.place, from.place) {
+            (_, Place::Pageable) => return copy.upload(&mut stream),
+            (Place::Pageable, _) => return copy.download(gpu, stream),
+            _ => {}
+        }
     }
+    // SAFETY: the caller's promise.
+    unsafe { (&mut stream as &mut dyn Stream).run(command) }
 }
 
+/// Made only by [`run`], under its promises.
 struct Copy<'a> {
     to: Endpoint,
     from: Endpoint,
     size: usize,
-    activity: Option<&'a Activity>,
+    operation: Option<&'a Operation>,
 }
 
 impl Copy<'_> {
@@ -51,13 +49,14 @@ impl Copy<'_> {
         command: &Command<'_>,
     ) -> Result<()> {
         let part = self
-            .activity
+            .operation
             .and_then(|whole| whole.part(index == 0, index + 1 == count));
-        stream.submit_when_ready(index as u64, &command.timed(part.as_ref()))
+        // SAFETY: each piece lies in the copy's ranges or in a chunk, and is waited for.
+        unsafe { stream.submit_when_ready(index as u64, &command.timed(part.as_ref())) }
     }
 
     fn upload(&self, stream: &mut dyn Stream) -> Result<()> {
-        // SAFETY: the address vouches for this range of host memory.
+        // SAFETY: it is a range of host memory that the caller keeps valid.
         let pieces = unsafe { self.from.address.bytes(self.size) }.chunks(MAX_UPLOAD_BYTES);
         let count = pieces.len();
         for (index, piece) in pieces.enumerate() {
@@ -115,7 +114,7 @@ impl Copy<'_> {
                 stream.finish(previous as u64)?;
                 let (staged, offset, size) = piece(previous);
                 let to = self.to.address.offset(offset).as_ptr();
-                // SAFETY: the chunk holds this piece, and the address vouches for the whole range.
+                // SAFETY: the chunk holds this piece, and the caller keeps the target valid.
                 unsafe { to.copy_from_nonoverlapping(staged.as_ptr(), size) };
             }
         }

@@ -7,9 +7,9 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-use super::marker::Marker;
-use crate::sync::Mutex;
-use crate::{Result, profile};
+use super::event::Event;
+use crate::process::lock::{Mutex, Rank};
+use crate::{Result, observe};
 
 /// A float resolves 30 ns over this distance.
 const MAX_ANCHOR_NANOSECONDS: u64 = 500_000_000;
@@ -18,7 +18,7 @@ const FIRST_TIME: u64 = 1 << 62;
 
 #[derive(Clone)]
 struct Anchor {
-    marker: Arc<Marker>,
+    event: Arc<Event>,
     time: u64,
 }
 
@@ -32,24 +32,24 @@ pub struct Clock {
 impl Clock {
     pub fn new() -> Self {
         Self {
-            anchor: Mutex::default(),
+            anchor: Mutex::ranked(Rank::Clock, None),
             host_offset: AtomicI64::new(i64::MIN),
         }
     }
 
-    fn read(&self, marker: &Arc<Marker>) -> Result<u64> {
+    fn read(&self, event: &Arc<Event>) -> Result<u64> {
         let mut anchor = self.anchor.lock();
         let (time, is_much_later) = match &*anchor {
             None => (FIRST_TIME, true),
             Some(anchor) => {
-                let since = marker.nanoseconds_since(&anchor.marker)?;
+                let since = event.nanoseconds_since(&anchor.event)?;
                 let time = anchor.time.wrapping_add_signed(since);
                 (time, time > anchor.time + MAX_ANCHOR_NANOSECONDS)
             }
         };
         if is_much_later {
-            let marker = Arc::clone(marker);
-            *anchor = Some(Anchor { marker, time });
+            let event = Arc::clone(event);
+            *anchor = Some(Anchor { event, time });
         }
         Ok(time)
     }
@@ -58,7 +58,7 @@ impl Clock {
     /// to the latency of a launch, and follows drift, at no cost to the GPU.
     fn to_host(&self, times: Range<u64>, submitted: u64) -> Range<u64> {
         let least = submitted.wrapping_sub(times.start).cast_signed();
-        let most = profile::now().wrapping_sub(times.end).cast_signed();
+        let most = observe::now().wrapping_sub(times.end).cast_signed();
         let offset = self.host_offset.load(Relaxed).min(most).max(least);
         self.host_offset.store(offset, Relaxed);
         times.start.wrapping_add_signed(offset)..times.end.wrapping_add_signed(offset)
@@ -75,19 +75,19 @@ pub struct Stopwatch {
 }
 
 impl Stopwatch {
-    /// Nanoseconds of the GPU's clock. The marker is timed and reached, and the context is current.
-    pub fn read(&mut self, clock: &Clock, marker: &Arc<Marker>) -> Result<u64> {
+    /// Nanoseconds of the GPU's clock. The event is timed and reached, and the context is current.
+    pub fn read(&mut self, clock: &Clock, event: &Arc<Event>) -> Result<u64> {
         let mut near = None;
         if let Some(anchor) = &self.anchor {
-            let since = marker.nanoseconds_since(&anchor.marker)?;
+            let since = event.nanoseconds_since(&anchor.event)?;
             near = (since.unsigned_abs() <= MAX_ANCHOR_NANOSECONDS)
                 .then(|| anchor.time.wrapping_add_signed(since));
         }
         let time = match near {
             Some(time) => time,
             None => {
-                let (time, marker) = (clock.read(marker)?, Arc::clone(marker));
-                self.anchor.insert(Anchor { marker, time }).time
+                let (time, event) = (clock.read(event)?, Arc::clone(event));
+                self.anchor.insert(Anchor { event, time }).time
             }
         };
         // Rounding could reorder two events.
@@ -95,11 +95,11 @@ impl Stopwatch {
         Ok(self.latest)
     }
 
-    /// When the work between two markers ran, on the host's clock.
+    /// When the work between two events ran, on the host's clock.
     pub fn host_times(
         &mut self,
         clock: &Clock,
-        [start, end]: [&Arc<Marker>; 2],
+        [start, end]: [&Arc<Event>; 2],
         submitted: u64,
     ) -> Result<Range<u64>> {
         let times = self.read(clock, start)?..self.read(clock, end)?;

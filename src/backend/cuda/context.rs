@@ -6,12 +6,12 @@ use std::sync::{Arc, OnceLock};
 
 use cuda_sys::*;
 
-use super::driver::{Driver, cuda, is_inherited, output};
+use super::driver::{Driver, FORK, cuda, is_inherited, output};
 use super::memory::Releases;
-use crate::backend::{BackendKind, fork, trouble};
-use crate::error::error;
-use crate::sync::Mutex;
-use crate::{Error, Result};
+use crate::process::faults;
+use crate::process::lock::Mutex;
+use crate::process::thread::{Uncancellable, with_signals_blocked};
+use crate::{Error, Reason, Result};
 
 pub struct Context {
     pub driver: Arc<Driver>,
@@ -86,7 +86,7 @@ impl Context {
             device: output(|device| unsafe { cuda!(driver, cuDeviceGet(device, ordinal)) })?,
             ordinal,
             spares: Spares::default(),
-            releases: Releases::default(),
+            releases: Releases::new(),
             handle: OnceLock::new(),
             fault: OnceLock::new(),
         })
@@ -95,12 +95,10 @@ impl Context {
     /// Fails if the GPU is lost, or belongs to the parent of a fork.
     #[inline]
     pub fn check(&self) -> Result<()> {
-        if !trouble::is_about() {
+        if !faults::any_reported() {
             return Ok(());
         }
-        if is_inherited() {
-            return Err(fork::inherited_error(BackendKind::Cuda));
-        }
+        FORK.check()?;
         self.fault().map_or(Ok(()), |fault| Err(self.lose(fault)))
     }
 
@@ -111,7 +109,7 @@ impl Context {
     /// Marks the GPU as lost, and says why it is.
     #[cold]
     pub fn lose(&self, status: CUresult) -> Error {
-        trouble::announce();
+        faults::report();
         let fault = *self.fault.get_or_init(|| status);
         let cause = match fault {
             CUDA_ERROR_DEINITIALIZED => "its driver has shut down, as the process is exiting",
@@ -122,12 +120,14 @@ impl Context {
             }
             _ => "its work failed",
         };
-        let (ordinal, details) = (self.ordinal, self.driver.describe(fault));
-        error!(Unknown, "NVIDIA GPU {ordinal} is lost: {cause}: {details}")
+        Error::from(Reason::DeviceLost {
+            device: format!("NVIDIA GPU {}", self.ordinal),
+            fault: format!("{cause}: {}", self.driver.describe(fault)),
+        })
     }
 
     #[inline]
-    pub fn outcome(&self, function: &str, status: CUresult) -> Result<()> {
+    pub fn outcome(&self, function: &'static str, status: CUresult) -> Result<()> {
         match status {
             CUDA_SUCCESS => Ok(()),
             _ => Err(self.failure(function, status)),
@@ -135,7 +135,7 @@ impl Context {
     }
 
     #[cold]
-    fn failure(&self, function: &str, status: CUresult) -> Error {
+    fn failure(&self, function: &'static str, status: CUresult) -> Error {
         if is_fatal(status) {
             self.lose(status)
         } else {
@@ -145,7 +145,7 @@ impl Context {
 
     /// Makes calls that would otherwise spoil a graph that the program is capturing, on any thread.
     #[inline]
-    pub fn beside_captures<T>(&self, calls: impl FnOnce() -> T) -> T {
+    pub fn with_relaxed_capture<T>(&self, calls: impl FnOnce() -> T) -> T {
         let mut mode = CU_STREAM_CAPTURE_MODE_RELAXED;
         // SAFETY: the mode is valid and writable. If the driver has shut down, `calls` will notice.
         let mut exchange = || unsafe { (self.cuThreadExchangeStreamCaptureMode)(&mut mode) };
@@ -158,7 +158,7 @@ impl Context {
     /// Whether a query says that work has finished. Work that cannot be asked about never will.
     #[inline]
     pub fn is_ready(&self, query: impl FnOnce() -> CUresult) -> Result<bool> {
-        match self.beside_captures(query) {
+        match self.with_relaxed_capture(query) {
             CUDA_SUCCESS => Ok(true),
             CUDA_ERROR_NOT_READY => Ok(false),
             status => Err(self.lose(status)),
@@ -176,14 +176,15 @@ impl Context {
 
     #[cold]
     fn retain(&self) -> Result<CUcontext> {
+        let _uncancellable = Uncancellable::new();
         // SAFETY: the output is writable, and a thread that came second gives its reference back.
-        unsafe {
+        with_signals_blocked(|| unsafe {
             let handle = output(|out| cuda!(self, cuDevicePrimaryCtxRetain(out, self.device)))?;
             if self.handle.set(handle).is_err() {
                 (self.cuDevicePrimaryCtxRelease_v2)(self.device);
             }
             Ok(handle)
-        }
+        })
     }
 
     /// Makes it the calling thread's current context, for as long as the result lives.

@@ -6,17 +6,19 @@ use std::ptr;
 
 use cuda_sys::*;
 
-use crate::backend::{BackendKind, fork};
 use crate::error::{ensure, error};
-use crate::{Error, ErrorKind, Result};
+use crate::process::fork;
+use crate::{Error, ErrorKind, Reason, Result};
 
 /// The first that says where a kernel's parameters lie.
 const OLDEST_VERSION: i32 = 12040;
 const UPDATE: &str = "the NVIDIA driver is too old: it must support CUDA 12.4 (release 550)";
 
+pub static FORK: fork::Driver = fork::Driver::new("NVIDIA");
+
 #[inline]
 pub fn is_inherited() -> bool {
-    fork::is_inherited(BackendKind::Cuda)
+    FORK.is_inherited()
 }
 
 /// Calls a function of the driver, through the driver or a context, and makes a `Result` of it.
@@ -50,7 +52,7 @@ impl Deref for Driver {
 
 impl Driver {
     pub fn start() -> Result<Self> {
-        fork::before_starting(BackendKind::Cuda)?;
+        FORK.before_starting()?;
         let api = Api::open().map_err(|cause| match cause {
             libloading::Error::DlSym { .. } => error!(Unsupported, "{UPDATE}; {cause}"),
             _ => error!(NotFound, "{cause}"),
@@ -74,7 +76,7 @@ impl Driver {
         Ok(driver)
     }
 
-    pub fn outcome(&self, function: &str, status: CUresult) -> Result<()> {
+    pub fn outcome(&self, function: &'static str, status: CUresult) -> Result<()> {
         match status {
             CUDA_SUCCESS => Ok(()),
             _ => Err(self.failure(function, status)),
@@ -82,7 +84,7 @@ impl Driver {
     }
 
     #[cold]
-    pub fn failure(&self, function: &str, status: CUresult) -> Error {
+    pub fn failure(&self, function: &'static str, status: CUresult) -> Error {
         let kind = match status {
             CUDA_ERROR_OUT_OF_MEMORY | CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES => {
                 ErrorKind::OutOfResources
@@ -96,9 +98,14 @@ impl Driver {
             CUDA_ERROR_NOT_FOUND => ErrorKind::NotFound,
             _ => ErrorKind::Unknown,
         };
-        Error::new(
+        let description = self.describe(status);
+        Error::because(
             kind,
-            format_args!("{function} failed: {}", self.describe(status)),
+            Reason::Driver {
+                function,
+                status,
+                description,
+            },
         )
     }
 

@@ -9,13 +9,13 @@ use super::context::Context;
 use super::driver::{cuda, output};
 use crate::Result;
 use crate::backend::arguments::Form;
-use crate::backend::{self, Arguments, Kernel, LaunchSize, Properties};
+use crate::backend::{Arguments, Kernel, LaunchSize, Properties};
 use crate::image::{Parameter, Signature};
 
 /// A loaded kernel.
 #[derive(Clone, Copy)]
-pub struct Entry {
-    pub(super) function: CUfunction,
+pub struct Function {
+    pub(super) handle: CUfunction,
     /// Whether it may leave text in the driver's buffer.
     pub(super) may_print: bool,
     argument_bytes: usize,
@@ -51,8 +51,9 @@ pub fn load(
         group_memory,
         needs_scratch: attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? > 0,
         registers: None,
-        entry: backend::Entry::Cuda(Entry {
-            function,
+        id: function.0 as u64,
+        native: Box::new(Function {
+            handle: function,
             may_print,
             argument_bytes: signature.size(),
         }),
@@ -75,18 +76,9 @@ fn parameters(context: &Context, function: CUfunction) -> Result<Vec<Parameter>>
     }
 }
 
-impl Entry {
-    #[inline]
-    pub(super) fn of(kernel: &Kernel) -> &Self {
-        match &kernel.entry {
-            backend::Entry::Cuda(entry) => entry,
-            _ => unreachable!("the runtime checks a kernel's device"),
-        }
-    }
-}
-
 /// # Safety
-/// The context is current, the stream is alive, and the arguments were checked for this kernel.
+/// The context is current, the stream is alive, the kernel is of this backend, and the
+/// arguments were checked for it.
 #[inline]
 pub unsafe fn launch(
     api: &Api,
@@ -95,24 +87,25 @@ pub unsafe fn launch(
     size: &LaunchSize,
     arguments: &Arguments<'_>,
 ) -> CUresult {
-    let Entry {
-        function,
+    // SAFETY: the caller's promise.
+    let Function {
+        handle: function,
         mut argument_bytes,
         ..
-    } = *Entry::of(kernel);
+    } = *unsafe { kernel.native() };
     let (mut separate, mut extra) = (ptr::null_mut::<*mut c_void>(), ptr::null_mut());
     let (mut options, mut pointers): ([*mut c_void; 5], Vec<_>);
     match arguments.0 {
         _ if argument_bytes == 0 => {}
         Form::Separate(values, _) => separate = values.as_ptr().cast_mut().cast(),
         // A cooperative launch takes no block.
-        Form::Packed(block) if size.cooperative => {
+        Form::Packed(block) | Form::Words(block) if size.cooperative => {
             let parameters = kernel.signature.iter().flat_map(Signature::parameters);
             let value = |parameter: &Parameter| block[parameter.offset as usize..].as_ptr();
             pointers = parameters.map(value).collect();
             separate = pointers.as_mut_ptr().cast();
         }
-        Form::Packed(block) => {
+        Form::Packed(block) | Form::Words(block) => {
             let key = |key: u32| ptr::without_provenance_mut(key as usize);
             options = [
                 key(CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT),

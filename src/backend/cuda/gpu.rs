@@ -1,38 +1,35 @@
 //! One GPU, and the resources that its streams share.
 
-use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use cuda_sys::*;
 
-use super::channel::Channel;
 use super::clock::Clock;
 use super::context::Context;
 use super::driver::{cuda, output};
-use super::function::Entry;
+use super::driver_stream::DriverStream;
+use super::function::Function;
+use super::image::{NvidiaImage, Processor};
 use super::memory::Unused;
 use super::module::CudaModule;
 use super::pins::Pins;
 use super::stream::CudaStream;
+use crate::Result;
 use crate::backend::settings::{HEAP_BYTES, HEAP_VARIABLE, STACK_BYTES, STACK_VARIABLE};
 use crate::backend::staging::StagingPools;
 use crate::backend::{
-    Address, AnyStream, Device, Endpoint, Fit, Gpu, Kernel, MemoryFault, MemoryKind, Module,
-    Properties,
+    Address, Capabilities, Command, Device, Fit, GridUnit, Interop, Kernel, MemoryFault,
+    MemoryKind, Module, NATURAL_ALIGNMENT, Properties, Stream,
 };
-use crate::image::{NvidiaImage, Processor};
-use crate::profile::Activity;
-use crate::sync::Mutex;
-use crate::{Error, Result};
+use crate::image::Image;
+use crate::observe::Operation;
 
 pub struct CudaGpu {
     pub context: Arc<Context>,
     pub staging: StagingPools,
     pub clock: Clock,
-    /// By function, so that a launch need not carry its name.
-    pub kernel_names: Mutex<HashMap<CUfunction, String>>,
     pub properties: Properties,
     pub processor: Processor,
     /// Whether managed memory can be told to move while kernels run.
@@ -42,59 +39,84 @@ pub struct CudaGpu {
     peers: Vec<(Arc<Context>, OnceLock<bool>)>,
     pins: Arc<Pins>,
     has_limits: AtomicBool,
+    this: Weak<Self>,
 }
 
 impl CudaGpu {
-    pub fn new(contexts: &[Arc<Context>], ordinal: usize, pins: &Arc<Pins>) -> Result<Self> {
+    pub fn new(contexts: &[Arc<Context>], ordinal: usize, pins: &Arc<Pins>) -> Result<Arc<Self>> {
         let context = &contexts[ordinal];
         let peer = |context| (Arc::clone(context), OnceLock::new());
-        Ok(Self {
+        let (properties, processor) = (context.properties()?, context.processor()?);
+        let has = |attribute| context.attribute(attribute).map(|value| value != 0);
+        let can_prefetch = has(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)?;
+        let reaches_pageable_memory = has(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS)?;
+        Ok(Arc::new_cyclic(|this| Self {
             context: Arc::clone(context),
             staging: StagingPools::new(Arc::clone(context) as _),
             clock: Clock::new(),
-            kernel_names: Mutex::default(),
-            properties: context.properties()?,
-            processor: context.processor()?,
-            can_prefetch: context.attribute(CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS)? != 0,
-            reaches_pageable_memory: context
-                .attribute(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS)?
-                != 0,
+            properties,
+            processor,
+            can_prefetch,
+            reaches_pageable_memory,
             peers: contexts.iter().map(peer).collect(),
             pins: Arc::clone(pins),
             has_limits: AtomicBool::new(false),
-        })
+            this: Weak::clone(this),
+        }))
     }
 
-    /// Gives a stream a copy. The context is current, and the addresses vouch for their ranges.
+    fn shared(&self) -> Arc<Self> {
+        self.this.upgrade().expect("it is borrowed")
+    }
+
+    /// Gives a stream a copy.
+    ///
+    /// # Safety
+    /// The context is current, and both ranges last until the copy has finished.
     #[inline]
-    pub fn copy(&self, channel: &Channel, to: Address, from: Address, size: usize) -> Result<()> {
+    pub unsafe fn copy(
+        &self,
+        driver_stream: &DriverStream,
+        to: Address,
+        from: Address,
+        size: usize,
+    ) -> Result<()> {
         let mut done = 0;
         while done < size {
             let (to, from) = (to.offset(done), from.offset(done));
             let piece = self
                 .pins
                 .unbroken(to, self.pins.unbroken(from, size - done));
-            // SAFETY: the addresses vouch for their ranges, and the stream is alive.
+            // SAFETY: the caller's promise, and the stream is alive.
             unsafe {
                 cuda!(
                     self.context,
-                    cuMemcpyAsync(to.on_device(), from.on_device(), piece, channel.stream)
+                    cuMemcpyAsync(
+                        to.on_device(),
+                        from.on_device(),
+                        piece,
+                        driver_stream.handle
+                    )
                 )?
             };
-            channel.count_call();
+            driver_stream.count_call();
             done += piece;
         }
         Ok(())
     }
 
     /// The driver stages pageable memory itself, overlapped with the transfer.
-    pub fn copy_and_wait(&self, to: Address, from: Address, size: usize) -> Result<()> {
+    ///
+    /// # Safety
+    /// Both ranges are valid.
+    pub unsafe fn copy_and_wait(&self, to: Address, from: Address, size: usize) -> Result<()> {
         let _current = self.context.enter()?;
-        let channel = Channel::new(&self.context)?;
-        let copied = self.copy(&channel, to, from, size);
+        let driver_stream = DriverStream::new(&self.context)?;
+        // SAFETY: the caller's promise, and the copy is waited for.
+        let copied = unsafe { self.copy(&driver_stream, to, from, size) };
         // SAFETY: the stream is alive.
-        let wait = || unsafe { cuda!(self.context, cuStreamSynchronize(channel.stream)) };
-        copied.and(self.context.beside_captures(wait))
+        let wait = || unsafe { cuda!(self.context, cuStreamSynchronize(driver_stream.handle)) };
+        copied.and(self.context.with_relaxed_capture(wait))
     }
 
     /// Sizes the stack and the heap before the first program, if the user asks for that.
@@ -109,9 +131,8 @@ impl CudaGpu {
         ] {
             let Some(bytes) = bytes else { continue };
             // SAFETY: the driver checks both numbers.
-            unsafe { cuda!(self.context, cuCtxSetLimit(limit, bytes as usize)) }.map_err(|e| {
-                Error::new(e.kind(), format_args!("{name}={bytes} was refused: {e}"))
-            })?;
+            unsafe { cuda!(self.context, cuCtxSetLimit(limit, bytes as usize)) }
+                .map_err(|e| e.reworded(format_args!("{name}={bytes} was refused: {e}")))?;
         }
         self.has_limits.store(true, Release);
         Ok(())
@@ -137,12 +158,42 @@ impl CudaGpu {
     }
 }
 
+fn function_of(kernel: &Kernel) -> CUfunction {
+    let function: Option<&Function> = kernel.native.downcast_ref();
+    function.expect("it is of this device").handle
+}
+
 impl Device for CudaGpu {
     fn properties(&self) -> &Properties {
         &self.properties
     }
 
-    fn allocate(&self, kind: MemoryKind, size: usize) -> Result<Address> {
+    fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            has_streams: true,
+            has_own_memory: true,
+            max_alignment: NATURAL_ALIGNMENT,
+            needs_checkpoints: true,
+            fill_patterns: &[1, 2, 4],
+            moves_managed_memory: true,
+            uses_pageable_memory_at_once: true,
+            pins_outlive_mappings: true,
+            defers_frees: true,
+            links_once: false,
+            grid_limit: self.properties.max_grid_dimensions,
+            grid_unit: GridUnit::Groups,
+            default_groups: 3200,
+            default_group_size: 128,
+            listed_name: self.properties.product_name.clone(),
+            pageable_access_advice: "an NVIDIA GPU needs HMM or ATS",
+            interop: Interop {
+                vendor: (11, c"nvidia"),
+                foreign_runtime: Some((2, c"cuda_driver")),
+            },
+        }
+    }
+
+    fn allocate(&self, kind: MemoryKind, size: usize, _: usize) -> Result<Address> {
         let block = self.context.allocate(kind, size)?;
         self.context.release_if_crowded();
         Ok(block)
@@ -157,28 +208,28 @@ impl Device for CudaGpu {
         unsafe { self.context.release(Unused::Block(block, kind, size)) };
     }
 
-    fn check_image(self: Arc<Self>, image: &[u8]) -> Result<Fit> {
+    fn check_image(&self, image: &[u8]) -> Result<Fit> {
         let image = NvidiaImage::parse(image)?;
         image.check(self.processor)?;
         match image.machine_code_for() {
             Some(processor) if processor == self.processor => return Ok(Fit::Exact),
             Some(_) => {}
             // Only the driver can tell whether PTX compiles, and that is not worth a context.
-            None if self.context.is_retained() => drop(CudaModule::link(&self, &image)?),
+            None if self.context.is_retained() => drop(CudaModule::link(&self.shared(), &image)?),
             None => {}
         }
         Ok(Fit::Compatible)
     }
 
-    fn link(self: Arc<Self>, image: &[u8]) -> Result<Box<dyn Module>> {
-        let image = NvidiaImage::parse(image)?;
+    unsafe fn link(&self, image: &Image<'_>) -> Result<Box<dyn Module>> {
+        let image = NvidiaImage::parse(image.bytes())?;
         self.set_limits()?;
-        Ok(Box::new(CudaModule::link(&self, &image)?))
+        Ok(Box::new(CudaModule::link(&self.shared(), &image)?))
     }
 
     fn best_group_size(&self, kernel: &Kernel, dynamic_memory: usize) -> Result<usize> {
         let _current = self.context.enter()?;
-        let (function, mut groups) = (Entry::of(kernel).function, 0);
+        let (function, mut groups) = (function_of(kernel), 0);
         // SAFETY: the function is alive, and the outputs are writable.
         let size = output(|size| unsafe {
             cuda!(
@@ -198,7 +249,7 @@ impl Device for CudaGpu {
 
     fn resident_groups(&self, kernel: &Kernel, threads: u32, memory: usize) -> Result<u32> {
         let _current = self.context.enter()?;
-        let (function, threads) = (Entry::of(kernel).function, threads.cast_signed());
+        let (function, threads) = (function_of(kernel), threads.cast_signed());
         // SAFETY: the function is alive, and the output is writable.
         let per_unit = output(|groups| unsafe {
             cuda!(
@@ -209,12 +260,6 @@ impl Device for CudaGpu {
         Ok(per_unit.cast_unsigned() * self.properties.compute_units)
     }
 
-    fn into_gpu(self: Arc<Self>) -> Option<Arc<dyn Gpu>> {
-        Some(self)
-    }
-}
-
-impl Gpu for CudaGpu {
     fn check(&self) -> Result<()> {
         self.context.check()
     }
@@ -228,12 +273,12 @@ impl Gpu for CudaGpu {
         self.context.leave_current()
     }
 
-    fn catch_up(&self) {
-        self.context.release_if_idle();
+    fn release_deferred(&self) -> bool {
+        self.context.release_if_idle()
     }
 
-    fn stream(self: Arc<Self>) -> AnyStream {
-        AnyStream::Cuda(Box::new(CudaStream::new(self)))
+    fn stream(&self) -> Option<Box<dyn Stream>> {
+        Some(Box::new(CudaStream::new(self.shared())))
     }
 
     fn reaches(&self, ordinal: usize) -> bool {
@@ -273,16 +318,18 @@ impl Gpu for CudaGpu {
         self.pins.unpin(address, size);
     }
 
-    fn copy_now(
-        self: Arc<Self>,
-        to: Endpoint,
-        from: Endpoint,
-        size: usize,
-        activity: Option<&Activity>,
-    ) -> Result<()> {
-        Activity::around(activity, || {
-            self.copy_and_wait(to.address, from.address, size)
-        })
+    unsafe fn run(&self, command: &Command<'_>) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match command.untimed() {
+                (&Command::Copy { to, from, size }, operation) => {
+                    Operation::around(operation, || {
+                        self.copy_and_wait(to.address, from.address, size)
+                    })
+                }
+                _ => (&mut CudaStream::new(self.shared()) as &mut dyn Stream).run(command),
+            }
+        }
     }
 
     fn release_caches(&self) {

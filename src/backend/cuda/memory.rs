@@ -14,25 +14,36 @@ use super::driver::{cuda, is_inherited, output};
 use crate::Result;
 use crate::backend::staging::PinnedMemory;
 use crate::backend::{Address, MemoryKind};
-use crate::sync::Mutex;
+use crate::process::lock::{Mutex, Rank};
+use crate::process::thread::Uncancellable;
 
 /// An allocation or a load waits for the GPU if more things than this have been set aside.
-const MAX_SET_ASIDE: usize = 1024;
-const MAX_BYTES_SET_ASIDE: usize = 1 << 30;
+const MAX_DEFERRED: usize = 1024;
+const MAX_BYTES_DEFERRED: usize = 1 << 30;
 
 pub enum Unused {
     Block(Address, MemoryKind, usize),
     Module(CUmodule),
 }
 
-#[derive(Default)]
 pub struct Releases {
     pub busy_streams: AtomicUsize,
-    set_aside: Mutex<Vec<Unused>>,
+    deferred: Mutex<Vec<Unused>>,
     /// Lets a wait skip the lock.
     has_any: AtomicBool,
     /// Held while the driver takes things back, so that a thread short of memory can wait for that.
-    turn: Mutex<()>,
+    releasing: Mutex<()>,
+}
+
+impl Releases {
+    pub fn new() -> Self {
+        Self {
+            busy_streams: AtomicUsize::new(0),
+            deferred: Mutex::default(),
+            has_any: AtomicBool::new(false),
+            releasing: Mutex::ranked(Rank::DriverCalls, ()),
+        }
+    }
 }
 
 impl Address {
@@ -49,7 +60,7 @@ impl Context {
             return Ok(block);
         }
         // SAFETY: each output is writable.
-        let address = self.beside_captures(|| unsafe {
+        let address = self.with_relaxed_capture(|| unsafe {
             match kind {
                 MemoryKind::Device => output(|out| cuda!(self, cuMemAlloc_v2(out, size))),
                 MemoryKind::Managed => {
@@ -63,16 +74,16 @@ impl Context {
                 }
             }
         })?;
-        Ok(Address::owned(address as usize))
+        Ok(Address::new(address as usize))
     }
 
     /// A pipeline that never lets the GPU rest goes on with the blocks that it freed.
     fn reuse(&self, kind: MemoryKind, size: usize) -> Option<Address> {
-        let mut set_aside = self.releases.set_aside.lock();
+        let mut deferred = self.releases.deferred.lock();
         let fits =
             |unused: &Unused| matches!(*unused, Unused::Block(_, k, s) if (k, s) == (kind, size));
-        let index = set_aside.iter().rposition(fits)?;
-        match set_aside.swap_remove(index) {
+        let index = deferred.iter().rposition(fits)?;
+        match deferred.swap_remove(index) {
             Unused::Block(block, ..) => Some(block),
             Unused::Module(_) => None,
         }
@@ -82,18 +93,20 @@ impl Context {
     /// It came from this context, and nothing uses it any more.
     pub unsafe fn release(&self, unused: Unused) {
         if !is_inherited() {
-            self.releases.set_aside.lock().push(unused);
+            self.releases.deferred.lock().push(unused);
             self.releases.has_any.store(true, Relaxed);
             self.release_if_idle();
         }
     }
 
+    /// Returns whether anything is still set aside.
     #[inline]
-    pub fn release_if_idle(&self) {
+    pub fn release_if_idle(&self) -> bool {
         let releases = &self.releases;
         if releases.has_any.load(Relaxed) && releases.busy_streams.load(Relaxed) == 0 {
             self.release_now();
         }
+        releases.has_any.load(Relaxed) && self.check().is_ok()
     }
 
     /// Makes a call, and again if it ran out of memory while some was set aside.
@@ -111,10 +124,10 @@ impl Context {
             Unused::Block(.., size) => *size,
             Unused::Module(_) => 0,
         };
-        let set_aside = self.releases.set_aside.lock();
-        let is_crowded = set_aside.len() > MAX_SET_ASIDE
-            || set_aside.iter().map(size).sum::<usize>() > MAX_BYTES_SET_ASIDE;
-        drop(set_aside);
+        let deferred = self.releases.deferred.lock();
+        let is_crowded = deferred.len() > MAX_DEFERRED
+            || deferred.iter().map(size).sum::<usize>() > MAX_BYTES_DEFERRED;
+        drop(deferred);
         if is_crowded {
             self.release_now();
         }
@@ -126,14 +139,15 @@ impl Context {
         let Some(_current) = self.enter_to_release() else {
             return false;
         };
-        let free_turn = self.releases.turn.try_lock();
-        let has_waited = free_turn.is_none();
-        let _turn = free_turn.unwrap_or_else(|| self.releases.turn.lock());
+        let uncontended = self.releases.releasing.try_lock();
+        let has_waited = uncontended.is_none();
+        let _uncancellable = Uncancellable::new();
+        let _releasing = uncontended.unwrap_or_else(|| self.releases.releasing.lock());
         self.releases.has_any.store(false, Relaxed);
-        let set_aside = mem::take(&mut *self.releases.set_aside.lock());
-        for unused in &set_aside {
+        let deferred = mem::take(&mut *self.releases.deferred.lock());
+        for unused in &deferred {
             // SAFETY: the promise of `release`. A failure leaves nothing that could be done.
-            self.beside_captures(|| unsafe {
+            self.with_relaxed_capture(|| unsafe {
                 match *unused {
                     Unused::Block(block, MemoryKind::Host, _) => {
                         (self.cuMemFreeHost)(block.as_ptr())
@@ -143,7 +157,7 @@ impl Context {
                 }
             });
         }
-        has_waited || !set_aside.is_empty()
+        has_waited || !deferred.is_empty()
     }
 
     /// What the driver knows of an address, if anything.

@@ -1,23 +1,18 @@
 //! An image loaded onto one GPU.
 
-use std::collections::HashSet;
 use std::ffi::{CStr, CString, c_void};
 use std::ptr;
 use std::sync::Arc;
 
 use cuda_sys::*;
 
-use super::driver::{cuda, is_inherited, output};
+use super::driver::{cuda, output};
 use super::function;
 use super::gpu::CudaGpu;
+use super::image::NvidiaImage;
 use super::memory::Unused;
-use super::stream::CudaStream;
-use crate::backend::{
-    Address, Arguments, Command, Kernel, LaunchSize, MemoryKind, Module, run_now,
-};
+use crate::backend::{Address, Kernel, LifetimeKernels, MemoryKind, Module};
 use crate::error::{ensure, error};
-use crate::image::NvidiaImage;
-use crate::sync::Mutex;
 use crate::{ErrorKind, Result};
 
 const LOG_BYTES: usize = 4096;
@@ -39,23 +34,14 @@ impl Phase {
     }
 }
 
-/// A phase whose kernel and variables have been found.
-struct Procedures {
-    kernel: Kernel,
-    name: &'static str,
-    entries: Vec<Address>,
-}
-
 pub struct CudaModule {
     gpu: Arc<CudaGpu>,
     handle: CUmodule,
     phases: [Phase; 2],
     is_compressed: bool,
     may_print: bool,
-    /// Set once the constructors have run.
-    destructors: Option<Procedures>,
-    /// Its keys in the GPU's `kernel_names`.
-    functions: Mutex<HashSet<CUfunction>>,
+    /// The tables of those functions, with their sizes.
+    tables: Vec<(Address, usize)>,
 }
 
 impl CudaModule {
@@ -96,17 +82,20 @@ impl CudaModule {
             phases: ["init", "fini"].map(|name| Phase::new(image, name)),
             is_compressed: image.is_compressed(),
             may_print: image.may_print(),
-            destructors: None,
-            functions: Mutex::default(),
+            tables: Vec::new(),
         })
     }
 
-    fn find(&self, &Phase { name, ref entries }: &Phase) -> Result<Option<Procedures>> {
+    /// Finds the kernel of one phase, and gives it its table.
+    fn prepare(&mut self, phase: usize) -> Result<Option<Kernel>> {
+        let Phase {
+            name,
+            entries: names,
+        } = &self.phases[phase];
         let Some(kernel) = if_present(self.kernel(&format!("nvptx$device${name}")))? else {
             return Ok(None);
         };
-        Arguments::packed(&[]).check(&kernel)?;
-        let (names, mut entries) = (entries, Vec::new());
+        let mut entries = Vec::new();
         for entry in names {
             let entry = if_present(self.global(entry))?;
             entries.extend(entry.filter(|(_, size)| *size == 8).map(|entry| entry.0));
@@ -117,36 +106,22 @@ impl CudaModule {
             "the image has constructors or destructors, which cannot be found in a compressed \
              fatbin; build it without compression"
         );
-        Ok(Some(Procedures {
-            kernel,
-            name,
-            entries,
-        }))
-    }
-
-    fn run(&self, phase: &Procedures) -> Result<()> {
-        let (gpu, size) = (&self.gpu, 8 * phase.entries.len());
+        let (gpu, size) = (&self.gpu, 8 * entries.len());
         let table = gpu.context.allocate(MemoryKind::Device, size.max(8))?;
-        let run = || {
-            for (index, &entry) in phase.entries.iter().enumerate() {
-                gpu.copy_and_wait(table.offset(8 * index), entry, 8)?;
+        self.tables.push((table, size.max(8)));
+        for (index, &entry) in entries.iter().enumerate() {
+            // SAFETY: the entry has 8 bytes, and the table has room for each.
+            unsafe { gpu.copy_and_wait(table.offset(8 * index), entry, 8) }?;
+        }
+        for (bound, value) in [("start", table), ("end", table.offset(size))] {
+            if let Some((variable, 8)) =
+                if_present(self.global(&format!("__{name}_array_{bound}")))?
+            {
+                // SAFETY: both have 8 bytes.
+                unsafe { gpu.copy_and_wait(variable, Address::of(&value.on_device()), 8) }?;
             }
-            for (bound, value) in [("start", table), ("end", table.offset(size))] {
-                let name = format!("__{}_array_{bound}", phase.name);
-                if let Some((variable, 8)) = if_present(self.global(&name))? {
-                    let value = value.on_device();
-                    let from = Address::owned(ptr::from_ref(&value).expose_provenance());
-                    gpu.copy_and_wait(variable, from, 8)?;
-                }
-            }
-            let launch = Command::Launch(&phase.kernel, &LaunchSize::ONE, Arguments::packed(&[]));
-            run_now(&mut CudaStream::new(Arc::clone(gpu)), &launch)
-        };
-        let result = run();
-        let table = Unused::Block(table, MemoryKind::Device, size.max(8));
-        // SAFETY: the table came from this context, and its one kernel has ended.
-        unsafe { gpu.context.release(table) };
-        result
+        }
+        Ok(Some(kernel))
     }
 }
 
@@ -177,10 +152,7 @@ impl Module for CudaModule {
                 )
             })
         })?;
-        let kernel = function::load(context, &gpu.properties, function, name, self.may_print)?;
-        self.functions.lock().insert(function);
-        gpu.kernel_names.lock().insert(function, name.to_owned());
-        Ok(kernel)
+        function::load(context, &gpu.properties, function, name, self.may_print)
     }
 
     fn global(&self, name: &str) -> Result<(Address, usize)> {
@@ -194,45 +166,28 @@ impl Module for CudaModule {
                 cuModuleGetGlobal_v2(&mut address, &mut size, self.handle, name.as_ptr())
             )
         })?;
-        Ok((Address::owned(address as usize), size))
+        Ok((Address::new(address as usize), size))
     }
 
-    fn run_constructors(&mut self) -> Result<()> {
-        let destructors = self.find(&self.phases[1])?;
-        if let Some(constructors) = self.find(&self.phases[0])? {
-            self.run(&constructors)?;
-        }
-        self.destructors = destructors;
-        Ok(())
-    }
-
-    fn has_destructor_kernel(&self) -> bool {
-        self.destructors.is_some()
-    }
-
-    fn run_destructors(&mut self) {
-        if let Some(destructors) = self.destructors.take() {
-            // Nobody is left to tell, and a fault shows in the device's next call.
-            self.run(&destructors).ok();
-        }
-    }
-
-    fn has_kernel_at(&self, address: u64) -> bool {
-        self.functions
-            .lock()
-            .contains(&CUfunction(address as usize))
+    fn lifetime_kernels(&mut self) -> Result<LifetimeKernels> {
+        Ok(LifetimeKernels {
+            constructors: self.prepare(0)?,
+            destructors: self.prepare(1)?,
+        })
     }
 }
 
 impl Drop for CudaModule {
     fn drop(&mut self) {
-        if is_inherited() {
-            return;
+        let table = |&(table, size)| Unused::Block(table, MemoryKind::Device, size);
+        for unused in self
+            .tables
+            .iter()
+            .map(table)
+            .chain([Unused::Module(self.handle)])
+        {
+            // SAFETY: the runtime drops a module only after the work that uses it.
+            unsafe { self.gpu.context.release(unused) };
         }
-        for function in self.functions.get_mut().iter() {
-            self.gpu.kernel_names.lock().remove(function);
-        }
-        // SAFETY: the runtime drops a module only after the work that uses it.
-        unsafe { self.gpu.context.release(Unused::Module(self.handle)) };
     }
 }

@@ -15,14 +15,13 @@ use super::driver::{cuda, is_inherited, output};
 use crate::Result;
 use crate::backend::Address;
 use crate::error::ensure;
-use crate::sync::Mutex;
+use crate::process::lock::{Mutex, Rank, assert_may_wait};
 
-#[derive(Default)]
 pub struct Pins {
     /// By their starts.
     segments: Mutex<BTreeMap<usize, Segment>>,
-    /// Held while the driver pins or unpins. It may wait for kernels, so copies do not take this.
-    turn: Mutex<()>,
+    /// Held while the driver pins or unpins, which may wait for kernels. Copies take only the above.
+    changing: Mutex<()>,
     /// Lets copies skip the lock.
     has_any: AtomicBool,
 }
@@ -31,15 +30,19 @@ struct Segment {
     start: usize,
     end: usize,
     users: usize,
-    /// `None` if the program had pinned it through the driver.
-    pinned_in: Option<Arc<Context>>,
+    /// `None` until it is pinned, or if the program had pinned it through the driver.
+    pin: Option<Pin>,
 }
 
-impl Segment {
+/// Unpins when it is dropped.
+struct Pin(Address, Arc<Context>);
+
+impl Pin {
     /// The context is current.
-    fn pin(context: &Arc<Context>, start: usize, end: usize) -> Result<Self> {
-        let (address, size) = (Address::owned(start), end - start);
-        let is_known = |address| context.pointer_info(Address::owned(address)).is_some();
+    fn new(context: &Arc<Context>, start: usize, end: usize) -> Result<Option<Self>> {
+        assert_may_wait();
+        let (address, size) = (Address::new(start), end - start);
+        let is_known = |address| context.pointer_info(Address::new(address)).is_some();
         let is_pinned = is_known(start) && is_known(end - 1);
         if !is_pinned {
             let register = |flags| {
@@ -58,22 +61,17 @@ impl Segment {
             );
             context.outcome("cuMemHostRegister", status)?;
         }
-        Ok(Self {
-            start,
-            end,
-            users: 1,
-            pinned_in: (!is_pinned).then(|| Arc::clone(context)),
-        })
+        Ok((!is_pinned).then(|| Self(address, Arc::clone(context))))
     }
 }
 
-impl Drop for Segment {
+impl Drop for Pin {
     fn drop(&mut self) {
-        if let Some(context) = &self.pinned_in
-            && let Some(_current) = context.enter_to_release()
-        {
+        let Self(address, context) = self;
+        if let Some(_current) = context.enter_to_release() {
+            assert_may_wait();
             // SAFETY: the driver only looks the address up.
-            unsafe { (context.cuMemHostUnregister)(Address::owned(self.start).as_ptr()) };
+            unsafe { (context.cuMemHostUnregister)(address.as_ptr()) };
         }
     }
 }
@@ -89,54 +87,97 @@ fn overlapping(
 }
 
 impl Pins {
+    pub fn new() -> Self {
+        Self {
+            segments: Mutex::default(),
+            changing: Mutex::ranked(Rank::DriverCalls, ()),
+            has_any: AtomicBool::new(false),
+        }
+    }
+
     /// Returns the address under which GPUs see the range.
     pub fn pin(&self, context: &Arc<Context>, address: Address, size: usize) -> Result<Address> {
         let _current = context.enter()?;
-        let (start, end) = (address.get(), address.get() + size);
-        let (_turn, mut segments) = (self.turn.lock(), self.segments.lock());
-        let (mut added, mut covered_from) = (Vec::new(), end);
-        let bounds = overlapping(&mut segments, start, end).map(|s| (s.start, s.end));
+        let _changing = self.changing.lock();
+        let pin_gaps = || {
+            // They are listed first, so that a copy which comes meanwhile is cut at their edges.
+            let (gaps, count) = self.cover(address.get(), address.get() + size);
+            for (start, end) in gaps {
+                let pin = Pin::new(context, start, end)?;
+                self.segments
+                    .lock()
+                    .get_mut(&start)
+                    .expect("it is listed")
+                    .pin = pin;
+            }
+            // SAFETY: the output is writable, and the address is only looked up.
+            let seen = output(|seen| unsafe {
+                cuda!(
+                    context,
+                    cuMemHostGetDevicePointer_v2(seen, address.as_ptr(), 0)
+                )
+            })?;
+            ensure!(
+                seen == address.on_device() || count == 1,
+                InvalidArgument,
+                "the {size} bytes at {address:?} partly overlap a range that is registered already"
+            );
+            Ok(Address::new(seen as usize))
+        };
+        pin_gaps().inspect_err(|_| self.uncover(address, size))
+    }
+
+    /// Adds a user to each segment of a range, and makes segments of the gaps between them. Returns
+    /// those gaps, and how many segments the range has now.
+    fn cover(&self, start: usize, end: usize) -> (Vec<(usize, usize)>, usize) {
+        let (mut segments, mut gaps, mut covered_from) = (self.segments.lock(), Vec::new(), end);
+        let bounds = overlapping(&mut segments, start, end).map(|it| (it.start, it.end));
         for (segment_start, segment_end) in bounds.chain([(start, start)]) {
             if segment_end < covered_from {
-                added.push(Segment::pin(context, segment_end, covered_from)?);
+                gaps.push((segment_end, covered_from));
             }
             covered_from = segment_start;
         }
-        // SAFETY: the output is writable, and the address is only looked up.
-        let seen = output(|seen| unsafe {
-            cuda!(
-                context,
-                cuMemHostGetDevicePointer_v2(seen, address.as_ptr(), 0)
-            )
-        })?;
-        ensure!(
-            seen == address.on_device()
-                || added.len() + overlapping(&mut segments, start, end).count() == 1,
-            InvalidArgument,
-            "the {size} bytes at {address:?} partly overlap a range that is registered already"
-        );
-        overlapping(&mut segments, start, end).for_each(|segment| segment.users += 1);
-        segments.extend(added.into_iter().map(|segment| (segment.start, segment)));
+        for &(start, end) in &gaps {
+            let (users, pin) = (0, None);
+            segments.insert(
+                start,
+                Segment {
+                    start,
+                    end,
+                    users,
+                    pin,
+                },
+            );
+        }
         self.has_any.store(true, Relaxed);
-        Ok(Address::owned(seen as usize))
+        let used = overlapping(&mut segments, start, end).map(|segment| segment.users += 1);
+        let count = used.count();
+        (gaps, count)
     }
 
     /// Undoes one [`Pins::pin`] of the same range.
     pub fn unpin(&self, address: Address, size: usize) {
-        if is_inherited() {
-            return;
+        if !is_inherited() {
+            let _changing = self.changing.lock();
+            self.uncover(address, size);
         }
-        let (_turn, mut segments) = (self.turn.lock(), self.segments.lock());
-        let unused: Vec<_> = overlapping(&mut segments, address.get(), address.get() + size)
-            .filter_map(|segment| {
-                segment.users -= 1;
-                (segment.users == 0).then_some(segment.start)
-            })
-            .collect();
-        let unused: Vec<_> = unused.iter().map(|start| segments.remove(start)).collect();
-        self.has_any.store(!segments.is_empty(), Relaxed);
+    }
+
+    fn uncover(&self, address: Address, size: usize) {
+        let (start, end) = (address.get(), address.get() + size);
+        let release = |segment: &mut Segment| {
+            segment.users -= 1;
+            (segment.users == 0).then(|| (segment.start, segment.pin.take()))
+        };
+        let mut segments = self.segments.lock();
+        let unused = overlapping(&mut segments, start, end).filter_map(release);
+        let (starts, pins): (Vec<_>, Vec<_>) = unused.unzip();
         drop(segments);
-        drop(unused);
+        drop(pins);
+        let mut segments = self.segments.lock();
+        starts.iter().for_each(|start| drop(segments.remove(start)));
+        self.has_any.store(!segments.is_empty(), Relaxed);
     }
 
     /// How many of the `size` bytes at `address` come before the next edge of a segment.

@@ -6,9 +6,9 @@ use cuda_sys::*;
 
 use super::context::Context;
 use super::driver::{cuda, output};
+use super::image::Processor;
 use crate::Result;
 use crate::backend::Properties;
-use crate::image::Processor;
 
 const NVIDIA_VENDOR_ID: u32 = 0x10de;
 /// `%globaltimer` counts nanoseconds.

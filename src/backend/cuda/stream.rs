@@ -1,7 +1,7 @@
 //! One queue's work on a stream of the driver.
 //!
 //! The driver shows progress only through events and by a stream being empty. A command gets no
-//! event of its own: one is recorded where the runtime marks a position, where somebody watches a
+//! event of its own: one is recorded where the runtime asks for a checkpoint, where somebody watches a
 //! position that more work is about to follow, and now and then to keep pending work bounded.
 
 use std::any::Any;
@@ -11,37 +11,38 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use cuda_sys::*;
 
-use super::channel::Channel;
 use super::clock::Stopwatch;
 use super::driver::{cuda, is_inherited};
-use super::function::{self, Entry};
+use super::driver_stream::DriverStream;
+use super::event::{Event, SpareEvents, Timing};
+use super::function::{self, Function};
 use super::gpu::CudaGpu;
-use super::marker::{Marker, SpareMarkers, Timing};
+use crate::Result;
 use crate::backend::staging::{MAX_SMALL_BYTES, Staging};
-use crate::backend::{Address, Command, Fence, Module, Progress, Stream, Submission, Timestamp};
-use crate::error::error;
-use crate::profile::{self, Activity};
-use crate::{Error, Result};
+use crate::backend::{
+    Address, Command, Fence, KernelId, Pattern, Progress, Stream, Submission, Timestamp,
+};
+use crate::observe::{self, Operation};
+use crate::process::thread::Uncancellable;
 
 /// The driver blocks its caller, who holds the queue's lock, at about 1,024 unfinished calls.
 const MAX_UNFINISHED_CALLS: u64 = 1000;
-const MAX_CALLS_BETWEEN_MARKS: u64 = 256;
-const MAX_BLAMED_KERNELS: usize = 3;
+const MAX_CALLS_BETWEEN_CHECKPOINTS: u64 = 256;
 
 /// An event that follows all work up to a position.
-struct Mark {
+struct Checkpoint {
     position: u64,
-    /// How many calls the channel had been given, with this one.
+    /// How many calls the driver's stream had been given, with this one.
     calls: u64,
-    marker: Arc<Marker>,
+    event: Arc<Event>,
     purpose: Purpose,
 }
 
 enum Purpose {
     Progress,
     Timestamp(Arc<Timestamp>),
-    /// With the marker before the work, and the host's time before that.
-    Activity(Box<(Activity, Arc<Marker>, u64)>),
+    /// With the event before the work, and the host's time before that.
+    Operation(Box<(Operation, Arc<Event>, u64)>),
 }
 
 pub struct CudaStream {
@@ -52,17 +53,17 @@ pub struct CudaStream {
 
 #[derive(Default)]
 struct State {
-    channel: Option<Arc<Channel>>,
+    driver_stream: Option<Arc<DriverStream>>,
     /// The first position that is not known to have finished. `None` while idle.
     oldest: Option<u64>,
     newest: u64,
-    marks: VecDeque<Mark>,
-    spare_markers: SpareMarkers,
+    checkpoints: VecDeque<Checkpoint>,
+    spare_events: SpareEvents,
     finished_calls: u64,
-    /// The next command must be preceded by a mark once the channel has had this many calls.
-    mark_due_at: u64,
+    /// The next command must be preceded by a checkpoint once the driver's stream has had this many calls.
+    checkpoint_due_at: u64,
     /// Unfinished launches, as the last position of each run of one kernel.
-    launches: VecDeque<(u64, CUfunction)>,
+    launches: VecDeque<(u64, KernelId)>,
     /// The position of the last launch that may print.
     last_printing: u64,
     staging: Staging,
@@ -76,70 +77,78 @@ impl CudaStream {
     }
 }
 
-/// These need the context to be current, unless they call nothing.
+/// These need the context to be current, unless they call nothing. Those that take a command are
+/// unsafe as [`Stream::submit`] is.
 impl State {
     #[inline]
-    fn channel(&self) -> &Arc<Channel> {
-        self.channel.as_ref().expect("it is made before any work")
+    fn driver_stream(&self) -> &Arc<DriverStream> {
+        self.driver_stream
+            .as_ref()
+            .expect("it is made before any work")
     }
 
     #[inline]
-    fn ends_in_mark(&self) -> bool {
-        let last = self.marks.back();
-        last.is_some_and(|mark| mark.calls == self.channel().given())
+    fn ends_in_checkpoint(&self) -> bool {
+        let last = self.checkpoints.back();
+        last.is_some_and(|checkpoint| checkpoint.calls == self.driver_stream().given())
     }
 
     #[inline]
-    fn record(&mut self, gpu: &CudaGpu, timing: Timing) -> Result<Arc<Marker>> {
-        let stream = self.channel().stream;
-        let marker = self.spare_markers.record(&gpu.context, stream, timing)?;
-        self.channel().count_call();
-        Ok(marker)
+    fn record(&mut self, gpu: &CudaGpu, timing: Timing) -> Result<Arc<Event>> {
+        let stream = self.driver_stream().handle;
+        let event = self.spare_events.record(&gpu.context, stream, timing)?;
+        self.driver_stream().count_call();
+        Ok(event)
     }
 
     #[inline]
-    fn add_mark(&mut self, position: u64, marker: Arc<Marker>, purpose: Purpose) {
-        let calls = self.channel().given();
-        self.mark_due_at = calls + MAX_CALLS_BETWEEN_MARKS;
-        self.marks.push_back(Mark {
+    fn add_checkpoint(&mut self, position: u64, event: Arc<Event>, purpose: Purpose) {
+        let calls = self.driver_stream().given();
+        self.checkpoint_due_at = calls + MAX_CALLS_BETWEEN_CHECKPOINTS;
+        self.checkpoints.push_back(Checkpoint {
             position,
             calls,
-            marker,
+            event,
             purpose,
         });
     }
 
     /// Makes sure that an event follows all work so far, which ends at `position`.
-    fn mark(&mut self, gpu: &CudaGpu, position: u64) -> Result<()> {
-        if self.ends_in_mark() {
-            self.marks.back_mut().expect("it ends in one").position = position;
+    fn checkpoint(&mut self, gpu: &CudaGpu, position: u64) -> Result<()> {
+        if self.ends_in_checkpoint() {
+            self.checkpoints
+                .back_mut()
+                .expect("it ends in one")
+                .position = position;
         } else {
-            let marker = self.record(gpu, Timing::Off)?;
-            self.add_mark(position, marker, Purpose::Progress);
+            let event = self.record(gpu, Timing::Off)?;
+            self.add_checkpoint(position, event, Purpose::Progress);
         }
         Ok(())
     }
 
-    /// The first mark that follows `position`.
-    fn mark_after(&self, position: u64) -> Option<&Mark> {
-        let before = self.marks.partition_point(|mark| mark.position < position);
-        self.marks.get(before)
+    /// The first checkpoint that follows `position`.
+    fn checkpoint_after(&self, position: u64) -> Option<&Checkpoint> {
+        let before = self
+            .checkpoints
+            .partition_point(|checkpoint| checkpoint.position < position);
+        self.checkpoints.get(before)
     }
 
     /// False if no more calls may be pending.
     #[cold]
     fn make_room(&mut self, gpu: &CudaGpu) -> Result<bool> {
-        if self.channel.is_none() {
-            self.channel = Some(Arc::new(Channel::new(&gpu.context)?));
+        if self.driver_stream.is_none() {
+            self.driver_stream = Some(Arc::new(DriverStream::new(&gpu.context)?));
         }
-        if self.channel().given() - self.finished_calls >= MAX_UNFINISHED_CALLS {
+        if self.driver_stream().given() - self.finished_calls >= MAX_UNFINISHED_CALLS {
             self.poll(gpu)?;
         }
-        let given = self.channel().given();
-        if self.oldest.is_some() && given >= self.mark_due_at {
-            self.mark(gpu, self.newest)?;
+        let given = self.driver_stream().given();
+        if self.oldest.is_some() && given >= self.checkpoint_due_at {
+            self.checkpoint(gpu, self.newest)?;
         }
-        self.mark_due_at = self.mark_due_at.max(given + 1);
+        self.checkpoint_due_at = self.checkpoint_due_at.max(given + 1);
         Ok(given - self.finished_calls < MAX_UNFINISHED_CALLS)
     }
 
@@ -147,26 +156,32 @@ impl State {
     #[cold]
     fn pass_gap(&mut self, last: u64) {
         let newest = std::mem::replace(&mut self.newest, last);
-        if let Some(mark) = self.marks.back_mut().filter(|m| m.position == newest) {
-            mark.position = last;
+        if let Some(checkpoint) = self.checkpoints.back_mut().filter(|m| m.position == newest) {
+            checkpoint.position = last;
         }
     }
 
     #[inline]
-    fn submit(&mut self, gpu: &CudaGpu, position: u64, command: &Command<'_>) -> Result<bool> {
+    unsafe fn submit(
+        &mut self,
+        gpu: &CudaGpu,
+        position: u64,
+        command: &Command<'_>,
+    ) -> Result<bool> {
         if position != self.newest + 1 {
             self.pass_gap(position - 1);
         }
-        let is_ready = self.channel.as_ref().is_some_and(|channel| {
-            channel.given()
+        let is_ready = self.driver_stream.as_ref().is_some_and(|driver_stream| {
+            driver_stream.given()
                 < self
-                    .mark_due_at
+                    .checkpoint_due_at
                     .min(self.finished_calls + MAX_UNFINISHED_CALLS)
         });
         if !is_ready && !self.make_room(gpu)? {
             return Ok(false);
         }
-        let is_accepted = self.call(gpu, position, command)?;
+        // SAFETY: the caller's promise.
+        let is_accepted = unsafe { self.call(gpu, position, command) }?;
         if is_accepted {
             self.newest = position;
             if self.oldest.is_none() {
@@ -178,75 +193,78 @@ impl State {
     }
 
     #[inline]
-    fn call(&mut self, gpu: &CudaGpu, position: u64, command: &Command<'_>) -> Result<bool> {
+    unsafe fn call(&mut self, gpu: &CudaGpu, position: u64, command: &Command<'_>) -> Result<bool> {
         let Command::Launch(kernel, size, arguments) = command else {
-            return self.call_other(gpu, position, command);
+            // SAFETY: the caller's promise.
+            return unsafe { self.call_other(gpu, position, command) };
         };
-        let (context, channel) = (&*gpu.context, self.channel());
-        // SAFETY: the stream is alive, and the runtime checked the arguments.
+        let (context, driver_stream) = (&*gpu.context, self.driver_stream());
+        // SAFETY: the stream is alive, and the rest is the caller's promise.
         let launch =
-            || unsafe { function::launch(context, channel.stream, kernel, size, arguments) };
+            || unsafe { function::launch(context, driver_stream.handle, kernel, size, arguments) };
         // The driver finds memory for the threads' stacks only now.
         context.outcome("cuLaunchKernel", context.making_room(launch))?;
-        channel.count_call();
-        let &Entry {
-            function,
-            may_print,
-            ..
-        } = Entry::of(kernel);
-        if may_print {
+        driver_stream.count_call();
+        // SAFETY: the caller's promise.
+        if unsafe { kernel.native::<Function>() }.may_print {
             self.last_printing = position;
         }
         match self.launches.back_mut() {
-            Some((last, same)) if *same == function => *last = position,
-            _ => self.launches.push_back((position, function)),
+            Some((last, same)) if *same == kernel.id => *last = position,
+            _ => self.launches.push_back((position, kernel.id)),
         }
         Ok(true)
     }
 
-    #[inline(never)]
-    fn call_other(&mut self, gpu: &CudaGpu, position: u64, command: &Command<'_>) -> Result<bool> {
-        let (context, channel) = (&*gpu.context, self.channel());
-        let stream = channel.stream;
+    unsafe fn call_other(
+        &mut self,
+        gpu: &CudaGpu,
+        position: u64,
+        command: &Command<'_>,
+    ) -> Result<bool> {
+        let (context, driver_stream) = (&*gpu.context, self.driver_stream());
+        let stream = driver_stream.handle;
         match *command {
             Command::Launch(..) => unreachable!("`call` handles it"),
-            Command::Copy { to, from, size } => {
-                gpu.copy(channel, to.address, from.address, size)?
+            // SAFETY: the caller's promise.
+            Command::Copy { to, from, size } => unsafe {
+                gpu.copy(driver_stream, to.address, from.address, size)?
+            },
+            // SAFETY: the caller's promise.
+            Command::Upload(to, bytes) => return unsafe { self.upload(gpu, position, to, bytes) },
+            Command::Timed(command, operation) => {
+                // SAFETY: the caller's promise.
+                return unsafe { self.timed(gpu, position, command, operation) };
             }
-            Command::Upload(to, bytes) => return self.upload(gpu, position, to, bytes),
-            Command::Timed(command, activity) => {
-                return self.timed(gpu, position, command, activity);
-            }
-            Command::Mark => self.mark(gpu, position)?,
+            Command::Checkpoint => self.checkpoint(gpu, position)?,
             Command::Timestamp(time) => {
-                let marker = self.record(gpu, Timing::On)?;
-                self.add_mark(position, marker, Purpose::Timestamp(Arc::clone(time)));
+                let event = self.record(gpu, Timing::On)?;
+                self.add_checkpoint(position, event, Purpose::Timestamp(Arc::clone(time)));
             }
             Command::Wait(fence) => {
                 let fence: &dyn Any = &**fence;
-                let marker: &Marker = fence.downcast_ref().expect("it is from this device");
+                let event: &Event = fence.downcast_ref().expect("it is from this device");
                 // SAFETY: both handles are alive.
-                unsafe { cuda!(context, cuStreamWaitEvent(stream, marker.event, 0))? };
-                channel.count_call();
+                unsafe { cuda!(context, cuStreamWaitEvent(stream, event.handle, 0))? };
+                driver_stream.count_call();
             }
             Command::Fill { to, pattern, size } => {
-                let (to, count) = (to.on_device(), size / pattern.len());
-                // SAFETY: the address vouches for the range, and the stream is alive.
+                let to = to.on_device();
+                // SAFETY: the caller keeps the range valid, and the stream is alive.
                 unsafe {
-                    match *pattern {
-                        [a] => cuda!(context, cuMemsetD8Async(to, a, count, stream)),
-                        [a, b] => {
-                            let value = u16::from_ne_bytes([a, b]);
-                            cuda!(context, cuMemsetD16Async(to, value, count, stream))
+                    match pattern {
+                        Pattern::One(value) => {
+                            cuda!(context, cuMemsetD8Async(to, value, size, stream))
                         }
-                        [a, b, c, d] => {
-                            let value = u32::from_ne_bytes([a, b, c, d]);
-                            cuda!(context, cuMemsetD32Async(to, value, count, stream))
+                        Pattern::Two(value) => {
+                            cuda!(context, cuMemsetD16Async(to, value, size / 2, stream))
                         }
-                        _ => unreachable!("the runtime spreads other patterns itself"),
+                        Pattern::Four(value) => {
+                            cuda!(context, cuMemsetD32Async(to, value, size / 4, stream))
+                        }
                     }?
                 };
-                channel.count_call();
+                driver_stream.count_call();
             }
             Command::Prefetch {
                 start,
@@ -265,7 +283,7 @@ impl State {
                         (context.cuMemPrefetchAsync)(start.on_device(), size, target, stream)
                     };
                 }
-                channel.count_call();
+                driver_stream.count_call();
             }
         }
         Ok(true)
@@ -273,43 +291,50 @@ impl State {
 
     /// Given pageable memory, the driver may wait for the stream.
     #[inline]
-    fn upload(&mut self, gpu: &CudaGpu, position: u64, to: Address, bytes: &[u8]) -> Result<bool> {
+    unsafe fn upload(
+        &mut self,
+        gpu: &CudaGpu,
+        position: u64,
+        to: Address,
+        bytes: &[u8],
+    ) -> Result<bool> {
         let size = bytes.len();
         let Some(staged) = self.staging.stage(&gpu.staging, position, bytes)? else {
             return Ok(false);
         };
-        let copied = gpu.copy(self.channel(), to, staged, size);
+        // SAFETY: the caller's promise, and staging memory is kept until its command has finished.
+        let copied = unsafe { gpu.copy(self.driver_stream(), to, staged, size) };
         // An idle stream retires nothing, so refused copies would use its memory up for good.
         if copied.is_err() && self.oldest.is_none() {
             self.staging.reset(&gpu.staging);
         }
         copied?;
-        // Staging memory comes back only at a mark, and there is little of the large kind.
+        // Staging memory comes back only at a checkpoint, and there is little of the large kind.
         if size > MAX_SMALL_BYTES {
-            self.mark_due_at = 0;
+            self.checkpoint_due_at = 0;
         }
         Ok(true)
     }
 
-    #[inline(never)]
-    fn timed(
+    unsafe fn timed(
         &mut self,
         gpu: &CudaGpu,
         position: u64,
         command: &Command<'_>,
-        activity: &Activity,
+        operation: &Operation,
     ) -> Result<bool> {
-        let (submitted, start) = (profile::now(), self.record(gpu, Timing::On)?);
-        if !self.call(gpu, position, command)? {
+        let (submitted, start) = (observe::now(), self.record(gpu, Timing::On)?);
+        // SAFETY: the caller's promise.
+        if !unsafe { self.call(gpu, position, command) }? {
             return Ok(false);
         }
         match self.record(gpu, Timing::On) {
             Ok(end) => {
-                let purpose = Purpose::Activity(Box::new((*activity, start, submitted)));
-                self.add_mark(position, end, purpose);
+                let purpose = Purpose::Operation(Box::new((*operation, start, submitted)));
+                self.add_checkpoint(position, end, purpose);
             }
             // The work is under way. It is still shown, as an instant.
-            Err(_) => activity.finish(submitted, submitted),
+            Err(_) => operation.finish(submitted, submitted),
         }
         Ok(true)
     }
@@ -324,22 +349,22 @@ impl State {
     /// Has the driver print what kernels wrote up to `reached`, or else in the whole stream. That
     /// work has ended or failed, so the call does not wait.
     #[cold]
-    fn flush_text(&self, gpu: &CudaGpu, reached: Option<&Marker>) {
-        let context = &*gpu.context;
+    fn flush_text(&self, gpu: &CudaGpu, reached: Option<&Event>) {
+        let (context, _uncancellable) = (&*gpu.context, Uncancellable::new());
         // SAFETY: both handles are alive.
-        context.beside_captures(|| unsafe {
+        context.with_relaxed_capture(|| unsafe {
             match reached {
-                Some(marker) => (context.cuEventSynchronize)(marker.event),
-                None => (context.cuStreamSynchronize)(self.channel().stream),
+                Some(event) => (context.cuEventSynchronize)(event.handle),
+                None => (context.cuStreamSynchronize)(self.driver_stream().handle),
             }
         });
     }
 
     /// Asks the driver how far the stream has come, and retires that much. It is not idle.
     fn poll(&mut self, gpu: &CudaGpu) -> Result<()> {
-        let is_reached = |mark: &Mark| mark.marker.is_reached();
-        let is_last_reached = self.marks.back().map_or(Ok(true), is_reached)?;
-        if is_last_reached && (self.ends_in_mark() || self.channel().is_drained()?) {
+        let is_reached = |checkpoint: &Checkpoint| checkpoint.event.is_reached();
+        let is_last_reached = self.checkpoints.back().map_or(Ok(true), is_reached)?;
+        if is_last_reached && (self.ends_in_checkpoint() || self.driver_stream().is_drained()?) {
             if self.may_hold_text() {
                 self.flush_text(gpu, None);
             }
@@ -347,50 +372,51 @@ impl State {
             return Ok(());
         }
         let reached = match is_last_reached {
-            true => self.marks.len(),
+            true => self.checkpoints.len(),
             // A fault shows in the check that follows.
-            false => (self.marks).partition_point(|mark| is_reached(mark).unwrap_or(false)),
+            false => (self.checkpoints)
+                .partition_point(|checkpoint| is_reached(checkpoint).unwrap_or(false)),
         };
-        if let Some(last) = reached.checked_sub(1).map(|last| &self.marks[last]) {
+        if let Some(last) = reached.checked_sub(1).map(|last| &self.checkpoints[last]) {
             if self.may_hold_text() {
-                self.flush_text(gpu, Some(&last.marker));
+                self.flush_text(gpu, Some(&last.event));
             }
             let next = last.position + 1;
             (self.oldest, self.finished_calls) = (Some(next), last.calls);
-            self.settle_marks(gpu, reached);
+            self.settle_checkpoints(gpu, reached);
             while self.launches.pop_front_if(|(at, _)| *at < next).is_some() {}
             self.staging.retire(&gpu.staging, next);
         }
         gpu.context.check()
     }
 
-    fn settle_marks(&mut self, gpu: &CudaGpu, count: usize) {
-        for mark in self.marks.drain(..count) {
-            match mark.purpose {
+    fn settle_checkpoints(&mut self, gpu: &CudaGpu, count: usize) {
+        for checkpoint in self.checkpoints.drain(..count) {
+            match checkpoint.purpose {
                 // Only while its event exists.
                 Purpose::Timestamp(time) if Arc::strong_count(&time) > 1 => {
-                    time.get_or_init(|| self.stopwatch.read(&gpu.clock, &mark.marker));
+                    time.get_or_init(|| self.stopwatch.read(&gpu.clock, &checkpoint.event));
                 }
-                Purpose::Activity(timed) => {
-                    let (activity, start, submitted) = &*timed;
-                    let markers = [start, &mark.marker];
-                    let times = self.stopwatch.host_times(&gpu.clock, markers, *submitted);
+                Purpose::Operation(timed) => {
+                    let (operation, start, submitted) = &*timed;
+                    let events = [start, &checkpoint.event];
+                    let times = self.stopwatch.host_times(&gpu.clock, events, *submitted);
                     let times = times.unwrap_or(*submitted..*submitted);
-                    activity.finish(times.start, times.end);
+                    operation.finish(times.start, times.end);
                 }
                 _ => {}
             }
-            self.spare_markers.offer(mark.marker);
+            self.spare_events.offer(checkpoint.event);
         }
     }
 
     #[inline]
     fn become_idle(&mut self, gpu: &CudaGpu) {
-        if !self.marks.is_empty() {
-            self.settle_marks(gpu, self.marks.len());
+        if !self.checkpoints.is_empty() {
+            self.settle_checkpoints(gpu, self.checkpoints.len());
         }
-        self.finished_calls = self.channel().given();
-        self.mark_due_at = self.finished_calls + MAX_CALLS_BETWEEN_MARKS;
+        self.finished_calls = self.driver_stream().given();
+        self.checkpoint_due_at = self.finished_calls + MAX_CALLS_BETWEEN_CHECKPOINTS;
         self.launches.clear();
         // Before the stream stops counting as busy, so that no chunk is freed under its lock.
         self.staging.reset(&gpu.staging);
@@ -398,51 +424,25 @@ impl State {
             gpu.context.releases.busy_streams.fetch_sub(1, Relaxed);
         }
     }
-
-    /// Adds the kernels that may have been running to the error of a lost device.
-    #[cold]
-    fn blame(&self, gpu: &CudaGpu, error: Error) -> Error {
-        if is_inherited() || gpu.context.check().is_ok() {
-            return error;
-        }
-        let (names, mut suspects) = (gpu.kernel_names.lock(), Vec::new());
-        for name in self.launches.iter().filter_map(|(_, f)| names.get(f)) {
-            if suspects.len() <= MAX_BLAMED_KERNELS && !suspects.contains(&name) {
-                suspects.push(name);
-            }
-        }
-        match &suspects[..] {
-            [] => error,
-            [name] => error!(Unknown, "{error}; kernel {name:?} had not finished"),
-            names => error!(
-                Unknown,
-                "{error}; kernels such as {:?} had not finished",
-                &names[..names.len().min(MAX_BLAMED_KERNELS)]
-            ),
-        }
-    }
 }
 
 impl Stream for CudaStream {
-    #[inline(never)]
-    fn submit(&mut self, position: u64, command: &Command<'_>) -> Result<Submission> {
-        let (state, gpu) = (&mut self.state, &*self.gpu);
-        let current = gpu.context.enter();
-        match current.and_then(|_current| state.submit(gpu, position, command)) {
-            Ok(true) => Ok(Submission::Accepted),
-            Ok(false) => Ok(Submission::Full),
-            Err(error) => Err(state.blame(gpu, error)),
+    unsafe fn submit(&mut self, position: u64, command: &Command<'_>) -> Result<Submission> {
+        let _current = self.gpu.context.enter()?;
+        // SAFETY: the caller's promise.
+        match unsafe { self.state.submit(&self.gpu, position, command) }? {
+            true => Ok(Submission::Accepted),
+            false => Ok(Submission::Full),
         }
     }
 
-    #[inline(never)]
     fn retire(&mut self) -> Progress {
         let (state, gpu) = (&mut self.state, &*self.gpu);
         let Some(oldest) = state.oldest else {
             return Progress::Idle;
         };
-        let needs_driver = !state.marks.is_empty() || state.may_hold_text() || is_inherited();
-        let polled = if !needs_driver && state.channel().was_drained() {
+        let needs_driver = !state.checkpoints.is_empty() || state.may_hold_text() || is_inherited();
+        let polled = if !needs_driver && state.driver_stream().was_drained() {
             state.become_idle(gpu);
             Ok(())
         } else {
@@ -458,7 +458,6 @@ impl Stream for CudaStream {
                 {
                     state.flush_text(gpu, None);
                 }
-                let error = state.blame(gpu, error);
                 let failed = state.oldest.take().unwrap_or(oldest);
                 gpu.context.releases.busy_streams.fetch_sub(1, Relaxed);
                 Progress::Failed(failed, error)
@@ -466,36 +465,32 @@ impl Stream for CudaStream {
         }
     }
 
-    fn last_launch_from(&self, module: &dyn Module) -> Option<u64> {
-        let mut launches = self.state.launches.iter();
-        let last = launches.rfind(|(_, function)| module.has_kernel_at(function.0 as u64));
-        last.map(|&(position, _)| position)
+    fn unfinished_launches(&self) -> Vec<(u64, KernelId)> {
+        self.state.launches.iter().copied().collect()
     }
 
-    #[inline(never)]
     fn fence(&mut self, position: u64) -> Result<Option<Arc<dyn Fence>>> {
         let (state, gpu) = (&mut self.state, &*self.gpu);
         if state.oldest.is_none_or(|oldest| position < oldest) {
             return Ok(None);
         }
         let position = position.min(state.newest);
-        if state.mark_after(position).is_none() {
+        if state.checkpoint_after(position).is_none() {
             let _current = gpu.context.enter()?;
-            state.mark(gpu, state.newest)?;
+            state.checkpoint(gpu, state.newest)?;
         }
-        let mark = state.mark_after(position);
-        Ok(mark.map(|mark| mark.marker.clone() as _))
+        let checkpoint = state.checkpoint_after(position);
+        Ok(checkpoint.map(|checkpoint| checkpoint.event.clone() as _))
     }
 
-    #[inline(never)]
     fn watch(&mut self, position: u64) -> Option<Arc<dyn Fence>> {
         let state = &mut self.state;
         state.oldest.filter(|&oldest| oldest <= position)?;
-        if let Some(mark) = state.mark_after(position.min(state.newest)) {
-            return Some(mark.marker.clone());
+        if let Some(checkpoint) = state.checkpoint_after(position.min(state.newest)) {
+            return Some(checkpoint.event.clone());
         }
-        state.mark_due_at = 0;
-        Some(state.channel().clone())
+        state.checkpoint_due_at = 0;
+        Some(state.driver_stream().clone())
     }
 }
 

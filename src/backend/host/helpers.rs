@@ -3,7 +3,7 @@
 //! The launching thread works too, and waits only for helpers that have joined it. So a launch
 //! finishes even if every helper is stuck in another kernel, or none can start.
 //!
-//! The pool crates start their threads through the standard library (see [`crate::thread`]), and
+//! The pool crates start their threads through the standard library (see [`crate::process::thread`]), and
 //! cannot forget them after a fork.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -14,8 +14,10 @@ use std::{hint, mem, ptr};
 use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use super::float_mode::FloatMode;
-use crate::sync::{Condvar, Mutex, MutexGuard};
-use crate::thread::{Job, Thread};
+use crate::process::fork::Participant;
+use crate::process::lock::{Condvar, Mutex, MutexGuard, Rank};
+use crate::process::thread::{Job, Thread};
+use crate::process::workers::IDLE_LIFETIME;
 
 /// About what it costs to sleep and be woken.
 const SPIN: Duration = Duration::from_micros(50);
@@ -30,6 +32,13 @@ static HELPER_LEFT: Condvar = Condvar::new();
 /// Changes with each request, for helpers that spin.
 static REQUESTS_MADE: AtomicU32 = AtomicU32::new(0);
 
+pub static FORK: Participant = Participant {
+    rank: Rank::Leaf,
+    freeze: |frozen| {
+        frozen.lock(&POOL, |pool| *pool = Pool::EMPTY);
+    },
+};
+
 /// Lives on the stack of the launching thread.
 struct Request<'a> {
     work: &'a (dyn Fn() + Sync),
@@ -41,7 +50,7 @@ struct Request<'a> {
     helpers: AtomicUsize,
 }
 
-pub struct Pool {
+struct Pool {
     /// Those that may still have work to hand out.
     requests: Vec<&'static Request<'static>>,
     threads: Vec<Thread>,
@@ -84,11 +93,6 @@ impl Pool {
 
     fn withdraw(&mut self, request: &Request<'_>) {
         self.requests.retain(|&other| !ptr::addr_eq(other, request));
-    }
-
-    /// In the child of a fork, which has none of the threads.
-    pub fn forget_threads(&mut self) {
-        *self = Self::EMPTY;
     }
 }
 
@@ -143,7 +147,7 @@ pub(super) fn share<T>(width: usize, work: &(dyn Fn() + Sync), own: impl FnOnce(
     own()
 }
 
-/// Waits for a request, or for the pool to stop.
+/// Waits a while for a request, or for the pool to stop.
 fn idle(mut pool: MutexGuard<'static, Pool>) -> MutexGuard<'static, Pool> {
     let seen = REQUESTS_MADE.load(Relaxed);
     pool.spinning += 1;
@@ -152,9 +156,9 @@ fn idle(mut pool: MutexGuard<'static, Pool>) -> MutexGuard<'static, Pool> {
     let mut pool = POOL.lock();
     pool.spinning -= 1;
     pool.sleeping += 1;
-    while pool.neediest().is_none() && !pool.is_stopping {
-        pool = REQUEST_CAME.wait(pool);
-    }
+    pool = REQUEST_CAME.wait_at_most(pool, IDLE_LIFETIME, |pool| {
+        pool.neediest().is_none() && !pool.is_stopping
+    });
     pool.sleeping -= 1;
     pool
 }
@@ -163,9 +167,12 @@ fn help() {
     let mut own_cores = None;
     let mut pool = POOL.lock();
     while !pool.is_stopping {
-        let Some(request) = pool.neediest() else {
+        if pool.neediest().is_none() {
             pool = idle(pool);
-            continue;
+        }
+        let Some(request) = pool.neediest() else {
+            let own = pool.threads.extract_if(.., |thread| thread.is_current());
+            return own.for_each(Thread::detach);
         };
         request.helpers.fetch_add(1, Relaxed);
         pool.recruit(request);
@@ -198,9 +205,4 @@ pub fn stop() {
     REQUEST_CAME.notify_all();
     threads.into_iter().for_each(Thread::join);
     POOL.lock().is_stopping = false;
-}
-
-/// Keeps the pool as it is while the process forks.
-pub fn freeze() -> MutexGuard<'static, Pool> {
-    POOL.lock()
 }

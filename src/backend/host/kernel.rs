@@ -1,8 +1,8 @@
 //! The two kinds of host kernel, and how each is called.
 
 use std::ffi::c_void;
-use std::sync::Arc;
 
+use super::call;
 use super::grid::{GridKernel, RunGroup, TryGroup};
 use crate::Result;
 use crate::backend::arguments::{AlignedBytes, Form};
@@ -29,56 +29,43 @@ pub(super) struct LongDescriptor {
     pub try_group: TryGroup,
 }
 
-#[derive(Clone)]
-pub enum Entry {
-    /// `void kernel(void **Args)`, called once whatever the launch size.
+pub(super) enum Function {
+    /// Called once whatever the launch size: as `void kernel(void **Args)`, or with words.
     Plain(unsafe extern "C" fn(*const *const c_void)),
     /// A kernel written with `kernel.h`, called for each group.
-    Grid(Arc<GridKernel>),
+    Grid(GridKernel),
 }
 
-impl Entry {
-    /// The code of a plain kernel.
-    pub fn plain_address(&self) -> Option<*const c_void> {
-        match *self {
-            Self::Plain(call) => Some(call as *const c_void),
-            Self::Grid(_) => None,
-        }
-    }
-
-    /// Runs the kernel to its end.
-    ///
-    /// # Safety
-    /// This is the entry of `kernel`, whose module is loaded and against which `size` and
-    /// `arguments` were checked.
-    pub unsafe fn run(
-        &self,
-        kernel: &Kernel,
-        size: &LaunchSize,
-        arguments: Arguments<'_>,
-    ) -> Result<()> {
-        // SAFETY: each call passes what that kind of kernel is declared to take, and the caller
-        // keeps its code loaded.
-        unsafe {
-            match (self, arguments.0) {
-                (Self::Plain(call), Form::Separate(values, _)) => call(values.as_ptr()),
-                (Self::Plain(call), Form::Packed(block)) => call(&block.as_ptr().cast()),
-                (Self::Grid(grid), _) => {
-                    let signature = kernel
-                        .signature
-                        .as_ref()
-                        .expect("descriptors list parameters");
-                    let mut block = AlignedBytes::zeroed(signature.size());
-                    arguments.write(signature, block.as_mut_ptr());
-                    grid.run(size, block.as_slice()).map_err(|why| {
-                        error!(
-                            OutOfResources,
-                            "kernel {:?} cannot go on: {why}", kernel.name
-                        )
-                    })?;
-                }
+/// Runs a kernel to its end.
+///
+/// # Safety
+/// It is of this backend, its module is loaded, and `size` and `arguments` were checked against it.
+#[inline]
+pub(super) unsafe fn run(
+    kernel: &Kernel,
+    size: &LaunchSize,
+    arguments: Arguments<'_>,
+) -> Result<()> {
+    // SAFETY: the caller's promise. Each call passes what that kind of kernel is declared to take.
+    unsafe {
+        match (kernel.native::<Function>(), arguments.0) {
+            (Function::Plain(plain), Form::Separate(values, _)) => plain(values.as_ptr()),
+            (Function::Plain(plain), Form::Packed(block)) => plain(&block.as_ptr().cast()),
+            (Function::Plain(plain), Form::Words(block)) => {
+                call::with_words(*plain as usize, bytemuck::cast_slice(block))
+            }
+            (Function::Grid(grid), _) => {
+                let signature = kernel
+                    .signature
+                    .as_ref()
+                    .expect("descriptors list parameters");
+                let mut block = AlignedBytes::zeroed(signature.size());
+                arguments.write(signature, block.as_mut_ptr());
+                let name = &kernel.name;
+                let failure = |why| error!(OutOfResources, "kernel {name:?} cannot go on: {why}");
+                grid.run(size, block.as_slice()).map_err(failure)?;
             }
         }
-        Ok(())
     }
+    Ok(())
 }

@@ -3,23 +3,26 @@
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use libloading::os::unix::{Library, RTLD_NOW};
 use tempfile::{NamedTempFile, TempPath};
 
 use crate::environment;
+use crate::process::lock::Mutex;
 
 /// A file that has no name, or soon loses it. It stays open while the image is loaded, because the
 /// dynamic loader takes a second image with the same path for the first.
 pub struct MemoryFile {
     file: Option<File>,
+    name: Mutex<Option<TempPath>>,
     pub path: PathBuf,
 }
 
 impl MemoryFile {
-    /// Also returns any name that it has, to be dropped once the image is loaded.
-    pub fn new(contents: &[u8]) -> io::Result<(Self, Option<TempPath>)> {
+    /// Each patch is an offset, and the byte to put there.
+    pub fn new(contents: &[u8], patches: &[(usize, u8)]) -> io::Result<Self> {
         // Valgrind reads source lines only from a file that has a name as it is loaded.
         let preloads = environment::variable("LD_PRELOAD").unwrap_or_default();
         let (mut file, name) = if preloads.to_string_lossy().contains("vgpreload") {
@@ -29,10 +32,18 @@ impl MemoryFile {
             (nameless_file()?, None)
         };
         file.write_all(contents)?;
+        for &(offset, byte) in patches {
+            file.write_all_at(&[byte], offset as u64)?;
+        }
         // A debugger opens this path too, and for it `self` would be the debugger.
         let path = fs::canonicalize("/proc/self")?.join(format!("fd/{}", file.as_raw_fd()));
-        let file = Some(file);
-        Ok((Self { file, path }, name))
+        let (file, name) = (Some(file), Mutex::new(name));
+        Ok(Self { file, name, path })
+    }
+
+    /// Follows loading.
+    pub fn remove_name(&self) {
+        self.name.lock().take();
     }
 }
 

@@ -6,31 +6,39 @@ use std::sync::Arc;
 
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
 
-use super::MAX_GROUP_SIZE;
 use super::grid::{GridKernel, GroupFunction};
-use super::kernel::{DESCRIPTOR_PREFIX, DESCRIPTOR_VERSION, Descriptor, Entry, LongDescriptor};
+use super::kernel::{DESCRIPTOR_PREFIX, DESCRIPTOR_VERSION, Descriptor, Function, LongDescriptor};
 use super::memory_file::MemoryFile;
+use super::{MAX_GROUP_SIZE, parse};
 use crate::Result;
-use crate::backend::{self, Address, Kernel, Module};
+use crate::backend::{Address, Kernel, Module};
 use crate::error::{ensure, error};
-use crate::image::{Elf, Export, Machine, Signature};
+use crate::image::{Export, Image, Signature};
 
 pub struct SharedObject {
     // Dropped before the file.
     library: Library,
-    _file: MemoryFile,
+    _file: Arc<MemoryFile>,
     /// `dlsym` also finds what the image's dependencies define, and knows no sizes.
     exports: HashMap<String, Export>,
     cores: u32,
 }
 
 impl SharedObject {
-    pub fn load(image: &[u8], cores: u32) -> Result<Self> {
-        let exports = Elf::parse(image, Machine::HOST)?.exports()?;
-        let (file, _name) = MemoryFile::new(image)
-            .map_err(|cause| error!(HostIo, "cannot store the image for loading: {cause}"))?;
-        // SAFETY: running the image's constructors is what loading a program means.
+    /// # Safety
+    /// The image's constructors are sound to run.
+    pub unsafe fn load(image: &Image<'_>, cores: u32) -> Result<Self> {
+        let elf = parse(image.bytes())?;
+        let exports = elf.exports()?;
+        // Each program has its own variables, so none may be unique in the process.
+        let patches = elf.unique_symbols()?;
+        let cannot_store = |cause| error!(HostIo, "cannot store the image for loading: {cause}");
+        // The dynamic loader loads a file once, however many threads open it.
+        let file =
+            image.shared(|| MemoryFile::new(image.bytes(), &patches).map_err(cannot_store))?;
+        // SAFETY: the caller's promise.
         let library = unsafe { Library::open(Some(&file.path), RTLD_NOW | RTLD_LOCAL) };
+        file.remove_name();
         let library =
             library.map_err(|cause| error!(InvalidBinary, "cannot load the image: {cause}"))?;
         Ok(Self {
@@ -56,7 +64,7 @@ impl SharedObject {
         name: &str,
         symbol: &str,
         size: usize,
-    ) -> Result<(Entry, Signature)> {
+    ) -> Result<(Function, Signature)> {
         // SAFETY: `kernel.h` defines symbols with this prefix, and the caller saw its size.
         let descriptor = unsafe { &*self.symbol::<*const Descriptor>(symbol)? };
         ensure!(
@@ -79,30 +87,32 @@ impl SharedObject {
             GroupFunction::Run(descriptor.run_group)
         };
         let grid = GridKernel::new(function, self.cores);
-        Ok((Entry::Grid(Arc::new(grid)), signature))
+        Ok((Function::Grid(grid), signature))
     }
 }
 
 impl Module for SharedObject {
     fn kernel(&self, name: &str) -> Result<Kernel> {
         let descriptor = format!("{DESCRIPTOR_PREFIX}{name}");
-        let (entry, signature) = match (self.exports.get(&descriptor), self.exports.get(name)) {
+        let (function, signature) = match (self.exports.get(&descriptor), self.exports.get(name)) {
             (Some(&Export::Variable { size }), _) if size >= size_of::<Descriptor>() => {
-                let (entry, signature) = self.described_kernel(name, &descriptor, size)?;
-                (entry, Some(signature))
+                let (function, signature) = self.described_kernel(name, &descriptor, size)?;
+                (function, Some(signature))
             }
             // SAFETY: the API requires a host kernel to have this type.
-            (_, Some(Export::Function)) => (Entry::Plain(unsafe { self.symbol(name)? }), None),
+            (_, Some(Export::Function)) => (Function::Plain(unsafe { self.symbol(name)? }), None),
             _ => return Err(error!(NotFound, "the program has no kernel {name:?}")),
         };
+        let function = Box::new(function);
         Ok(Kernel {
+            id: (&raw const *function).addr() as u64,
             name: name.to_owned(),
             signature,
             max_group_size: MAX_GROUP_SIZE,
             group_memory: 0,
             needs_scratch: false,
             registers: None,
-            entry: backend::Entry::Host(entry),
+            native: function,
         })
     }
 
@@ -112,6 +122,6 @@ impl Module for SharedObject {
         };
         // SAFETY: any variable's address is a `void *`.
         let address = unsafe { self.symbol::<*mut c_void>(name)? };
-        Ok((Address::owned(address.expose_provenance()), size))
+        Ok((Address::new(address.expose_provenance()), size))
     }
 }

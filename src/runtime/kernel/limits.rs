@@ -1,68 +1,83 @@
 //! What launches a kernel and its device allow.
 
 use super::Kernel;
-use crate::error::ensure;
-use crate::runtime::{Arguments, Device, LaunchSize};
-use crate::{Result, backend};
+use crate::backend::{self, GridUnit, LaunchSize};
+use crate::error::{ensure, error};
+use crate::runtime::device::Device;
+use crate::{Error, Result};
 
 /// The largest launch of one kernel on its device.
 pub struct Limits {
     threads: u64,
-    group: [u32; 3],
-    /// Threads, or groups where the device counts those.
-    grid: [u64; 3],
-    /// A group of this many threads fits whatever its shape, if its third dimension does.
-    any_shape: u64,
-    /// This many such groups fit along the first dimension, and along the other two.
-    any_groups: [u32; 2],
+    group_size: [u32; 3],
+    groups: [u32; 3],
+    /// Threads along each dimension of the whole launch.
+    extent: [u64; 3],
     pub dynamic_memory: u64,
 }
 
-impl Limits {
-    pub const NONE: Self = Self {
-        threads: u64::MAX,
-        group: [u32::MAX; 3],
-        any_shape: u64::MAX,
-        any_groups: [u32::MAX; 2],
-        grid: [u64::MAX; 3],
-        dynamic_memory: u64::MAX,
-    };
+enum Excess {
+    Shape,
+    Threads,
+    Memory,
+}
 
+impl Limits {
     pub fn new(device: &Device, code: &backend::Kernel) -> Self {
-        let (properties, threads) = (device.properties(), code.max_group_size);
-        let (group, grid) = (properties.max_group_dimensions, device.grid_limit());
-        let any_shape = threads.min(group[0]).min(group[1]);
-        let unit = if device.kind().habits().limits_groups {
-            1
-        } else {
-            threads.max(1)
+        let none = Self {
+            threads: u64::MAX,
+            group_size: [u32::MAX; 3],
+            groups: [u32::MAX; 3],
+            extent: [u64::MAX; 3],
+            dynamic_memory: u64::MAX,
         };
+        if code.signature.is_none() {
+            return none;
+        }
+        let (properties, grid) = (device.properties(), device.capabilities.grid_limit);
         Self {
-            threads: threads.into(),
-            group,
-            grid: grid.map(u64::from),
-            any_shape: any_shape.into(),
-            any_groups: [grid[0] / unit, grid[1].min(grid[2]) / unit],
-            dynamic_memory: properties
-                .group_memory_size
-                .saturating_sub(code.group_memory.into()),
+            threads: code.max_group_size.into(),
+            group_size: properties.max_group_dimensions,
+            groups: grid,
+            extent: match device.capabilities.grid_unit {
+                GridUnit::Threads => grid.map(u64::from),
+                GridUnit::Groups => none.extent,
+            },
+            dynamic_memory: (properties.group_memory_size).saturating_sub(code.group_memory.into()),
         }
     }
 
-    /// A quick test that most launches pass. Zeros wrap round, and fail it.
-    #[inline(always)]
-    pub fn surely_allow(&self, size: &LaunchSize) -> bool {
-        let [x, y, z] = size.groups.map(|groups| groups.wrapping_sub(1));
-        x < self.any_groups[0]
-            && (y | z) < self.any_groups[1]
-            && size.group_threads().wrapping_sub(1) < self.any_shape
-            && size.group_size[2] <= self.group[2]
-            && size.dynamic_memory as u64 <= self.dynamic_memory
-            && !size.cooperative
+    #[inline]
+    fn check(&self, size: &LaunchSize) -> Result<(), Excess> {
+        let fits = |axis: usize| {
+            let (groups, threads) = (size.groups[axis], size.group_size[axis]);
+            // An extent of 0 wraps round, and so does not fit.
+            (u64::from(groups) * u64::from(threads)).wrapping_sub(1) < self.extent[axis]
+                && groups <= self.groups[axis]
+                && threads <= self.group_size[axis]
+        };
+        if size.group_threads() > self.threads {
+            Err(Excess::Threads)
+        } else if !(fits(0) && fits(1) && fits(2)) {
+            Err(Excess::Shape)
+        } else if size.dynamic_memory as u64 > self.dynamic_memory {
+            Err(Excess::Memory)
+        } else {
+            Ok(())
+        }
     }
 }
 
 impl Kernel {
+    #[inline]
+    pub(super) fn check_size(&self, size: &LaunchSize) -> Result<()> {
+        match self.limits.check(size) {
+            Err(excess) => Err(self.explain(excess, size)),
+            Ok(()) if size.cooperative => self.check_cooperative(size),
+            Ok(()) => Ok(()),
+        }
+    }
+
     /// The most groups that a cooperative launch of this size may have.
     pub fn max_cooperative_groups(&self, size: &LaunchSize) -> Result<u32> {
         let device = self.device();
@@ -72,80 +87,65 @@ impl Kernel {
             "{} does not support cooperative launches",
             device.properties().name
         );
-        let one_group = LaunchSize {
+        self.check_size(&LaunchSize {
             groups: [1; 3],
             cooperative: false,
             ..*size
-        };
-        self.check_size_slowly(&one_group)?;
+        })?;
         let threads = size.group_threads() as u32;
-        device
-            .backend
-            .resident_groups(&self.code, threads, size.dynamic_memory)
+        (device.backend).resident_groups(&self.code, threads, size.dynamic_memory)
     }
 
-    pub(super) fn check_memory(&self, dynamic_memory: usize) -> Result<()> {
+    #[cold]
+    fn check_cooperative(&self, size: &LaunchSize) -> Result<()> {
+        let (given, limit) = (size.group_count(), self.max_cooperative_groups(size)?);
         ensure!(
-            dynamic_memory as u64 <= self.limits.dynamic_memory,
+            given <= limit.into(),
             InvalidArgument,
-            "kernel {:?} was given {dynamic_memory} bytes of dynamic group memory on top of its \
-             own {}, but the device has {}",
-            self.code.name,
-            self.code.group_memory,
-            self.device().properties().group_memory_size
+            "a cooperative launch of kernel {:?} was given {given} groups, but only {limit} of that \
+             size can run at once",
+            self.code.name
         );
         Ok(())
     }
 
-    pub(super) fn check(&self, size: &LaunchSize, arguments: &Arguments<'_>) -> Result<()> {
-        if !self.limits.surely_allow(size) {
-            self.check_size_slowly(size)?;
-        }
-        arguments.check(&self.code)
-    }
-
     #[cold]
-    fn check_size_slowly(&self, size: &LaunchSize) -> Result<()> {
-        let (name, limits, threads) = (&self.code.name, &self.limits, size.group_threads());
-        let LaunchSize {
-            groups, group_size, ..
-        } = size;
-        ensure!(
-            !groups.contains(&0) && !group_size.contains(&0),
-            InvalidArgument,
-            "kernel {name:?} was given {groups:?} groups of {group_size:?} threads; each number \
-             must be at least 1, not 0"
-        );
-        ensure!(
-            threads <= limits.threads,
-            InvalidArgument,
-            "kernel {name:?} allows {} threads in a group, but was given {threads}",
-            limits.threads
-        );
-        let limits_groups = self.device().kind().habits().limits_groups;
-        let axis_fits = |axis: usize| {
-            let unit = if limits_groups { 1 } else { group_size[axis] };
-            group_size[axis] <= limits.group[axis]
-                && u64::from(groups[axis]) * u64::from(unit) <= limits.grid[axis]
-        };
-        ensure!(
-            (0..3).all(axis_fits),
-            InvalidArgument,
-            "kernel {name:?} was given {groups:?} groups of {group_size:?} threads, but the device \
-             allows {:?} threads in a group and {:?} {}",
-            limits.group,
-            limits.grid,
-            if limits_groups { "groups" } else { "in all" }
-        );
-        if size.cooperative {
-            let (given, limit) = (size.group_count(), self.max_cooperative_groups(size)?);
-            ensure!(
-                given <= limit.into(),
+    fn explain(&self, excess: Excess, size: &LaunchSize) -> Error {
+        let (name, limits) = (&self.code.name, &self.limits);
+        let (groups, group_size) = (size.groups, size.group_size);
+        let given =
+            format!("kernel {name:?} was given {groups:?} groups of {group_size:?} threads");
+        match excess {
+            _ if groups.contains(&0) || group_size.contains(&0) => {
+                error!(
+                    InvalidArgument,
+                    "{given}; each number must be at least 1, not 0"
+                )
+            }
+            Excess::Threads => error!(
                 InvalidArgument,
-                "a cooperative launch of kernel {name:?} was given {given} groups, but only {limit} \
-                 of that size can run at once"
-            );
+                "kernel {name:?} allows {} threads in a group, but was given {}",
+                limits.threads,
+                size.group_threads()
+            ),
+            Excess::Shape => error!(
+                InvalidArgument,
+                "{given}, but the device allows {:?} threads in a group and {:?} {}",
+                limits.group_size,
+                limits.groups,
+                match self.device.capabilities.grid_unit {
+                    GridUnit::Groups => "groups",
+                    GridUnit::Threads => "in all",
+                }
+            ),
+            Excess::Memory => error!(
+                InvalidArgument,
+                "kernel {name:?} was given {} bytes of dynamic group memory on top of its own {}, \
+                 but the device has {}",
+                size.dynamic_memory,
+                self.code.group_memory,
+                self.device.properties().group_memory_size
+            ),
         }
-        self.check_memory(size.dynamic_memory)
     }
 }

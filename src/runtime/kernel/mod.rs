@@ -5,54 +5,53 @@ mod limits;
 
 use std::sync::Arc;
 
-use super::Device;
-use super::program::Loaded;
-use crate::Result;
-use crate::backend::{self, Entry};
-use crate::image::{Parameter, Registers, Signature};
-use crate::profile::KernelName;
+use super::device::Device;
+use super::program::{Loaded, Program};
+use crate::backend::LaunchSize;
+use crate::image::{Parameter, Signature};
+use crate::observe::LazyKernelLabel;
+use crate::observe::openmp::Registers;
+use crate::{Result, backend, rpc};
 use limits::Limits;
 
 /// A kernel of a program.
 pub struct Kernel {
     code: Arc<backend::Kernel>,
     limits: Limits,
-    /// `None` unless the profiler is on.
-    label: Option<&'static KernelName>,
-    /// The address of its device, if that is a GPU, and the kernel is not timed, needs no scratch
-    /// memory and cannot call the host. Otherwise 0.
-    plain_on: usize,
+    label: LazyKernelLabel,
+    // These two are the program's, and are here to save a launch some loads.
+    device: Arc<Device>,
+    rpc: Option<Arc<rpc::Service>>,
     program: Arc<Loaded>,
 }
 
-impl Kernel {
-    pub(super) fn new(program: Arc<Loaded>, code: backend::Kernel) -> Self {
-        let device = &program.device;
-        let limits = match code.signature {
-            None => Limits::NONE,
-            Some(_) => Limits::new(device, &code),
-        };
-        let is_plain = device.gpu.is_some()
-            && device.label.is_none()
-            && !code.needs_scratch
-            && program.rpc().is_none();
-        Self {
-            label: device.label.map(|_| KernelName::of(&code.name)),
-            plain_on: if is_plain {
-                Arc::as_ptr(device).addr()
-            } else {
-                0
-            },
+impl Program {
+    /// Finds a kernel by its name in the image.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        let (linked, device) = (self.0.linked(), &self.0.device);
+        let code = linked.kernel(name)?;
+        Ok(Kernel {
+            limits: Limits::new(device, &code),
             code: Arc::new(code),
-            limits,
-            program,
-        }
+            label: LazyKernelLabel::default(),
+            device: Arc::clone(device),
+            rpc: linked.rpc.clone(),
+            program: Arc::clone(&self.0),
+        })
     }
+}
 
+impl Kernel {
     /// The device that its program is loaded on.
     #[inline]
     pub fn device(&self) -> &Arc<Device> {
-        &self.program.device
+        &self.device
+    }
+
+    /// Whether it is a host function that is called once, whatever the launch size.
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        self.code.signature.is_none()
     }
 
     /// A plain host function declares none.
@@ -81,18 +80,13 @@ impl Kernel {
         self.limits.dynamic_memory
     }
 
-    /// A host function's code, for a caller that knows its real parameters.
-    pub fn host_address(&self) -> Option<*const std::ffi::c_void> {
-        match &self.code.entry {
-            Entry::Host(entry) => entry.plain_address(),
-            _ => None,
-        }
-    }
-
     /// The group size that keeps the most threads running at once.
     pub fn best_group_size(&self, dynamic_memory: usize) -> Result<usize> {
         self.device().check()?;
-        self.check_memory(dynamic_memory)?;
+        self.check_size(&LaunchSize {
+            dynamic_memory,
+            ..LaunchSize::ONE
+        })?;
         self.device()
             .backend
             .best_group_size(&self.code, dynamic_memory)

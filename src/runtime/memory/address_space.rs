@@ -1,21 +1,25 @@
 //! What lies at each address that the runtime knows.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
-use super::cache::Block;
-use crate::runtime::program::Loaded;
-use crate::runtime::queue::active::Epoch;
-use crate::runtime::{Address, BackendKind, Device, MemoryKind};
-use crate::sync::{Mutex, MutexGuard};
+use super::block::{Block, Claim};
+use crate::backend::{Address, Backend, MemoryKind};
+use crate::error::error;
+use crate::process::lock::{Mutex, MutexGuard};
+use crate::runtime::device::Device;
+use crate::runtime::epoch::Epoch;
+use crate::runtime::queue::Resource;
+use crate::{Error, Result};
 
 /// How many recent answers each thread remembers.
 const REMEMBERED: usize = 4;
 
-static SPACE: Mutex<AddressSpace> = Mutex::new(AddressSpace {
+pub(super) static SPACE: Mutex<AddressSpace> = Mutex::new(AddressSpace {
     regions: BTreeMap::new(),
     devices: Vec::new(),
 });
@@ -32,7 +36,7 @@ pub struct AddressSpace {
     devices: Vec<Weak<Device>>,
 }
 
-pub(super) struct Region {
+pub struct Region {
     pub base: Address,
     pub size: usize,
     pub kind: MemoryKind,
@@ -42,10 +46,10 @@ pub(super) struct Region {
     pub content: Content,
 }
 
-pub(super) enum Content {
-    Allocation(Block, Epoch),
+pub enum Content {
+    Allocation(Block, Epoch, Weak<Claim>),
     /// A variable and its program, or the device's view of registered memory.
-    Global(Weak<Loaded>),
+    Global(Weak<dyn Any + Send + Sync>),
     /// Its block is cached or waits for work. Nobody else can have the address meanwhile, so any
     /// use of it is a mistake.
     Freed,
@@ -56,23 +60,16 @@ impl Region {
         matches!(self.content, Content::Allocation(..))
     }
 
-    /// Adds it to its device's allocated bytes in the trace, or with a sign of -1 takes it out.
-    #[inline]
-    fn count(&self, sign: i64) {
-        if let Some(label) = self.device.label
-            && self.is_allocation()
-        {
-            label.count_bytes(sign * self.size as i64);
-        }
-    }
-
     fn summary(&self) -> Summary {
+        let capabilities = &self.device.capabilities;
         Summary {
             base: self.base,
             size: self.size,
             kind: self.kind,
-            backend: self.device.kind(),
+            platform: self.device.platform,
             device: Arc::as_ptr(&self.device),
+            is_remote: self.kind == MemoryKind::Device && capabilities.has_own_memory,
+            can_move: self.kind == MemoryKind::Managed && capabilities.moves_managed_memory,
             is_allocation: self.is_allocation(),
             is_freed: matches!(self.content, Content::Freed),
         }
@@ -81,13 +78,17 @@ impl Region {
 
 /// What a copy needs to know of a [`Region`].
 #[derive(Clone, Copy)]
-pub(super) struct Summary {
+pub struct Summary {
     pub base: Address,
     pub size: usize,
     pub kind: MemoryKind,
-    pub backend: BackendKind,
+    pub platform: &'static Backend,
     /// Only for comparing.
     pub device: *const Device,
+    /// Whether the host cannot dereference it.
+    pub is_remote: bool,
+    /// Managed memory that would move to the host if the host touched it.
+    pub can_move: bool,
     pub is_allocation: bool,
     pub is_freed: bool,
 }
@@ -117,15 +118,14 @@ impl AddressSpace {
         VERSION.store(VERSION.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
     }
 
-    pub(super) fn find(&self, address: Address) -> Option<&Region> {
+    pub fn find(&self, address: Address) -> Option<&Region> {
         let (_, region) = self.regions.range(..=address.get()).next_back()?;
         region.extent.contains(&address.get()).then_some(region)
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn insert(&mut self, region: Region) {
         self.note_change();
-        region.count(1);
         // A block from the cache has its entry still.
         match self.regions.get_mut(&region.extent.start) {
             Some(freed) => *freed = region,
@@ -133,28 +133,25 @@ impl AddressSpace {
         }
     }
 
-    /// Ends the allocation that starts at `base`, and returns its block.
-    pub(super) fn mark_freed(&mut self, base: Address) -> Option<(Block, Epoch)> {
+    /// Ends the allocation that starts at `base`, and returns its size and what it held.
+    #[inline]
+    pub(super) fn mark_freed(&mut self, base: Address) -> Option<(usize, Content)> {
         let (_, region) = self.regions.range_mut(..=base.get()).next_back()?;
         if region.base != base || !region.is_allocation() {
             return None;
         }
-        region.count(-1);
-        let content = std::mem::replace(&mut region.content, Content::Freed);
+        let ended = (
+            region.size,
+            std::mem::replace(&mut region.content, Content::Freed),
+        );
         self.note_change();
-        match content {
-            Content::Allocation(block, since) => Some((block, since)),
-            _ => None,
-        }
+        Some(ended)
     }
 
-    pub(super) fn take_all(&mut self) -> impl Sized + use<> {
-        self.regions.values().for_each(|region| region.count(-1));
+    pub(super) fn take_all(&mut self) -> BTreeMap<usize, Region> {
         self.note_change();
-        (
-            std::mem::take(&mut self.regions),
-            std::mem::take(&mut self.devices),
-        )
+        self.devices = Vec::new();
+        std::mem::take(&mut self.regions)
     }
 
     pub fn devices(&self) -> Vec<Arc<Device>> {
@@ -187,38 +184,85 @@ pub fn lock() -> MutexGuard<'static, AddressSpace> {
 
 /// The region around `address`. Asking again takes no lock until something is allocated or freed.
 #[inline]
-pub(super) fn summary(address: Address) -> Option<Summary> {
-    Recent::of_this_thread().summary(address)
-}
-
-/// A thread's latest answers. It cannot leave that thread.
-#[derive(Clone, Copy)]
-pub(super) struct Recent(&'static [Cell<Answer>; REMEMBERED]);
-
-impl Recent {
-    #[inline(always)]
-    pub fn of_this_thread() -> Self {
-        // SAFETY: the variable has no destructor, so it lasts as long as its thread.
-        Self(unsafe { &*RECENT.with(std::ptr::from_ref) })
-    }
-
-    #[inline(always)]
-    pub fn summary(self, address: Address) -> Option<Summary> {
-        let version = VERSION.load(Ordering::Relaxed);
-        let known = self.0.iter().find(|known| {
+pub fn summary(address: Address) -> Option<Summary> {
+    let version = VERSION.load(Ordering::Relaxed);
+    RECENT.with(|recent| {
+        let known = recent.iter().find(|known| {
             let known = known.get();
             (known.start..known.end).contains(&address.get()) && known.version == version
         });
-        known.unwrap_or_else(|| self.look_up(address)).get().region
-    }
+        known
+            .unwrap_or_else(|| look_up(recent, address))
+            .get()
+            .region
+    })
+}
 
-    #[cold]
-    fn look_up(self, address: Address) -> &'static Cell<Answer> {
-        let answer = SPACE.lock().answer(address);
-        self.0
-            .iter()
-            .fold(answer, |newer, slot| slot.replace(newer));
-        &self.0[0]
+#[cold]
+fn look_up(recent: &[Cell<Answer>; REMEMBERED], address: Address) -> &Cell<Answer> {
+    let answer = SPACE.lock().answer(address);
+    recent
+        .iter()
+        .fold(answer, |newer, slot| slot.replace(newer));
+    &recent[0]
+}
+
+/// Fails if the range starts in memory that the runtime knows, but does not stay there.
+#[inline]
+pub fn check_range(address: Address, size: usize) -> Result<Option<Summary>> {
+    let region = summary(address);
+    let is_valid = match &region {
+        None => address.get().saturating_add(size) <= isize::MAX as usize,
+        Some(region) => {
+            let offset = address.get().wrapping_sub(region.base.get());
+            !region.is_freed && offset <= region.size && size <= region.size - offset
+        }
+    };
+    match is_valid {
+        true => Ok(region),
+        false => Err(bad_range(address, size)),
+    }
+}
+
+#[cold]
+fn bad_range(address: Address, size: usize) -> Error {
+    match summary(address) {
+        Some(region) if !region.is_freed => error!(
+            InvalidSize,
+            "{size} bytes at offset {} run past the end of the {}-byte {} at {:?}",
+            address.get().wrapping_sub(region.base.get()) as isize,
+            region.size,
+            match region.is_allocation {
+                true => "allocation",
+                false => "variable or registered range",
+            },
+            region.base
+        ),
+        None if address.get().saturating_add(size) > isize::MAX as usize => error!(
+            InvalidSize,
+            "{size} bytes at {address:?} run past the end of the address space"
+        ),
+        _ => error!(
+            InvalidArgument,
+            "{address:?} is in an allocation that has been freed"
+        ),
+    }
+}
+
+/// For work that waits in a backlog. The result keeps the device memory or the variable at
+/// `address`, even if the program frees it.
+pub fn claim(address: Address) -> Option<Resource> {
+    let mut space = SPACE.lock();
+    let (_, region) = space.regions.range_mut(..=address.get()).next_back()?;
+    match &mut region.content {
+        _ if !region.extent.contains(&address.get()) => None,
+        Content::Global(program) => program.upgrade(),
+        Content::Allocation(block, _, claim) if block.is_remote() => {
+            let shared = claim.upgrade().unwrap_or_default();
+            *claim = Arc::downgrade(&shared);
+            Some(shared)
+        }
+        _ => None,
     }
 }
 
@@ -231,7 +275,12 @@ pub fn add_devices(devices: &[Arc<Device>]) {
 }
 
 /// Has copies to and from a variable checked. False if it is empty or overlaps a known one.
-pub fn add_global(device: &Arc<Device>, base: Address, size: usize, program: Weak<Loaded>) -> bool {
+pub fn add_global(
+    device: &Arc<Device>,
+    base: Address,
+    size: usize,
+    program: Weak<dyn Any + Send + Sync>,
+) -> bool {
     let mut space = SPACE.lock();
     let around = space.answer(base);
     let fits = around.region.is_none() && (1..=around.end - base.get()).contains(&size);

@@ -1,21 +1,23 @@
 //! Allocating and freeing.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 
 use super::address_space::{self, Content, Region};
-use super::cache::Block;
-use crate::backend::NATURAL_ALIGNMENT;
+use super::block::{Block, Freed};
+use crate::backend::{Address, MemoryKind, NATURAL_ALIGNMENT};
 use crate::error::{ensure, error};
-use crate::runtime::queue::active::{self, Epoch};
-use crate::runtime::{Address, Device, MemoryKind};
-use crate::{Error, ErrorKind, Result};
+use crate::observe::{self, Event, Topics};
+use crate::runtime::device::Device;
+use crate::runtime::epoch::Epoch;
+use crate::runtime::queue::reclaim;
+use crate::{Error, ErrorKind, Result, rpc};
 
 const MAX_ALIGNMENT: usize = 1 << 30;
 /// No address space is larger, and drivers overflow when they round such sizes up.
 const MAX_SIZE: usize = 1 << 56;
 /// Freed blocks may keep one part in this many of a device's memory from its driver.
-const LINGERING_SHARE: u64 = 16;
+const DEFERRED_SHARE: u64 = 16;
 
 /// A live allocation, as it was asked for.
 pub struct Allocation {
@@ -27,6 +29,23 @@ pub struct Allocation {
     pub size: usize,
     /// Who can use it.
     pub kind: MemoryKind,
+}
+
+#[inline]
+pub(super) fn publish(
+    event: fn(observe::Block) -> Event<'static>,
+    device: &Device,
+    address: Address,
+    size: usize,
+) {
+    if observe::wants(Topics::MEMORY) {
+        let (device, address) = (device.label, address.get());
+        observe::publish(&event(observe::Block {
+            device,
+            address,
+            size,
+        }));
+    }
 }
 
 impl Device {
@@ -49,22 +68,19 @@ impl Device {
             "cannot align to {alignment} bytes; the limit is {MAX_ALIGNMENT}"
         );
         self.check()?;
-        let block = self.new_block(kind, size, alignment).map_err(|cause| {
-            let name = &self.properties().name;
-            Error::new(
-                cause.kind(),
-                format_args!("cannot allocate {size} bytes on {name}: {cause}"),
-            )
-        })?;
-        let base = Address::owned(block.address.get().next_multiple_of(alignment));
+        let alignment = alignment.max(NATURAL_ALIGNMENT);
+        let block = self.new_block(kind, size, alignment);
+        let block = block.map_err(|cause| self.cannot_allocate(size, &cause))?;
+        let base = Address::new(block.address.get().next_multiple_of(alignment));
         address_space::lock().insert(Region {
             base,
             size,
             kind,
             device: Arc::clone(self),
             extent: block.address.get()..block.address.get() + block.size,
-            content: Content::Allocation(block, Epoch::begin()),
+            content: Content::Allocation(block, Epoch::begin(), Weak::new()),
         });
+        publish(Event::Allocate, self, base, size);
         Ok(base)
     }
 
@@ -79,17 +95,32 @@ impl Device {
             OutOfResources,
             "no device has that much memory"
         );
-        let padded = size + alignment.saturating_sub(NATURAL_ALIGNMENT);
-        self.retry_after_reclaiming(|| Block::new(self, kind, padded))
+        let (padded, natural) = self.padded(size, alignment);
+        self.retry_after_reclaiming(|| Block::new(self, kind, padded, natural))
+    }
+
+    /// The size and the alignment to ask the backend for, so that an aligned part can be used.
+    #[inline]
+    pub(super) fn padded(&self, size: usize, alignment: usize) -> (usize, usize) {
+        let natural = alignment.min(self.capabilities.max_alignment);
+        (size.saturating_add(alignment - natural), natural)
+    }
+
+    #[cold]
+    pub(super) fn cannot_allocate(&self, size: usize, cause: &Error) -> Error {
+        let name = &self.properties().name;
+        cause.reworded(format_args!(
+            "cannot allocate {size} bytes on {name}: {cause}"
+        ))
     }
 
     /// A driver finds scratch memory only when a kernel starts, and failing then loses the device.
     /// So a large share of memory that the program has freed is really released first.
     #[inline]
     pub(in crate::runtime) fn make_room_for_scratch(&self) {
-        let lingering = self.lingering_bytes.load(Relaxed) as u64;
-        if lingering > 0 && lingering > self.properties().memory_size / LINGERING_SHARE {
-            active::finish_frees();
+        let deferred = self.deferred_bytes.load(Relaxed) as u64;
+        if deferred > 0 && deferred > self.properties().memory_size / DEFERRED_SHARE {
+            reclaim::finish_frees();
         }
     }
 
@@ -103,46 +134,19 @@ impl Device {
             if error.kind() != ErrorKind::OutOfResources {
                 return Err(error);
             }
-            active::finish_frees();
-            self.cache.clear();
-            crate::rpc::server::release_freed_memory();
-            if let Some(gpu) = &self.gpu {
-                gpu.release_caches();
-            }
+            reclaim::finish_frees();
+            self.cache.clear(address_space::forget);
+            rpc::server::release_freed_memory();
+            self.backend.release_caches();
             attempt()
         })
-    }
-}
-
-/// A freed block that waits for work.
-struct Lingering(Block);
-
-impl Lingering {
-    fn new(block: Block) -> Self {
-        let lingering = &block.device.lingering_bytes;
-        lingering.fetch_add(device_bytes(&block), Relaxed);
-        Self(block)
-    }
-}
-
-impl Drop for Lingering {
-    fn drop(&mut self) {
-        let lingering = &self.0.device.lingering_bytes;
-        lingering.fetch_sub(device_bytes(&self.0), Relaxed);
-    }
-}
-
-fn device_bytes(block: &Block) -> usize {
-    match block.kind {
-        MemoryKind::Device => block.size,
-        MemoryKind::Host | MemoryKind::Managed => 0,
     }
 }
 
 /// Frees an allocation without waiting. Work that is already enqueued may go on using it.
 pub fn free(base: Address) -> Result<()> {
     let freed = address_space::lock().mark_freed(base);
-    let Some((block, since)) = freed else {
+    let Some((size, Content::Allocation(block, since, claim))) = freed else {
         return Err(match find_allocation(base) {
             Ok(around) => error!(
                 InvalidArgument,
@@ -154,18 +158,15 @@ pub fn free(base: Address) -> Result<()> {
             ),
         });
     };
-    if active::has_work_since(since) {
-        free_after_work(block, since);
+    publish(Event::Free, &block.device, base, size);
+    if since.has_had_work() {
+        let freed = Freed::new(block, since);
+        match claim.upgrade() {
+            Some(claim) => drop(claim.0.set(freed)),
+            None => freed.release_after_work(),
+        }
     }
     Ok(())
-}
-
-#[inline(never)]
-fn free_after_work(block: Block, since: Epoch) {
-    let users = active::work_since(since);
-    if !users.is_empty() {
-        users.keep_alive(Lingering::new(block));
-    }
 }
 
 /// The allocation that `address` points into.
@@ -185,5 +186,8 @@ pub fn find_allocation(address: Address) -> Result<Allocation> {
 
 /// Frees what the program did not. No work is pending.
 pub fn free_all() {
-    let _dropped_after_unlocking = address_space::lock().take_all();
+    let regions = address_space::lock().take_all();
+    for region in regions.values().filter(|region| region.is_allocation()) {
+        publish(Event::Free, &region.device, region.base, region.size);
+    }
 }

@@ -1,114 +1,62 @@
-//! Host memory of the program's own, pinned for a device.
+//! Pins host memory of the program's own for a device.
 
-use std::any::Any;
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 
-use super::{address_space, location};
+use super::address_space;
 use crate::Result;
-use crate::backend::Gpu;
-use crate::error::ensure;
-use crate::runtime::queue::active::{self, Epoch};
-use crate::runtime::{Address, BackendKind, Device, MemoryKind};
-use crate::sync::Mutex;
+use crate::backend::{self, Address};
+use crate::error::{ensure, error};
+use crate::process::lock::assert_may_wait;
+use crate::process::thread::Uncancellable;
+use crate::runtime::device::{Device, Registered};
+use crate::runtime::epoch::Epoch;
+use crate::runtime::queue::reclaim::{self, Users};
 
-/// One device's registered ranges, which never overlap.
-#[derive(Default)]
-pub struct Registrations {
-    ranges: Mutex<BTreeMap<usize, Registered>>,
-    /// Lets copies skip the lock when there are none.
-    count: AtomicUsize,
-    /// Each range holds a reference until it is really unpinned.
-    pins: Arc<()>,
-}
-
-struct Registered {
+struct Pin {
+    backend: Arc<dyn backend::Device>,
     start: Address,
     size: usize,
-    /// The address of `start` as the device sees it.
-    pinned: Address,
-    references: usize,
-    since: Epoch,
-    gpu: Option<Arc<dyn Gpu>>,
-    /// Whether the address space knows `pinned` as memory of the device.
-    has_alias: bool,
-    _pin: Arc<()>,
+    /// The device's address for it, if the address space knows that as memory of the device.
+    alias: Option<Address>,
+    _counted: Arc<()>,
 }
 
-impl Registered {
-    fn end(&self) -> usize {
-        self.start.get() + self.size
-    }
-
-    /// The device's address for a range that lies wholly inside this one.
-    fn translate(&self, address: Address, size: usize) -> Option<Address> {
-        let offset = address.get().checked_sub(self.start.get())?;
-        (address.get() + size <= self.end()).then(|| self.pinned.offset(offset))
-    }
-}
-
-impl Drop for Registered {
+impl Drop for Pin {
     fn drop(&mut self) {
-        if self.has_alias {
-            address_space::forget(self.pinned);
-        }
-        if let Some(gpu) = &self.gpu {
-            gpu.unpin(self.start, self.size);
-        }
+        let _uncancellable = Uncancellable::new();
+        self.alias.into_iter().for_each(address_space::forget);
+        self.backend.unpin(self.start, self.size);
     }
 }
 
-/// The last range that overlaps `size` bytes at `address`.
-fn overlapping(
+/// Adds a reference to the range that holds this one, if any overlaps it.
+fn share(
     ranges: &mut BTreeMap<usize, Registered>,
-    address: Address,
+    start: Address,
     size: usize,
-) -> Option<&mut Registered> {
-    let (_, range) = ranges
-        .range_mut(..=address.get() + (size - 1))
-        .next_back()?;
-    (range.end() > address.get()).then_some(range)
-}
-
-impl Registrations {
-    /// Whether any of a range may be pinned: by a registration, or by one that has ended but is
-    /// waiting for its work.
-    pub(super) fn may_pin(&self, address: Address, size: usize) -> bool {
-        let pins = Arc::strong_count(&self.pins) - 1;
-        pins > 0 && {
-            let mut ranges = self.ranges.lock();
-            pins > ranges.len() || overlapping(&mut ranges, address, size).is_some()
-        }
-    }
-
-    #[inline]
-    pub(super) fn is_empty(&self) -> bool {
-        self.count.load(Ordering::Relaxed) == 0
-    }
-
-    /// Keeps them as they are while the process forks.
-    pub fn freeze(&'static self) -> Box<dyn Any> {
-        Box::new(self.ranges.lock())
-    }
-
-    /// The device's address for a range of at least one byte, if all of it is registered.
-    #[inline]
-    pub(super) fn pinned_address(&self, address: Address, size: usize) -> Option<Address> {
-        if self.is_empty() {
-            return None;
-        }
-        overlapping(&mut self.ranges.lock(), address, size)?.translate(address, size)
-    }
+) -> Result<Option<Address>> {
+    let Some(range) = Registered::overlapping(ranges, start, size) else {
+        return Ok(None);
+    };
+    let pinned = range.translate(start, size).ok_or_else(|| {
+        error!(
+            InvalidArgument,
+            "the {size} bytes at {start:?} partly overlap the {} registered at {:?}",
+            range.size,
+            range.start
+        )
+    })?;
+    range.references += 1;
+    Ok(Some(pinned))
 }
 
 impl Device {
     /// Whether `address` is in an allocation that this device can use as it is.
     fn shares(&self, address: Address) -> bool {
-        address_space::summary(address).is_some_and(|region| {
-            region.backend == self.kind()
-                && (region.kind != MemoryKind::Device || region.backend == BackendKind::Host)
-        })
+        let region = address_space::summary(address);
+        region.is_some_and(|region| region.platform == self.platform && !region.is_remote)
     }
 
     /// Adds a reference to a registered range, or with `lock` pins a new one. Returns the address
@@ -121,51 +69,48 @@ impl Device {
     ) -> Result<Option<Address>> {
         ensure!(size > 0, InvalidSize, "cannot register 0 bytes");
         self.check()?;
-        let region = location::check_range(start, size)?;
         ensure!(
-            !region.is_some_and(|r| r.kind == MemoryKind::Device && r.backend != BackendKind::Host),
+            !address_space::check_range(start, size)?.is_some_and(|region| region.is_remote),
             InvalidArgument,
             "{start:?} is device memory; only host memory can be registered"
         );
         if self.shares(start) {
             return Ok(Some(start));
         }
-        let mut ranges = self.registrations.ranges.lock();
-        if let Some(range) = overlapping(&mut ranges, start, size) {
-            let pinned = range.translate(start, size);
-            ensure!(
-                pinned.is_some(),
-                InvalidArgument,
-                "the {size} bytes at {start:?} partly overlap the {} registered at {:?}",
-                range.size,
-                range.start
-            );
-            range.references += 1;
-            return Ok(pinned);
+        let registrations = &self.registrations;
+        let shared = share(&mut registrations.ranges.lock(), start, size)?;
+        if shared.is_some() || !lock {
+            return Ok(shared);
         }
-        if !lock {
-            return Ok(None);
+        // The driver may wait for kernels, and copies must not wait for that.
+        assert_may_wait();
+        let _uncancellable = Uncancellable::new();
+        let pinned = self.backend.pin(start, size)?;
+        let mut pin = Pin {
+            backend: Arc::clone(&self.backend),
+            start,
+            size,
+            alias: None,
+            _counted: Arc::clone(&registrations.pins),
+        };
+        let mut ranges = registrations.ranges.lock();
+        if let Some(by_another_thread) = share(&mut ranges, start, size)? {
+            return Ok(Some(by_another_thread));
         }
-        let pinned = self
-            .gpu
-            .as_ref()
-            .map_or(Ok(start), |gpu| gpu.pin(start, size))?;
+        // The host may not be able to dereference it, whatever device a copy names for it.
+        let is_alias =
+            pinned != start && address_space::add_global(self, pinned, size, Weak::<()>::new());
+        pin.alias = is_alias.then_some(pinned);
         let range = Registered {
             start,
             size,
             pinned,
             references: 1,
             since: Epoch::begin(),
-            gpu: self.gpu.clone(),
-            // The host may not be able to dereference it, whatever device a copy names for it.
-            has_alias: pinned != start
-                && address_space::add_global(self, pinned, size, Weak::new()),
-            _pin: Arc::clone(&self.registrations.pins),
+            pin: Box::new(pin),
         };
         ranges.insert(start.get(), range);
-        self.registrations
-            .count
-            .store(ranges.len(), Ordering::Relaxed);
+        registrations.count.store(ranges.len(), Relaxed);
         Ok(Some(pinned))
     }
 
@@ -173,7 +118,7 @@ impl Device {
     /// is already enqueued has finished.
     pub fn unregister(self: &Arc<Self>, address: Address, must_exist: bool) -> Result<()> {
         let mut ranges = self.registrations.ranges.lock();
-        let Some(range) = overlapping(&mut ranges, address, 1) else {
+        let Some(range) = Registered::overlapping(&mut ranges, address, 1) else {
             drop(ranges);
             let is_known = !must_exist || self.shares(address);
             ensure!(
@@ -186,16 +131,13 @@ impl Device {
         range.references -= 1;
         if range.references == 0 {
             let (start, since) = (range.start.get(), range.since);
-            let range = ranges.remove(&start);
-            self.registrations
-                .count
-                .store(ranges.len(), Ordering::Relaxed);
+            let pin = ranges.remove(&start).map(|range| range.pin);
+            self.registrations.count.store(ranges.len(), Relaxed);
             drop(ranges);
-            let users = active::work_since(since);
-            if self.kind().habits().pins_go_stale {
-                users.finish_unless_behind_user_code();
+            if self.capabilities.pins_outlive_mappings {
+                reclaim::work_since(since).finish_unless_behind_user_code();
             }
-            users.keep_alive(range);
+            reclaim::drop_after(Users::AllWork, since, pin);
         }
         Ok(())
     }

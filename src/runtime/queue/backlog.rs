@@ -5,24 +5,25 @@ use std::ops::ControlFlow;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
+use super::step::{DeviceWork, Step, Wait};
 use super::waiting::Dependency;
-use super::{Step, Timeline, deadlock};
-use crate::backend::{Backoff, Command, Submission};
-use crate::error::error;
-use crate::runtime::process::exit;
-use crate::{Result, rpc};
+use super::{Timeline, deadlock, poller};
+use crate::backend::{Command, Submission};
+use crate::process::workers::{self, Task};
+use crate::process::{Backoff, exit};
+use crate::{Reason, Result, rpc};
 
 enum Turn {
     Done,
-    /// The step stays first in the backlog, and the queue it waits for will schedule this one.
-    /// No thread is tied up meanwhile, however many queues wait.
+    /// The step stays first in the backlog, and whatever it waits for will schedule this queue
+    /// again. No thread is tied up meanwhile, however many queues wait.
     Parked,
 }
 
-impl Timeline {
-    /// Runs steps until there are none, or one has to wait for another backlog.
-    pub fn run_backlog(self: &Arc<Self>) {
-        let _running = deadlock::Running::new(self);
+impl Task for Timeline {
+    /// Runs steps until there are none, or one has to wait.
+    fn run(self: Arc<Self>) {
+        let _running = deadlock::Running::new(&self);
         loop {
             exit::pause_worker();
             let turn = panic::catch_unwind(AssertUnwindSafe(|| self.run_next_step()));
@@ -33,7 +34,7 @@ impl Timeline {
                     // The payload is the user's, and dropping it may panic too.
                     let dropped = panic::catch_unwind(AssertUnwindSafe(|| drop(payload)));
                     mem::forget(dropped);
-                    Err(error!(Unknown, "a step of the queue panicked"))
+                    Err(Reason::Panicked.into())
                 }
             };
             if self.advance(result).is_break() {
@@ -41,19 +42,13 @@ impl Timeline {
             }
         }
     }
+}
 
+impl Timeline {
     fn take_next_step(&self) -> Step {
         match self.state.lock().backlog.front_mut() {
             // A wait stays visible, for deadlock detection and to be tried again.
-            Some(&mut Step::Wait {
-                ref source,
-                position,
-                needs_user_code,
-            }) => Step::Wait {
-                source: Arc::clone(source),
-                position,
-                needs_user_code,
-            },
+            Some(Step::Wait(wait)) => Step::Wait(wait.clone()),
             Some(step) => mem::replace(step, Step::Running),
             None => Step::Running,
         }
@@ -63,45 +58,55 @@ impl Timeline {
         let step = self.take_next_step();
         let position = self.published.get() + 1;
         self.outcome(position)?;
+        if matches!(step, Step::Host(_) | Step::UserCode(_))
+            && !poller::wait_here(self, position - 1)?
+        {
+            self.state.lock().backlog[0] = step;
+            poller::park(self, self, position - 1);
+            return Ok(Turn::Parked);
+        }
         match step {
-            Step::Device(work) => self.publish(position, &work.command(), work.rpc())?,
-            Step::TimedDevice(timed) => {
-                let (work, activity) = &*timed;
-                self.publish(
-                    position,
-                    &Command::Timed(&work.command(), activity),
-                    work.rpc(),
-                )?
+            Step::Device(work) if self.device.capabilities.has_streams => {
+                let rpc = work.rpc.as_ref();
+                // SAFETY: whoever enqueued it has promised, and `work` keeps what it uses.
+                (work.command).with(|command| unsafe { self.publish(position, command, rpc) })?;
             }
+            Step::Device(work) => self.run_on_this_thread(work)?,
             Step::Host(work) | Step::UserCode(work) => {
-                self.wait(position - 1)?;
                 self.device.check()?;
                 work()?;
             }
-            Step::Wait {
-                source,
-                position: awaited,
-                ..
-            } => {
-                return self.follow(position, &source, awaited);
-            }
+            Step::Wait(wait) => return self.follow(position, &wait),
             Step::Running => {}
         }
         Ok(Turn::Done)
     }
 
-    fn publish(
-        &self,
+    /// Both the kernel and, when `work` is dropped, its program's destructors are the user's.
+    fn run_on_this_thread(&self, work: Box<DeviceWork>) -> Result<()> {
+        // SAFETY: whoever enqueued it has promised, and `work` keeps what it uses.
+        let run = |command: &Command<'_>| unsafe { self.device.run(command, None) };
+        workers::run_user_code(|| { work }.command.with(run))
+    }
+
+    /// # Safety
+    /// As for [`Timeline::enqueue`].
+    unsafe fn publish(
+        self: &Arc<Self>,
         position: u64,
         command: &Command<'_>,
-        rpc: Option<&rpc::Service>,
+        rpc: Option<&Arc<rpc::Service>>,
     ) -> Result<()> {
         let mut backoff = Backoff::new();
         loop {
-            let submission = self.submit(&mut self.state.lock(), position, command, rpc)?;
-            if submission == Submission::Accepted {
+            let mut state = self.state.lock();
+            self.open_stream(&mut state);
+            // SAFETY: the caller's promise.
+            if unsafe { self.submit(&mut state, position, command, rpc) }? == Submission::Accepted {
+                state.usage.submitted_until = position;
                 return Ok(());
             }
+            drop(state);
             backoff.pause();
             exit::pause_worker();
             self.poll();
@@ -109,7 +114,8 @@ impl Timeline {
         }
     }
 
-    fn follow(self: &Arc<Self>, position: u64, source: &Arc<Self>, awaited: u64) -> Result<Turn> {
+    fn follow(self: &Arc<Self>, position: u64, wait: &Wait) -> Result<Turn> {
+        let (source, awaited) = (&wait.source, wait.position);
         let mut state = source.state.lock();
         let dependency = source.dependency(&mut state, awaited, &self.device);
         if let Dependency::Unpublished = dependency {
@@ -122,9 +128,15 @@ impl Timeline {
         }
         source.unlock(state);
         match dependency {
-            Dependency::Fence(fence) => self.publish(position, &Command::Wait(&fence), None)?,
-            Dependency::OnHost => source.wait(awaited)?,
-            Dependency::Met | Dependency::Unpublished => {}
+            Dependency::Fence(fence) => {
+                // SAFETY: a wait uses no memory.
+                unsafe { self.publish(position, &Command::Wait(&fence), None) }?
+            }
+            Dependency::OnHost if !poller::wait_here(source, awaited)? => {
+                poller::park(self, source, awaited);
+                return Ok(Turn::Parked);
+            }
+            _ => {}
         }
         Ok(Turn::Done)
     }
@@ -133,16 +145,8 @@ impl Timeline {
     fn advance(&self, result: Result<()>) -> ControlFlow<()> {
         let mut state = self.state.lock();
         // There is none in the child of a host function that forked.
-        let Some(step) = state.backlog.pop_front() else {
+        let Some(_dropped_after_unlocking) = state.backlog.pop_front() else {
             return ControlFlow::Break(());
-        };
-        // Only a wait still holds anything, and dropping a whole step is a call.
-        let _source = match step {
-            Step::Wait { source, .. } => Some(source),
-            taken => {
-                mem::forget(taken);
-                None
-            }
         };
         let position = self.published.get() + 1;
         if let Err(error) = result {
@@ -157,10 +161,9 @@ impl Timeline {
             state.backlog.shrink_to(64);
         }
         self.unlock(state);
-        if is_last {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
+        match is_last {
+            true => ControlFlow::Break(()),
+            false => ControlFlow::Continue(()),
         }
     }
 }

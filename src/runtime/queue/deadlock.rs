@@ -10,8 +10,7 @@ use std::ptr;
 use std::sync::Arc;
 
 use super::{Step, Timeline};
-use crate::Result;
-use crate::error::ensure;
+use crate::{Reason, Result};
 
 thread_local! {
     static RUNNING: Cell<*const Timeline> = const { Cell::new(ptr::null()) };
@@ -43,7 +42,7 @@ pub struct Blocked(());
 
 impl Drop for Blocked {
     fn drop(&mut self) {
-        with_running(|own| own.state.lock().blocked_on.take());
+        let _dropped_after_unlocking = with_running(|own| own.state.lock().blocked_on.take());
     }
 }
 
@@ -54,13 +53,10 @@ pub fn declare_wait(target: &Arc<Timeline>, position: u64) -> Result<Blocked> {
         own.state.lock().blocked_on = Some((Arc::clone(target), position));
         needs(target, position, own)
     });
-    ensure!(
-        is_cycle != Some(true),
-        InvalidArgument,
-        "this wait would deadlock: it is made in a host function, for work that comes after that \
-         function on its own queue or on one that waits for it"
-    );
-    Ok(blocked)
+    match is_cycle {
+        Some(true) => Err(Reason::Deadlock.into()),
+        _ => Ok(blocked),
+    }
 }
 
 /// Whether `position` of `target` cannot be published until the running step of `own` ends.
@@ -84,11 +80,8 @@ fn needs(target: &Arc<Timeline>, position: u64, own: &Timeline) -> bool {
             .backlog
             .range((start - published) as usize..(position - published) as usize)
         {
-            if let Step::Wait {
-                source, position, ..
-            } = step
-            {
-                unvisited.push((Arc::clone(source), *position));
+            if let Step::Wait(wait) = step {
+                unvisited.push((Arc::clone(&wait.source), wait.position));
             }
         }
     }

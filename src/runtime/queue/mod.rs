@@ -8,20 +8,44 @@
 pub(super) mod active;
 mod backlog;
 mod deadlock;
+mod event;
+pub(super) mod poller;
+pub(super) mod reclaim;
 mod step;
 mod timeline;
 mod waiting;
 
 use std::sync::Arc;
 
-pub(super) use step::{DeviceWork, Step};
-pub(super) use timeline::{Frozen, Timeline};
+pub use event::Event;
+pub(super) use step::Resource;
+use step::Step;
+use timeline::Timeline;
 
-use super::process::exit;
-use super::{Address, Device, Event};
+use super::device::Device;
 use crate::Result;
-use crate::backend::{Command, Timestamp};
-use crate::profile::{self, Activity, Kind, Track};
+use crate::backend::{Address, Command, Timestamp};
+use crate::observe::{self, Kind, Operation, Topics};
+use crate::process::fork::Participant;
+use crate::process::lock::Rank;
+use crate::process::workers;
+
+pub(super) static FORK: [Participant; 2] = [
+    Participant {
+        rank: Rank::ActiveQueues,
+        freeze: |frozen| {
+            reclaim::freeze_spans(frozen);
+            active::freeze(frozen);
+        },
+    },
+    Participant {
+        rank: Rank::Leaf,
+        freeze: |frozen| {
+            reclaim::freeze_used_queues(frozen);
+            poller::freeze(frozen);
+        },
+    },
+];
 
 /// Runs work on one device, in order. Dropping it does not wait, and its work still runs.
 pub struct Queue {
@@ -48,12 +72,13 @@ impl Queue {
     }
 
     /// Waits for all the work enqueued so far.
-    #[inline(always)]
+    #[inline]
     pub fn sync(&self) -> Result<()> {
         self.timeline.wait(self.timeline.end())?;
+        poller::await_release(&self.timeline);
         let device = self.device();
-        if device.kind().habits().puts_off_frees {
-            device.gpu.iter().for_each(|gpu| gpu.catch_up());
+        if device.capabilities.defers_frees {
+            device.backend.release_deferred();
         }
         device.check()
     }
@@ -66,31 +91,26 @@ impl Queue {
 
     /// Holds later work back until the event is complete, without blocking the caller.
     pub fn wait_for(&self, event: &Event) -> Result<()> {
-        if let (Some(track), Some(source)) = (&self.timeline.track, &event.timeline.track) {
-            track.follow(source, event.activities);
-        }
+        self.timeline
+            .track
+            .follow(&event.timeline.track, event.operations);
         self.timeline.enqueue_wait(&event.timeline, event.position)
     }
 
     /// Runs a function on another thread, after earlier work and before later work. It may block,
     /// and it may use the runtime.
     pub fn call(&self, function: impl FnOnce() + Send + 'static) -> Result<()> {
-        match self.timeline.track {
-            Some(_) => self.call_timed(function),
-            None => self.defer_user_code(function),
+        if observe::wants(Topics::OTHER_WORK)
+            && let Some(operation) = self.observe(Kind::HostFunction).map(Box::new)
+        {
+            return self.defer_user_code(move || Operation::around(Some(&operation), function));
         }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn call_timed(&self, function: impl FnOnce() + Send + 'static) -> Result<()> {
-        let activity = self.activity(|| Kind::HostFunction);
-        self.defer_user_code(move || Activity::around(activity.as_ref(), function))
+        self.defer_user_code(function)
     }
 
     fn defer_user_code(&self, function: impl FnOnce() + Send + 'static) -> Result<()> {
         self.timeline.defer(Step::UserCode(Box::new(|| {
-            exit::run_user_code(function);
+            workers::run_user_code(function);
             Ok(())
         })))
     }
@@ -99,10 +119,9 @@ impl Queue {
     #[inline]
     pub fn event(&self) -> Event {
         let event = self.end();
-        if self.device().kind().habits().needs_marks && !self.timeline.is_idle() {
-            // Without its mark the event is still right, and may only complete later than it could.
-            let step = || Step::device(DeviceWork::Mark, None);
-            self.timeline.enqueue(&Command::Mark, step).ok();
+        if self.device().capabilities.needs_checkpoints && !self.timeline.is_idle() {
+            // Without it the event is still right, and may only complete later than it could.
+            self.enqueue_plain(&Command::Checkpoint).ok();
         }
         event
     }
@@ -112,7 +131,7 @@ impl Queue {
         Event {
             timeline: Arc::clone(&self.timeline),
             position: self.timeline.end(),
-            activities: self.timeline.track.as_ref().map_or(0, Track::count),
+            operations: self.timeline.track.count(),
             time: None,
         }
     }
@@ -120,15 +139,12 @@ impl Queue {
     /// Like [`Queue::event`], and has the device note when that work ends.
     pub fn profiling_event(&self) -> Result<Event> {
         let time = Arc::new(Timestamp::new());
-        if self.device().gpu.is_some() {
-            let step = || Step::device(DeviceWork::Timestamp(Arc::clone(&time)), None);
-            self.timeline.enqueue(&Command::Timestamp(&time), step)?;
+        let command = Command::Timestamp(&time);
+        if !self.device().capabilities.has_streams && self.is_idle()? {
+            // SAFETY: it uses no memory.
+            unsafe { self.device().run(&command, None) }?;
         } else {
-            let time = Arc::clone(&time);
-            self.run_on_host(move || {
-                time.get_or_init(|| Ok(profile::now()));
-                Ok(())
-            })?;
+            self.enqueue_plain(&command)?;
         }
         Ok(Event {
             time: Some(time),
@@ -138,34 +154,26 @@ impl Queue {
 
     /// Hints that managed memory will be used on the host, or else on this queue's device.
     pub fn prefetch(&self, start: Address, size: usize, to_host: bool) -> Result<()> {
-        let gpu = self.device().gpu.as_ref();
-        if size == 0 || !gpu.is_some_and(|gpu| gpu.is_managed(start)) {
+        if size == 0 || !self.device().backend.is_managed(start) {
             return self.timeline.check();
         }
-        let step = || {
-            Step::device(
-                DeviceWork::Prefetch {
-                    start,
-                    size,
-                    to_host,
-                },
-                None,
-            )
-        };
-        self.timeline.enqueue(
-            &Command::Prefetch {
-                start,
-                size,
-                to_host,
-            },
-            step,
-        )
+        self.enqueue_plain(&Command::Prefetch {
+            start,
+            size,
+            to_host,
+        })
     }
 
-    /// The queue's next row in the trace. `None` unless the profiler wants it timed.
+    /// For the commands that neither touch memory nor run code.
     #[inline]
-    pub(super) fn activity(&self, kind: impl FnOnce() -> Kind) -> Option<Activity> {
-        self.timeline.track.as_ref()?.activity(kind())
+    fn enqueue_plain(&self, command: &Command<'_>) -> Result<()> {
+        // SAFETY: such a command needs nothing to stay valid.
+        unsafe { self.timeline.enqueue(command, None, &Vec::new) }
+    }
+
+    /// Publishes the queue's next operation. Returns it if it is to be timed.
+    pub(super) fn observe(&self, kind: Kind) -> Option<Operation> {
+        Operation::submit(self.device().label, Some(&self.timeline.track), kind)
     }
 
     /// Does work of the runtime's own in queue order: at once if the queue is idle, which saves
@@ -177,7 +185,7 @@ impl Queue {
         if self.is_idle()? {
             work()
         } else {
-            self.timeline.defer(Step::host(work))
+            self.timeline.defer(Step::Host(Box::new(work)))
         }
     }
 }

@@ -1,32 +1,29 @@
 //! A queue's positions, and how work gets one.
 
-use std::any::Any;
 use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::Step;
-use super::active::{self, LastUse};
-use crate::backend::{AnyStream, Backoff, Command, Progress, Stream, Submission, with_stream};
+use super::active;
+use super::reclaim::{self, Usage};
+use super::step::{DeviceWork, Resource, Step};
+use crate::backend::{Command, Progress, Stream, Submission};
 use crate::error::error;
-use crate::profile::Track;
-use crate::runtime::Device;
-use crate::runtime::process::{exit, workers};
-use crate::sync::{Condvar, Mutex, MutexGuard};
+use crate::observe::Track;
+use crate::process::lock::{Condvar, Mutex, MutexGuard, Rank};
+use crate::process::{Backoff, exit, workers};
+use crate::runtime::device::Device;
 use crate::{Error, Result, rpc};
 
 /// A producer waits when this many steps are ahead of it, unless one needs user code.
 const MAX_BACKLOG: usize = 4096;
 pub(super) const NEVER: u64 = u64::MAX;
 
-/// Something that is dropped when the last queue that may use it lets go.
-pub(super) type Resource = Arc<dyn Any + Send + Sync>;
-
 /// A position that is written under the timeline's lock, and may be read without it.
-pub(super) struct Mark(AtomicU64);
+pub(super) struct AtomicPosition(AtomicU64);
 
-impl Mark {
+impl AtomicPosition {
     #[inline]
     pub fn get(&self) -> u64 {
         self.0.load(Ordering::Acquire)
@@ -43,30 +40,30 @@ impl Mark {
 #[repr(align(128))]
 pub struct Timeline {
     pub device: Arc<Device>,
-    /// `None` unless the profiler is on.
-    pub track: Option<Track>,
-    pub(super) enqueued: Mark,
+    pub track: Track,
+    pub(super) enqueued: AtomicPosition,
     /// Up to here, work is with the device or done. While this is behind `enqueued`, exactly one
     /// worker runs the backlog, is about to, or will when another queue wakes it.
-    pub(super) published: Mark,
+    pub(super) published: AtomicPosition,
     /// Known to have finished, or to have been given up.
-    pub(super) finished: Mark,
+    pub(super) finished: AtomicPosition,
     /// This position and all after it have failed.
-    pub(super) failed_at: Mark,
+    pub(super) failed_at: AtomicPosition,
     /// While this is `enqueued`, no unfinished work writes to host memory.
-    uploads_until: Mark,
-    pub(super) last_used: LastUse,
+    uploads_until: AtomicPosition,
     pub(super) state: Mutex<State>,
     pub(super) progressed: Condvar,
 }
 
 #[derive(Default)]
 pub(super) struct State {
-    pub stream: Option<AnyStream>,
+    pub stream: Option<Box<dyn Stream>>,
     /// One step for each position after `published`.
     pub backlog: VecDeque<Step>,
     /// The last position that cannot finish without user code.
     pub user_code_until: u64,
+    /// The last position that waits for a queue of another platform.
+    pub foreign_until: u64,
     /// The unfinished launches that can call the host.
     pub callers: VecDeque<(u64, rpc::Caller)>,
     pub failure: Option<Error>,
@@ -76,10 +73,7 @@ pub(super) struct State {
     pub dependents: BTreeMap<u64, Vec<Arc<Timeline>>>,
     /// What the running host step waits for.
     pub blocked_on: Option<(Arc<Timeline>, u64)>,
-    /// Freed things that work up to a position may still use.
-    pub retained: VecDeque<(u64, Resource)>,
-    /// `enqueued`, when the list of active queues last looked.
-    pub end_when_swept: u64,
+    pub usage: Usage,
     pub is_listed: bool,
     pub is_closed: bool,
 }
@@ -88,7 +82,6 @@ impl State {
     /// The device has come as far as `reached`. Returns how far the work has finished, which a
     /// launch has only once the host has served its last request.
     #[cold]
-    #[inline(never)]
     fn end_callers(&mut self, reached: u64) -> u64 {
         let ended = self.callers.iter_mut().take_while(|(at, _)| *at <= reached);
         // Each is told, so that the server knows when no kernel is left to finish a request.
@@ -108,27 +101,35 @@ pub(super) type Locked<'a> = MutexGuard<'a, State>;
 /// What is no longer needed. Dropping it can run user code, so no lock may be held then.
 #[derive(Default)]
 pub(super) struct Garbage {
-    pub streams: Vec<AnyStream>,
-    pub resources: Vec<Resource>,
+    pub streams: Vec<Box<dyn Stream>>,
+    /// Stretches of work that have finished, and that freed things may be waiting for.
+    pub spans: Vec<reclaim::SpanId>,
+    pub timelines: Vec<Arc<Timeline>>,
+}
+
+impl Drop for Garbage {
+    fn drop(&mut self) {
+        self.streams.clear();
+        reclaim::finish_spans(&self.spans);
+    }
 }
 
 impl Timeline {
     pub fn new(device: Arc<Device>) -> Self {
-        let mark = |position| Mark(AtomicU64::new(position));
+        let at = |position| AtomicPosition(AtomicU64::new(position));
         let state = State {
             wake_at: NEVER,
             ..State::default()
         };
         Self {
-            track: device.label.map(Track::new),
+            track: Track::new(),
             device,
-            enqueued: mark(0),
-            published: mark(0),
-            finished: mark(0),
-            failed_at: mark(NEVER),
-            uploads_until: mark(0),
-            last_used: LastUse::default(),
-            state: Mutex::new(state),
+            enqueued: at(0),
+            published: at(0),
+            finished: at(0),
+            failed_at: at(NEVER),
+            uploads_until: at(0),
+            state: Mutex::ranked(Rank::Queue, state),
             progressed: Condvar::new(),
         }
     }
@@ -164,7 +165,8 @@ impl Timeline {
         self.uploads_until.get() == end || self.finished.get() == end
     }
 
-    /// Notes that an upload to device memory has followed position `end`, where that was true.
+    /// Call this after enqueueing an upload to device memory, if [`Timeline::only_uploads`] was
+    /// true of the previous `end`. It then stays true.
     #[inline]
     pub fn note_upload(&self, end: u64) {
         // Another thread's work may have come between.
@@ -182,6 +184,11 @@ impl Timeline {
         self.has_backlog() && self.state.lock().user_code_until > self.published.get()
     }
 
+    /// Whether its backlog waits for a queue of another platform.
+    pub fn follows_another_platform(&self) -> bool {
+        self.has_backlog() && self.state.lock().foreign_until > self.published.get()
+    }
+
     fn lock_for_new_work(self: &Arc<Self>) -> Result<Locked<'_>> {
         let mut state = self.state.lock();
         while !state.is_listed {
@@ -189,107 +196,129 @@ impl Timeline {
             active::add(self);
             state = self.state.lock();
         }
-        self.last_used.advance();
         match &state.failure {
             Some(failure) => Err(failure.clone()),
             None => Ok(state),
         }
     }
 
-    /// Gives a GPU's stream one command. `rpc` serves it, if it is a kernel that can call the host.
-    #[inline]
-    pub(super) fn submit(
-        &self,
+    /// Gives the stream one command. `rpc` serves it, if it is a kernel that can call the host.
+    ///
+    /// # Safety
+    /// As for [`Stream::submit`].
+    #[inline(always)]
+    pub(super) unsafe fn submit(
+        self: &Arc<Self>,
         state: &mut State,
         position: u64,
         command: &Command<'_>,
-        rpc: Option<&rpc::Service>,
+        rpc: Option<&Arc<rpc::Service>>,
     ) -> Result<Submission> {
-        let new_stream = || {
-            self.device
-                .gpu
-                .clone()
-                .expect("only GPUs take commands")
-                .stream()
+        let Some(stream) = &mut state.stream else {
+            return Ok(Submission::Full);
         };
-        let caller = rpc.map(rpc::Service::caller).transpose()?;
-        let submission = state
-            .stream
-            .get_or_insert_with(new_stream)
-            .submit(position, command)?;
-        if let (Some(caller), Submission::Accepted) = (caller, submission) {
-            state.callers.push_back((position, caller));
-        }
-        Ok(submission)
+        state.usage.note_work(self);
+        // SAFETY: the caller's promise.
+        let submission = unsafe {
+            match rpc {
+                None => stream.submit(position, command),
+                Some(rpc) => {
+                    submit_caller(&mut **stream, &mut state.callers, position, command, rpc)
+                }
+            }
+        };
+        submission.map_err(|error| self.blame(state, error))
     }
 
-    /// Gives the stream a command, if it has one, nothing waits on the host, and there is room.
+    /// Hands a command to the device if nothing waits on the host, and otherwise adds it to the
+    /// backlog. Only then is `uses` asked for what has to be kept meanwhile.
+    ///
+    /// # Safety
+    /// As for [`Stream::submit`], except that the runtime sees to its own memory and programs.
     #[inline(always)]
-    pub fn submit_directly(
-        &self,
-        submit: impl FnOnce(&mut AnyStream, u64) -> Result<Submission>,
+    pub unsafe fn enqueue(
+        self: &Arc<Self>,
+        command: &Command<'_>,
+        rpc: Option<&Arc<rpc::Service>>,
+        uses: &dyn Fn() -> Vec<Resource>,
+    ) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.submit_directly(command, rpc)? {
+                return Ok(());
+            }
+            self.enqueue_slowly(command, rpc, uses)
+        }
+    }
+
+    /// False unless there is a stream with room, and nothing waits on the host.
+    ///
+    /// # Safety
+    /// As for [`Timeline::enqueue`].
+    #[inline(always)]
+    unsafe fn submit_directly(
+        self: &Arc<Self>,
+        command: &Command<'_>,
+        rpc: Option<&Arc<rpc::Service>>,
     ) -> Result<bool> {
         let state = &mut *self.state.lock();
-        // Only a listed queue has a stream.
-        if let Some(stream) = &mut state.stream
-            && state.backlog.is_empty()
+        let position = self.end() + 1;
+        let is_accepted = state.backlog.is_empty()
             && state.failure.is_none()
-        {
-            self.last_used.advance();
-            let position = self.end() + 1;
-            if submit(stream, position)? == Submission::Accepted {
-                self.enqueued.set(position);
-                self.published.set(position);
-                return Ok(true);
-            }
+            // SAFETY: the caller's promise.
+            && unsafe { self.submit(state, position, command, rpc) }? == Submission::Accepted;
+        if is_accepted {
+            self.enqueued.set(position);
+            self.published.set(position);
         }
-        std::hint::cold_path();
-        Ok(false)
+        Ok(is_accepted)
     }
 
-    /// Hands `command` to the GPU if nothing waits on the host, and otherwise adds `step`, which
-    /// does the same later.
-    #[inline(always)]
-    pub fn enqueue(
+    /// # Safety
+    /// As for [`Timeline::enqueue`].
+    #[cold]
+    unsafe fn enqueue_slowly(
         self: &Arc<Self>,
         command: &Command<'_>,
-        step: impl FnOnce() -> Step,
-    ) -> Result<()> {
-        if self.submit_directly(|stream, position| {
-            with_stream!(stream, |it| it.submit(position, command))
-        })? {
-            return Ok(());
-        }
-        self.enqueue_slowly(command, None, step)
-    }
-
-    #[inline(never)]
-    pub fn enqueue_slowly(
-        self: &Arc<Self>,
-        command: &Command<'_>,
-        rpc: Option<&rpc::Service>,
-        step: impl FnOnce() -> Step,
+        rpc: Option<&Arc<rpc::Service>>,
+        uses: &dyn Fn() -> Vec<Resource>,
     ) -> Result<()> {
         let mut backoff = Backoff::new();
         loop {
             let mut state = self.lock_for_new_work()?;
-            if !state.backlog.is_empty() || self.device.gpu.is_none() {
-                return self.add_to_backlog(step(), state);
+            if !state.backlog.is_empty() || !self.device.capabilities.has_streams {
+                let work = DeviceWork {
+                    // SAFETY: the caller's promise.
+                    command: unsafe { command.save() },
+                    rpc: rpc.cloned(),
+                    _uses: uses(),
+                };
+                return self.add_to_backlog(Step::Device(Box::new(work)), state);
             }
-            let position = self.end() + 1;
-            if self.submit(&mut state, position, command, rpc)? == Submission::Accepted {
-                self.enqueued.set(position);
-                self.published.set(position);
+            let was_full = !self.open_stream(&mut state);
+            drop(state);
+            if was_full {
+                backoff.pause();
+                self.poll();
+            }
+            // SAFETY: the caller's promise.
+            if unsafe { self.submit_directly(command, rpc) }? {
                 return Ok(());
             }
-            drop(state);
-            backoff.pause();
-            self.poll();
         }
     }
 
+    /// Returns whether the stream is new. Only a listed queue may have one.
+    pub(super) fn open_stream(&self, state: &mut State) -> bool {
+        let is_new = state.stream.is_none();
+        if is_new {
+            state.stream = self.device.backend.stream();
+        }
+        is_new
+    }
+
     /// Adds a step for a worker.
-    pub fn defer(self: &Arc<Self>, step: Step) -> Result<()> {
+    pub(super) fn defer(self: &Arc<Self>, step: Step) -> Result<()> {
         self.add_to_backlog(step, self.lock_for_new_work()?)
     }
 
@@ -297,40 +326,52 @@ impl Timeline {
     fn add_to_backlog(self: &Arc<Self>, step: Step, mut state: Locked<'_>) -> Result<()> {
         self.device.check()?;
         exit::resume_workers();
-        if state.backlog.is_empty() {
-            workers::schedule(Arc::clone(self))?;
+        let is_first = state.backlog.is_empty();
+        if is_first {
+            workers::try_schedule(Arc::clone(self) as _)?;
         }
         let position = self.end() + 1;
-        if step.needs_user_code() {
-            state.user_code_until = position;
+        state.usage.note_work(self);
+        match &step {
+            Step::UserCode(_) => state.user_code_until = position,
+            Step::Wait(wait) => {
+                if wait.needs_user_code {
+                    state.user_code_until = position;
+                }
+                if wait.is_foreign {
+                    state.foreign_until = position;
+                }
+            }
+            Step::Device(work) if work.command.is_launch() => state.usage.launches_until = position,
+            _ => {}
         }
         state.backlog.push_back(step);
         self.enqueued.set(position);
-        if state.backlog.len() >= MAX_BACKLOG && state.user_code_until <= self.published.get() {
-            drop(state);
+        let is_too_long =
+            state.backlog.len() >= MAX_BACKLOG && state.user_code_until <= self.published.get();
+        drop(state);
+        if is_too_long {
             // The step is enqueued either way, and a failure shows when the queue is synced.
             self.wait_until_published(position - MAX_BACKLOG as u64 / 2)
                 .ok();
+        } else if is_first {
+            workers::retry_for_a_while();
         }
         Ok(())
     }
 
     /// Asks the device how far it has come.
-    #[inline(never)]
+    #[inline]
     pub(super) fn refresh(&self, state: &mut State) {
-        self.refresh_inline(state);
-    }
-
-    #[inline(always)]
-    pub(super) fn refresh_inline(&self, state: &mut State) {
-        let progress = match &mut state.stream {
-            Some(stream) => with_stream!(stream, |it| it.retire()),
-            None => Progress::Idle,
-        };
+        let progress = state
+            .stream
+            .as_mut()
+            .map_or(Progress::Idle, |it| it.retire());
         let mut finished = match progress {
             Progress::Idle => self.published.get(),
             Progress::Reached(position) => position - 1,
             Progress::Failed(position, error) => {
+                let error = self.blame(state, error);
                 self.fail(state, position, error);
                 state.callers.clear();
                 self.published.get()
@@ -340,6 +381,12 @@ impl Timeline {
             finished = state.end_callers(finished);
         }
         self.finished.set(finished);
+    }
+
+    #[cold]
+    fn blame(&self, state: &State, error: Error) -> Error {
+        let unfinished = state.stream.as_ref().map(|it| it.unfinished_launches());
+        self.device.blame(error, &unfinished.unwrap_or_default())
     }
 
     /// Fails `position` and all later work.
@@ -364,10 +411,10 @@ impl Timeline {
             .first_entry()
             .filter(|e| *e.key() <= position)
         {
-            for dependent in entry.remove() {
-                // It fails only when there is no worker, and this queue's backlog has had one.
-                workers::schedule(dependent).ok();
-            }
+            entry
+                .remove()
+                .into_iter()
+                .for_each(|it| workers::schedule(it));
         }
     }
 
@@ -378,25 +425,23 @@ impl Timeline {
 
     #[inline]
     pub(super) fn collect_garbage(&self, state: &mut State, garbage: &mut Garbage) {
-        let finished = self.finished.get();
-        while let Some((_, resource)) = state.retained.pop_front_if(|(until, _)| *until <= finished)
-        {
-            garbage.resources.push(resource);
-        }
+        state
+            .usage
+            .take_finished(self.finished.get(), &mut garbage.spans);
         if state.is_closed && self.is_idle() {
             garbage.streams.extend(state.stream.take());
         }
     }
 
     /// Unlocks, then drops what finished work was keeping alive.
-    #[inline(always)]
+    #[inline]
     pub(super) fn unlock(&self, state: Locked<'_>) {
-        if state.is_closed || !state.retained.is_empty() {
+        if state.is_closed || state.usage.has_spans() {
             self.unlock_and_collect(state);
         }
     }
 
-    #[inline(never)]
+    #[cold]
     fn unlock_and_collect(&self, mut state: Locked<'_>) {
         let mut garbage = Garbage::default();
         self.collect_garbage(&mut state, &mut garbage);
@@ -411,29 +456,39 @@ impl Timeline {
         self.unlock(state);
     }
 
-    /// Keeps other threads out of the queue while the process forks.
-    pub fn freeze(&self) -> Frozen<'_> {
-        Frozen(self, self.state.lock())
-    }
-}
-
-/// A locked timeline.
-pub struct Frozen<'a>(&'a Timeline, Locked<'a>);
-
-impl Frozen<'_> {
-    /// Gives up the backlog in the child of a fork, which has no workers, and where the parent's
-    /// host functions must not run a second time.
-    pub fn abandon_backlog(&mut self) {
-        let Self(timeline, state) = self;
+    /// For the child of a fork, which has no workers, and where the parent's host functions must
+    /// not run a second time.
+    pub(super) fn abandon_backlog(&self, state: &mut State) {
         mem::forget(mem::take(&mut state.dependents));
         if !state.backlog.is_empty() {
             let error = error!(
                 Unsupported,
                 "the queue's work stayed with the parent of a fork"
             );
-            timeline.fail(state, timeline.published.get() + 1, error);
+            self.fail(state, self.published.get() + 1, error);
             mem::forget(mem::take(&mut state.backlog));
-            timeline.published.set(timeline.end());
+            self.published.set(self.end());
         }
     }
+}
+
+/// Has the server answer the kernel from before it starts.
+///
+/// # Safety
+/// As for [`Stream::submit`].
+#[cold]
+unsafe fn submit_caller(
+    stream: &mut dyn Stream,
+    callers: &mut VecDeque<(u64, rpc::Caller)>,
+    position: u64,
+    command: &Command<'_>,
+    rpc: &rpc::Service,
+) -> Result<Submission> {
+    let caller = rpc.caller()?;
+    // SAFETY: the caller's promise.
+    let submission = unsafe { stream.submit(position, command) }?;
+    if submission == Submission::Accepted {
+        callers.push_back((position, caller));
+    }
+    Ok(submission)
 }

@@ -1,16 +1,21 @@
 //! How a thread, or another queue, waits for a position.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use super::step::{Step, Wait};
 use super::timeline::State;
-use super::{Step, Timeline, active, deadlock};
+use super::{Timeline, active, deadlock};
 use crate::Result;
-use crate::backend::{Backoff, Command, Fence, Stream, with_stream};
-use crate::runtime::Device;
-use crate::runtime::process::exit;
+use crate::backend::{Command, Fence};
+use crate::process::lock::assert_may_wait;
+use crate::process::{Backoff, exit, workers};
+use crate::runtime::device::Device;
 
 /// How often a thread yields to a worker before it goes to sleep.
 const YIELDS_BEFORE_SLEEP: usize = 32;
+/// How often a sleeping thread sees to it that the backlog has a worker.
+const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 
 /// What a queue has to do in order to follow a position of another.
 pub(super) enum Dependency {
@@ -26,7 +31,7 @@ pub(super) enum Dependency {
 impl Timeline {
     /// Whether `position` has finished, or has failed and all that could finish has.
     #[inline]
-    fn is_settled(&self, position: u64) -> bool {
+    pub(super) fn is_settled(&self, position: u64) -> bool {
         let finished = self.finished.get();
         finished >= position.min(self.failed_at.get() - 1)
     }
@@ -42,6 +47,7 @@ impl Timeline {
     pub fn has_finished(&self, position: u64) -> Result<bool> {
         if !self.is_settled(position) {
             exit::resume_workers();
+            workers::retry();
             self.poll();
             if !self.is_settled(position) {
                 return Ok(false);
@@ -50,7 +56,7 @@ impl Timeline {
         self.outcome(position).map(|()| true)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn wait(self: &Arc<Self>, position: u64) -> Result<()> {
         if self.finished.get() < position {
             if position <= self.published.get() {
@@ -64,25 +70,20 @@ impl Timeline {
     }
 
     /// Gives the device a moment to reach a published position, and notes how far it has come.
-    #[inline(always)]
+    #[inline]
     fn spin(&self, position: u64) {
         let mut state = self.state.lock();
-        if let Some(stream) = &mut state.stream {
-            with_stream!(
-                stream,
-                |stream| if let Some(fence) = stream.watch(position) {
-                    drop(state);
-                    fence.spin();
-                    drop(fence);
-                    state = self.state.lock();
-                }
-            );
+        if let Some(fence) = state.stream.as_mut().and_then(|it| it.watch(position)) {
+            drop(state);
+            fence.spin();
+            drop(fence);
+            state = self.state.lock();
         }
-        self.refresh_inline(&mut state);
+        self.refresh(&mut state);
         self.unlock(state);
     }
 
-    #[inline(never)]
+    #[cold]
     fn wait_until_settled(self: &Arc<Self>, position: u64) -> Result<()> {
         if !self.is_settled(position) && self.published.get() < position {
             self.wait_until_published(position)?;
@@ -101,7 +102,7 @@ impl Timeline {
     }
 
     /// A lost device's queues share its copy engines, so each can finish only once all have noticed.
-    fn help_drain(&self) {
+    pub(super) fn help_drain(&self) {
         if self.device.check().is_err() {
             active::poll_all();
         }
@@ -118,15 +119,21 @@ impl Timeline {
             }
             std::thread::yield_now();
         }
-        let mut state = self.state.lock();
+        assert_may_wait();
         while !is_over() {
-            state.wake_at = state.wake_at.min(position);
-            state = self.progressed.wait(state);
+            workers::retry();
+            let state = self
+                .progressed
+                .wait_at_most(self.state.lock(), RETRY_INTERVAL, |state| {
+                    state.wake_at = state.wake_at.min(position);
+                    !is_over()
+                });
+            drop(state);
         }
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn dependency(
         &self,
         state: &mut State,
@@ -147,11 +154,7 @@ impl Timeline {
             // A GPU that waited on another's signal would hang if that one were lost.
             Dependency::OnHost
         } else {
-            match state
-                .stream
-                .as_mut()
-                .map(|stream| with_stream!(stream, |it| it.fence(position)))
-            {
+            match state.stream.as_mut().map(|stream| stream.fence(position)) {
                 Some(Ok(Some(fence))) => Dependency::Fence(fence),
                 Some(Ok(None)) | None => Dependency::Met,
                 Some(Err(_)) => Dependency::OnHost,
@@ -166,18 +169,25 @@ impl Timeline {
         }
         let mut state = source.state.lock();
         let dependency = source.dependency(&mut state, position, &self.device);
-        let needs_user_code = state.user_code_until > source.published.get()
-            && matches!(dependency, Dependency::Unpublished);
+        let is_pending =
+            |until| matches!(dependency, Dependency::Unpublished) && until > source.published.get();
+        let (needs_user_code, follows_foreign) = (
+            is_pending(state.user_code_until),
+            is_pending(state.foreign_until),
+        );
         source.unlock(state);
-        let step = || Step::Wait {
-            source: Arc::clone(source),
-            position,
-            needs_user_code,
-        };
         match dependency {
             Dependency::Met => self.check(),
-            Dependency::Fence(fence) => self.enqueue(&Command::Wait(&fence), step),
-            Dependency::OnHost | Dependency::Unpublished => self.defer(step()),
+            // SAFETY: a wait uses no memory.
+            Dependency::Fence(fence) => unsafe {
+                self.enqueue(&Command::Wait(&fence), None, &Vec::new)
+            },
+            Dependency::OnHost | Dependency::Unpublished => self.defer(Step::Wait(Wait {
+                source: Arc::clone(source),
+                position,
+                needs_user_code,
+                is_foreign: follows_foreign || source.device.platform != self.device.platform,
+            })),
         }
     }
 }

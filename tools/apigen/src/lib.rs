@@ -17,7 +17,7 @@ mod text;
 use std::path::PathBuf;
 
 pub use api::Api;
-pub use link::{link_as, link_shared_library};
+pub use link::{link_as_libomptarget, link_shared_library};
 pub use model::Abi;
 pub use source::Mistake;
 

@@ -11,8 +11,13 @@ pub fn link_shared_library(abi: u32) -> Result<(), Box<dyn Error>> {
     link_as(&format!("libLLVMOffload.so.{}.1", Abi::try_from(abi)?))
 }
 
-/// Like [`link_shared_library`], for any of our libraries.
-pub fn link_as(soname: &str) -> Result<(), Box<dyn Error>> {
+/// Likewise for the OpenMP library, whose code finds the number in `LLVM_RELEASE`.
+pub fn link_as_libomptarget(release: u32) -> Result<(), Box<dyn Error>> {
+    println!("cargo::rustc-env=LLVM_RELEASE={release}");
+    link_as(&format!("libomptarget.so.{release}.1"))
+}
+
+fn link_as(soname: &str) -> Result<(), Box<dyn Error>> {
     let map = PathBuf::from(env::var("OUT_DIR")?).join("versions.map");
     // The exports name the node themselves; listing them here would leave them unversioned.
     fs::write(&map, format!("{SYMBOL_VERSION} {{ }};\n"))?;

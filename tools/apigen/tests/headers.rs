@@ -211,4 +211,11 @@ fn the_print_header_prints_what_llvms_does() -> Result<()> {
     Ok(())
 }
 
-testing::main!(committed_headers_are_current, each_header_compiles_alone, abi_22_declares_what_llvm_22_does, abi_22_exports_what_llvm_22_does, cbindgen_finds_the_header_in_the_rust, the_print_header_prints_what_llvms_does);
+testing::main!(
+    committed_headers_are_current,
+    each_header_compiles_alone,
+    abi_22_declares_what_llvm_22_does,
+    abi_22_exports_what_llvm_22_does,
+    cbindgen_finds_the_header_in_the_rust,
+    the_print_header_prints_what_llvms_does
+);

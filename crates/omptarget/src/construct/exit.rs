@@ -4,12 +4,17 @@
 //! and to its members. While the construct's kernel may be running, only a reference that is the
 //! last is given up: otherwise another thread could copy the data back too early.
 
-use super::enter::count;
-use super::narration::ExitLines;
-use super::{Construct, Item, is_present};
+use std::sync::Arc;
+
+use offload::observe::openmp::Change;
+
+use super::context::Construct;
+use super::errors::is_present;
+use super::item::Item;
 use crate::abi::MapType;
-use crate::mapping::Phase;
-use crate::report::{Failure, Result, Topic};
+use crate::mapping::{Mapping, Owner, Phase, References};
+use crate::programs;
+use crate::report::{Failure, Result};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Release {
@@ -17,47 +22,56 @@ enum Release {
     OnlyLast,
 }
 
-/// What a pass over the items has left to do.
-#[derive(Default)]
-struct Released {
-    has_leaving: bool,
-    has_kept: bool,
+enum Released {
+    NotYet,
+    Remains,
+    Leaves,
 }
 
 impl Construct<'_> {
     /// For a construct that did not map the data itself.
     #[inline]
-    pub(super) fn find_for_exit(&mut self) -> Result {
-        let (mut index, mut must_wait) = (0, false);
+    pub fn find_for_exit(&mut self) -> Result {
+        // Items for pointers are added on the way.
+        let mut index = 0;
         while let Some(item) = self.items.get(index) {
             if item.is_mapped {
-                let range = item.range.clone();
-                let found = self
-                    .peek(&range, &mut must_wait)?
-                    .map(|(mapping, _)| mapping);
-                let item = &self.items[index];
-                if item.has(MapType::PRESENT) && !is_present(found.as_deref(), &range) {
-                    return Err(self.last_absent(item));
-                }
-                let item = &mut self.items[index];
-                // Clang puts `delete` on the members alone, so there it speaks for their parent.
-                item.is_counted = found.as_ref().is_some_and(|mapping| {
-                    item.counts_in(mapping)
-                        || (item.has(MapType::DELETE) && !mapping.is_permanent())
-                });
-                item.mapping = found;
-                if item.has(MapType::PTR_AND_OBJ) && item.mapping.is_some() {
-                    let pointer = item.pointer();
-                    self.items.push(pointer);
-                }
+                self.find_item(index)?;
             }
             index += 1;
         }
-        if must_wait {
-            self.await_others()
-        } else {
-            Ok(())
+        self.await_others()
+    }
+
+    #[inline]
+    fn find_item(&mut self, index: usize) -> Result {
+        let (device, range) = (self.device(), self.items[index].range.clone());
+        let found = self.peek(&range)?.map(|(mapping, _)| mapping);
+        let item = &self.items[index];
+        if item.has(MapType::PRESENT) && !is_present(found.as_deref(), &range) {
+            return Err(self.last_absent(item));
         }
+        let item = &mut self.items[index];
+        let deletes = item.has(MapType::DELETE);
+        // An item is present only if all of it is.
+        let Some(mapping) = found.filter(|it| it.contains(&range) || item.may_exceed_mapping())
+        else {
+            if programs::shares_memory() && !range.is_empty() {
+                device
+                    .shared_ranges
+                    .lock()
+                    .exit(&range, deletes, |start| self.counted.add(start));
+            }
+            return Ok(());
+        };
+        // Clang puts `delete` on the members alone, so there it speaks for their parent.
+        item.is_counted = self.counted.add_mapping(&mapping, item) || deletes;
+        item.mapping = Some(mapping);
+        if item.has(MapType::PTR_AND_OBJ) {
+            let pointer = item.pointer();
+            self.items.push(pointer);
+        }
+        Ok(())
     }
 
     /// LLVM goes through an exit's items backwards, and scripts match the one that it names.
@@ -70,118 +84,90 @@ impl Construct<'_> {
                 && !is_present(found(item).as_deref(), &item.range)
         };
         let item = self.items.iter().rfind(is_absent).unwrap_or(first);
-        self.tell_absent(item, "map type");
-        self.absent(item, found(item).as_deref())
+        self.absent(item, "map type", found(item).as_deref())
     }
 
     /// Ends with the construct's wait.
     #[inline]
-    pub(super) fn exit(&mut self) -> Result {
+    pub fn exit(&mut self) -> Result {
         // Results that are enqueued behind a long kernel would tie up a copy engine, and their data
         // would count as gone all that time. A second trip to the device costs little beside it.
         let has_waited = self.session.may_take_long();
         if has_waited {
             self.synchronize()?;
         }
-        let lines = &mut match Topic::Found.is_wanted() {
-            true => self.exit_lines(),
-            false => ExitLines::new(),
-        };
-        let first = self.release(if self.session.has_work() {
+        let release = if self.session.has_work() {
             Release::OnlyLast
         } else {
             Release::All
-        });
-        self.copy_results(&first, lines, |item| item.has(MapType::ALWAYS))?;
-        self.tell_exits(lines, 0);
-        if has_waited {
-            self.session.finish()?;
-        } else {
-            self.synchronize()?;
+        };
+        let has_kept = self.release_items(release);
+        self.copy_results()?;
+        match has_waited {
+            true => self.session.finish()?,
+            false => self.synchronize()?,
         }
-        self.remove_leaving(&first);
-        if first.has_kept {
+        self.remove_leaving();
+        if has_kept {
             // Usually others still hold the data, and this needs no second wait.
-            let second = self.release(Release::All);
-            self.copy_results(&second, lines, |_| false)?;
+            self.release_items(Release::All);
+            self.copy_results()?;
             self.session.finish()?;
-            self.remove_leaving(&second);
+            self.remove_leaving();
         }
         Ok(())
     }
 
+    /// Returns whether it has kept a reference.
     #[inline]
-    fn release(&mut self, release: Release) -> Released {
-        let (id, mut released) = (self.id(), Released::default());
-        for item in self.items.iter_mut().rev().filter(|item| item.is_counted) {
-            let Some(mapping) = &item.mapping else {
+    fn release_items(&mut self, release: Release) -> bool {
+        let (is_region, mut has_kept) = (self.is_region(), false);
+        for index in (0..self.items.len()).rev() {
+            let item = &self.items[index];
+            let Some(mapping) = item
+                .mapping
+                .as_ref()
+                .filter(|_| item.is_mapped && !item.has_left)
+            else {
                 continue;
             };
-            if !item.kind.intersects(MapType::DELETE | MapType::HOLD) {
-                match release {
-                    Release::OnlyLast if mapping.extra.exist() => {
-                        released.has_kept = true;
+            let is_counted = item.is_counted;
+            if is_counted && item.has_count_in(mapping) {
+                match release_one(mapping, item, is_region, release) {
+                    Released::NotYet => {
+                        has_kept = true;
                         continue;
                     }
-                    Release::All if mapping.extra.try_remove() => {
-                        item.is_counted = false;
-                        continue;
-                    }
-                    _ => {}
+                    Released::Remains => {}
+                    Released::Leaves => self.owned.push(Arc::clone(mapping)),
                 }
             }
-            let mut state = mapping.lock_counts();
-            let own = *count(&mut state, item);
-            let dropped = if item.has(MapType::DELETE) {
-                own
-            } else {
-                own.min(1)
-            };
-            let is_last = state.references + state.held_references == dropped;
-            if release == Release::OnlyLast && !is_last {
-                released.has_kept = true;
-                continue;
-            }
-            *count(&mut state, item) -= dropped;
-            if is_last && !matches!(state.phase, Phase::Leaving(_)) {
-                (state.phase, released.has_leaving) = (Phase::Leaving(id), true);
-                drop(state);
-                self.owned.push(mapping.clone());
-            } else {
-                mapping.unlock_counts(state);
-            }
-            item.is_counted = false;
+            self.publish_change(index, mapping, || Change::Left { is_counted });
+            self.items[index].has_left = true;
         }
-        released
+        has_kept
     }
 
     #[inline]
-    fn copy_results(
-        &mut self,
-        released: &Released,
-        lines: &mut ExitLines,
-        is_forced: impl Fn(&Item) -> bool,
-    ) -> Result {
-        if !released.has_leaving && !self.items.iter().any(&is_forced) {
-            return Ok(());
-        }
-        let leaving = Phase::Leaving(self.id());
+    fn copy_results(&mut self) -> Result {
+        let has_leaving = !self.owned.is_empty();
+        let is_leaving =
+            |it: &Mapping| has_leaving && it.state.lock().phase == Phase::Leaving(Owner::current());
         for index in (0..self.items.len()).rev() {
             let item = &self.items[index];
-            if item.is_mapped
-                && item.has(MapType::FROM)
+            if item.has(MapType::FROM)
+                && item.is_mapped
                 && !item.range.is_empty()
                 && let Some(mapping) = &item.mapping
-                && (is_forced(item)
-                    || (released.has_leaving && mapping.state.lock().phase == leaving))
+                && (item.has(MapType::ALWAYS) || is_leaving(mapping))
             {
-                self.tell_exits(lines, index);
                 self.trace_item("DevToHost", index, |construct| {
                     let item = &mut construct.items[index];
                     item.kind.remove(MapType::FROM);
                     let mapping = item.mapping.as_ref().expect("it was just seen");
-                    mapping
-                        .copy_out(&mut construct.session, &item.range)
+                    construct
+                        .session
+                        .copy_out(mapping, &item.range, Some(index))
                         .map(|()| true)
                 })?;
             }
@@ -190,17 +176,45 @@ impl Construct<'_> {
     }
 
     #[inline]
-    fn remove_leaving(&mut self, released: &Released) {
-        if released.has_leaving {
-            let device = self.device();
-            for mapping in &self.owned {
-                self.tell_removed(mapping);
-                if !device.is_host() {
-                    device.history.add_freed(mapping.block(Some(self.moment())));
-                }
-                device.table.remove(mapping);
+    fn remove_leaving(&mut self) {
+        let device = self.device();
+        for mapping in &self.owned {
+            self.publish_removed(mapping);
+            if let Some(history) = &device.history {
+                history.note_unmapped(mapping, self.moment());
             }
-            self.owned.clear();
+            device.table.remove(mapping);
+        }
+        self.owned.clear();
+    }
+}
+
+#[inline]
+fn release_one(mapping: &Mapping, item: &Item, is_region: bool, release: Release) -> Released {
+    if is_region && !item.kind.intersects(MapType::DELETE | MapType::HOLD) {
+        match release {
+            Release::OnlyLast if mapping.extra.exist() => return Released::NotYet,
+            Release::All if mapping.extra.try_remove() => return Released::Remains,
+            _ => {}
         }
     }
+    let mut state = mapping.lock_counts();
+    let before = *state.references(item.is_held());
+    let mut after = if item.has(MapType::DELETE) {
+        References::default()
+    } else {
+        before
+    };
+    *after.of(is_region) = after.of(is_region).saturating_sub(1);
+    let is_last = state.total() == before.total() - after.total() && !mapping.is_permanent();
+    if release == Release::OnlyLast && !is_last {
+        return Released::NotYet;
+    }
+    *state.references(item.is_held()) = after;
+    if is_last && !matches!(state.phase, Phase::Leaving(_)) {
+        state.phase = Phase::Leaving(Owner::current());
+        return Released::Leaves;
+    }
+    mapping.unlock_counts(state);
+    Released::Remains
 }

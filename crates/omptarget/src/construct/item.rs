@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::abi::{MapArrays, MapType, Mapper};
+use crate::abi::{MapArrays, MapType, Mapper, POINTER_BYTES};
 use crate::mapping::Mapping;
 use crate::report::{Failure, Name, Result, Site, Variable, fail};
 
@@ -21,15 +21,16 @@ pub struct Item {
     pub argument: Option<u32>,
     /// Whether it maps anything itself. One with a mapper leaves that to the items before it.
     pub is_mapped: bool,
-    /// Whether this construct holds, or is to give up, a reference to `mapping`.
+    /// Whether it is the one that takes, or gives up, this construct's reference to `mapping`.
     pub is_counted: bool,
+    pub has_left: bool,
     /// Whether it stands for the pointer that leads to another item.
     pub is_pointer: bool,
     pub mapping: Option<Arc<Mapping>>,
 }
 
 impl Item {
-    #[inline(always)]
+    #[inline]
     fn new(base: usize, begin: usize, size: i64, kind: MapType, name: Name) -> Result<Self> {
         // A literal's "address" is its value.
         let size = if kind.contains(MapType::LITERAL) {
@@ -52,6 +53,7 @@ impl Item {
             argument: None,
             is_mapped,
             is_counted: false,
+            has_left: false,
             is_pointer: false,
             mapping: None,
         })
@@ -87,10 +89,44 @@ impl Item {
             .map_or(object, |mapping| mapping.translate(object))
     }
 
-    /// Members share their parent's count. What a pointer leads to has its own.
+    /// Whether it is no member of another item. What a pointer leads to is whole.
     #[inline]
-    pub fn counts(&self) -> bool {
+    pub fn is_whole(&self) -> bool {
         self.kind.parent().is_none() || self.has(MapType::PTR_AND_OBJ)
+    }
+
+    #[inline]
+    pub fn is_held(&self) -> bool {
+        self.has(MapType::HOLD)
+    }
+
+    /// A mapping that never goes counts only `ompx_hold`.
+    #[inline]
+    pub fn has_count_in(&self, mapping: &Mapping) -> bool {
+        !mapping.is_permanent() || self.is_held()
+    }
+
+    /// Whether it uses a mapping that holds only a part of it, or none.
+    #[inline]
+    pub fn may_exceed_mapping(&self) -> bool {
+        self.range.is_empty() || self.has(MapType::IMPLICIT)
+    }
+
+    /// An item for the pointer that leads to this one.
+    pub fn pointer(&self) -> Self {
+        let kept = MapType::MEMBER_OF | MapType::HOLD | MapType::DELETE | MapType::CLOSE;
+        Self {
+            base: self.base,
+            range: self.base..self.base + POINTER_BYTES,
+            kind: self.kind & kept,
+            name: self.name,
+            argument: None,
+            is_mapped: true,
+            is_counted: false,
+            has_left: false,
+            is_pointer: true,
+            mapping: None,
+        }
     }
 }
 
@@ -173,7 +209,6 @@ pub unsafe fn read(
 ///
 /// # Safety
 /// The mapper was made for that item.
-#[inline(never)]
 unsafe fn expand_last(items: &mut Items, mapper: Mapper) -> Result {
     let mut item = items.pop().expect("it was just added");
     if item.is_mapped && !item.has(MapType::NON_CONTIG) {
@@ -194,7 +229,7 @@ fn add_components(whole: &Item, components: Components, items: &mut Items) -> Re
     let mut inherited = whole.kind
         & (MapType::ALWAYS | MapType::DELETE | MapType::HOLD | MapType::CLOSE | MapType::PRESENT);
     // Nor does it say that the object is a member, whose count is its parent's.
-    let parent = if whole.counts() {
+    let parent = if whole.is_whole() {
         MapType::empty()
     } else {
         whole.kind & MapType::MEMBER_OF

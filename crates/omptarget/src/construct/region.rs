@@ -1,10 +1,13 @@
 //! A `target` region: map, launch, unmap, and one wait.
 
-use super::{Construct, enter, item};
+use offload::observe::Direction;
+use offload::observe::openmp::Directive;
+
+use super::context::Construct;
+use super::{item, pointers, strided};
 use crate::abi::{Convention, Ident, KernelArgs, MapType, POINTER_BYTES};
-use crate::device::{Device, Parameters};
-use crate::mapping::host_bytes;
-use crate::report::{Result, Site, Topic, fail, traced};
+use crate::device::{Device, Parameters, host_bytes, is_observed};
+use crate::report::{Result, Site, fail, traced};
 
 /// `has_teams` is false for a plain `target`.
 ///
@@ -20,32 +23,31 @@ pub unsafe fn run_region(
 ) -> Result {
     if args.version > KernelArgs::NEWEST_VERSION {
         return Err(fail!(
-            "the program passes kernel arguments of version {}; this library reads up to version {}, that of clang 23",
+            "the program passes kernel arguments of version {}; this library reads up to version \
+             {}, that of clang 23",
             args.version,
             KernelArgs::NEWEST_VERSION
         ));
     }
     if args.convention() == Convention::Clang23 {
-        super::note_clang_23();
+        strided::note_clang_23();
     }
     let (construct, mut parameters) = (
         &mut Construct::new(site, Some(key), device),
         Parameters::new(),
     );
     let (maps, entries) = (&args.maps, args.map_count as usize);
-    let is_put_off = enter::put_off_entries();
-    // SAFETY: the caller's promise.
-    unsafe {
-        construct.begin(
-            || "Entering OpenMP kernel".into(),
-            maps,
-            entries,
-            |kind| !is_put_off(kind),
-        )?;
-        construct.enter(|items| item::read(maps, entries, items, is_put_off))?;
-    }
-    if Topic::Found.is_wanted() {
-        construct.tell_parameters();
+    let is_optional = pointers::optional_attachments();
+    // SAFETY: the caller's promise, and the program of a running region is registered.
+    let kernel = unsafe {
+        construct.begin((Directive::Target, false), maps, entries, |kind| {
+            !is_optional(kind)
+        })?;
+        construct.enter(|items| item::read(maps, entries, items, is_optional))?;
+        device.kernel(key)?
+    };
+    if is_observed() {
+        construct.publish_parameters();
     }
     construct.collect_parameters(&mut parameters)?;
     let count = parameters.len() + usize::from(args.convention() == Convention::Clang22);
@@ -59,14 +61,15 @@ pub unsafe fn run_region(
                 args.trip_count
             )
         },
-        || {
+        // SAFETY: the caller's promise, and the construct keeps what the parameters point to.
+        || unsafe {
             construct
                 .session
-                .launch((key, site), args, has_teams, &mut parameters)
+                .launch(kernel, (key, site), args, has_teams, &mut parameters)
         },
     )?;
     construct.exit()?;
-    construct.tell_tables();
+    construct.publish_end();
     Ok(())
 }
 
@@ -102,13 +105,16 @@ impl Construct<'_> {
             let copy = self
                 .session
                 .private(place.start, place.start, place.len())?;
-            return self.session.upload_owned(copy, bytes).map(|()| copy);
+            // SAFETY: the copy is that long, and lasts until the construct ends.
+            return unsafe { self.session.upload_owned(copy, bytes) }.map(|()| copy);
         }
         let (begin, size) = (item.range.start, item.range.len());
         let copy = self.session.private(item.base, begin, size.max(1))?;
         if item.has(MapType::TO) && size > 0 {
-            self.device().tell_upload(copy, begin, size, None);
-            self.session.upload(copy, begin, size)?;
+            self.device()
+                .publish_copy(Direction::HostToDevice, &item.range, copy, None, None);
+            // SAFETY: the program passed the original, and the copy lasts until the construct ends.
+            unsafe { self.session.upload(copy, begin, size) }?;
         }
         Ok(copy.wrapping_sub(begin.wrapping_sub(item.base)))
     }
@@ -133,11 +139,14 @@ impl Construct<'_> {
             return Ok(());
         };
         match &closure.mapping {
-            Some(mapping) => mapping.attach(&mut self.session, &place, value, captured),
+            Some(holder) => self.session.attach(holder, &place, value, captured),
             None if closure.has(MapType::PRIVATE) => {
                 let on_device = parameter.wrapping_add(place.start.wrapping_sub(closure.base));
-                self.session
-                    .upload_owned(on_device, value.to_ne_bytes().to_vec())
+                // SAFETY: the reference lies inside the closure, of which this is the private copy.
+                unsafe {
+                    self.session
+                        .upload_owned(on_device, value.to_ne_bytes().to_vec())
+                }
             }
             // The device uses the host's own closure.
             None => Ok(()),

@@ -1,8 +1,7 @@
 //! The three structs that the OpenMP device runtime shares with this library.
 
-use super::Device;
+use super::{Device, count};
 use crate::abi::Convention;
-use crate::registry;
 use crate::settings::SETTINGS;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,6 +15,19 @@ pub enum Mode {
     Spmd,
     /// Each thread does one iteration, so the grid must cover the loop.
     SpmdNoLoop,
+}
+
+impl Mode {
+    /// LLVM's.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Bare => "BARE",
+            Self::Generic => "Generic",
+            Self::GenericSpmd => "Generic-SPMD",
+            Self::Spmd => "SPMD",
+            Self::SpmdNoLoop => "SPMD-No-Loop",
+        }
+    }
 }
 
 /// What clang says about one kernel.
@@ -148,7 +160,7 @@ pub fn device(device: &Device, indirect_table: usize, indirect_entries: usize) -
     let properties = device.hardware.properties();
     let halves = [
         SETTINGS.device_debug,
-        registry::device_count() as u32,
+        count() as u32,
         device.number as u32,
         SETTINGS.dynamic_memory,
     ];

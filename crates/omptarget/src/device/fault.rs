@@ -3,13 +3,13 @@
 use std::backtrace::Backtrace;
 use std::fmt::Write;
 
-use offload::runtime::MemoryFault;
+use offload::runtime::{Address, MemoryFault};
 
-use super::history::{Block, Flight, Moment, Owner};
+use super::Device;
+use super::history::{Block, History, Purpose, RunningRegion};
 use super::session::LOWEST_ADDRESS;
-use super::{Device, address};
-use crate::mapping::Mapping;
-use crate::registry;
+use crate::mapping::Moment;
+use crate::programs;
 use crate::report::{Failure, Variable, fatal_at};
 use crate::settings::SETTINGS;
 
@@ -20,72 +20,54 @@ const UNDERRUN_WEIGHT: usize = 4;
 /// Further than an index of 32 bits reaches in an array of doubles.
 const FAR: usize = 1 << 37;
 
-impl Mapping {
-    /// `freed` is for one that is going.
-    pub fn block(&self, freed: Option<Moment>) -> Block {
-        Block {
-            range: self.device_range(),
-            owner: Owner::Mapping(self.variable.clone()),
-            made: self.made.clone(),
-            freed,
-        }
-    }
-}
-
 impl Device {
     /// Ends the program if the device is lost. The thread that notices need not be the one whose
     /// kernel faulted, so its own construct is not named.
     #[cold]
     pub fn end_if_lost(&self) {
-        let Err(loss) = self.hardware.check() else {
+        let (Err(loss), Some(history)) = (self.hardware.check(), &self.history) else {
             return;
         };
         let mut text = loss.to_string();
         if let Some(fault) = self.hardware.memory_fault() {
-            self.explain_address(fault, &mut text);
+            self.explain_address(fault, history, &mut text);
         }
-        let flights = self
-            .history
-            .map_flights(|flight| self.describe_flight(flight));
-        match flights.len() {
+        let regions = history.map_running(|region| self.describe_region(region));
+        match regions.len() {
             0 => {}
             1 => text += "\nthis region was running:",
             count => {
                 write!(text, "\nany of these {count} regions may have caused it:").unwrap_or(())
             }
         }
-        text.extend(flights.iter().map(|(_, description)| description.as_str()));
-        if !flights.is_empty() && !SETTINGS.tracks_launches {
+        text.extend(regions.iter().map(|(_, description)| description.as_str()));
+        if !regions.is_empty() && !SETTINGS.tracks_launches {
             text += "\nOFFLOAD_TRACK_NUM_KERNEL_LAUNCH_TRACES=1 adds the stack of each launch";
         }
-        let place = match &flights[..] {
+        let place = match &regions[..] {
             [(place, _)] => place.as_deref(),
             _ => None,
         };
-        let lacks_lines = flights.iter().any(|(place, _)| place.is_none());
+        let lacks_lines = regions.iter().any(|(place, _)| place.is_none());
         fatal_at(place, lacks_lines, &Failure(text.into()));
     }
 
     /// Its place, and its lines of the message.
-    fn describe_flight(&self, flight: &Flight) -> (Option<String>, String) {
-        let kernel = self.kernel(flight.key).ok();
+    fn describe_region(&self, region: &RunningRegion) -> (Option<String>, String) {
+        let kernel = self.find_kernel(region.key).ok();
         let symbol = kernel.as_ref().map(|kernel| kernel.name.as_str());
-        let place = flight.site.place(symbol);
+        let place = region.site.place(symbol);
         let mut text = format!("\n  {}", symbol.unwrap_or("an unloaded region"));
         text.extend(place.iter().map(|place| format!(" at {place}")));
-        text.extend(flight.stack.iter().map(frames));
+        text.extend(region.stack.iter().map(frames));
         (place, text)
     }
 
-    fn explain_address(&self, fault: MemoryFault, text: &mut String) {
+    fn explain_address(&self, fault: MemoryFault, history: &History, text: &mut String) {
         let on_stack = 0u8;
-        if registry::shares_memory()
-            && !self
-                .hardware
-                .can_access(address((&raw const on_stack).addr()))
-        {
-            *text += "\nthe program requires unified_shared_memory, but this GPU cannot reach ordinary host \
-                      memory: an AMD GPU needs xnack (HSA_XNACK=1), and an NVIDIA GPU needs HMM or ATS";
+        if programs::shares_memory() && !self.hardware.can_access(Address::of(&on_stack)) {
+            *text += "\nthe program requires unified_shared_memory, but this GPU cannot reach ordinary host memory: ";
+            *text += self.hardware.capabilities().pageable_access_advice;
         }
         let Some(fault) = fault.address else {
             return;
@@ -105,8 +87,8 @@ impl Device {
         let mappings = self.table.all();
         let blocks = mappings
             .iter()
-            .map(|it| it.block(None))
-            .chain(self.history.blocks());
+            .map(|it| Block::of(it))
+            .chain(history.blocks());
         let distance = |block: &Block| match at.checked_sub(block.range.end) {
             Some(past) => past + 1,
             None => block
@@ -127,20 +109,21 @@ impl Device {
 
 fn describe_block(block: &Block, at: usize, text: &mut String) {
     let (range, size) = (&block.range, block.range.len());
-    let (subject, making, freeing) = match &block.owner {
-        Owner::Mapping(variable) => {
+    let (subject, making, freeing) = match &block.purpose {
+        Purpose::Mapping(variable) => {
             let expression = Variable::expression(variable.as_ref());
             let subject = expression.map_or("a mapping".into(), |it| format!("'{it}'"));
             (subject, "mapped", "unmapped and freed")
         }
-        Owner::Routine(routine) => (format!("a block from {routine}"), "allocated", "freed"),
+        Purpose::Routine(routine) => (format!("a block from {routine}"), "allocated", "freed"),
     };
     let relation = match at.checked_sub(range.end) {
         Some(past) => format!("{past} bytes past its end"),
         None if at < range.start => format!("{} bytes before its start", range.start - at),
         None => format!("{} bytes into it", at - range.start),
     };
-    write!(text, "\nthe nearest device memory is {subject}, {size} bytes at {:#x}; the address is {relation}", range.start).ok();
+    let nearest = format!("{subject}, {size} bytes at {:#x}", range.start);
+    *text += &format!("\nthe nearest device memory is {nearest}; the address is {relation}");
     for (verb, moment) in [(making, Some(&block.made)), (freeing, block.freed.as_ref())] {
         let Some(Moment { place, stack }) = moment else {
             continue;

@@ -1,14 +1,11 @@
 //! Chooses how many teams and threads a kernel gets on a GPU. Programs are tuned to LLVM's choice,
 //! so the numbers are the same.
 
-use offload::runtime::{self, BackendKind};
+use offload::runtime::GridUnit;
 
+use super::Device;
 use super::environment::{KernelEnvironment, Mode};
 use crate::settings::SETTINGS;
-
-const AMD_DEFAULT_THREADS: u32 = 256;
-const NVIDIA_DEFAULT_THREADS: u32 = 128;
-const NVIDIA_DEFAULT_TEAMS: u32 = 3200;
 
 /// What a device and the environment variables allow one kernel.
 #[derive(Clone, Copy)]
@@ -18,6 +15,8 @@ pub struct Limits {
     pub max_threads: u32,
     pub default_teams: u32,
     pub max_teams: u32,
+    /// A further limit, which a `num_teams` clause overrides.
+    pub max_teams_unasked: u32,
     pub max_threads_in_all: u64,
     pub min_threads_for_low_trip_count: u32,
     /// Whether a team may take several parts of a long loop.
@@ -33,30 +32,22 @@ pub struct Request {
 }
 
 impl Limits {
-    pub fn of(device: &runtime::Device, max_group_size: u32) -> Self {
-        let (properties, settings) = (device.properties(), &*SETTINGS);
-        let (units, grid_width) = (properties.compute_units, device.grid_limit()[0]);
-        let max_teams = settings.max_teams.unwrap_or(u32::MAX);
-        let common = Self {
-            wave_size: properties.wave_size,
-            default_threads: AMD_DEFAULT_THREADS,
-            max_threads: max_group_size.min(settings.max_threads.unwrap_or(u32::MAX)),
-            default_teams: units.saturating_mul(settings.teams_per_compute_unit),
-            max_teams,
-            max_threads_in_all: grid_width.into(),
-            min_threads_for_low_trip_count: settings.min_threads_for_low_trip_count,
-            reuse_teams: settings.reuse_teams,
-        };
-        match device.kind() {
-            // Its grid is measured in teams, not threads.
-            BackendKind::Cuda => Self {
-                default_threads: NVIDIA_DEFAULT_THREADS,
-                default_teams: NVIDIA_DEFAULT_TEAMS,
-                max_teams: max_teams.min(grid_width),
-                max_threads_in_all: u64::MAX,
-                ..common
+    pub fn of(device: &Device, max_group_size: u32) -> Self {
+        let capabilities = device.hardware.capabilities();
+        Self {
+            wave_size: device.hardware.properties().wave_size,
+            default_threads: capabilities.default_group_size,
+            // Even a `thread_limit` clause is only an upper bound.
+            max_threads: max_group_size.min(device.max_threads.unwrap_or(u32::MAX)),
+            default_teams: capabilities.default_groups,
+            max_teams: capabilities.grid_limit[0],
+            max_teams_unasked: device.max_teams.unwrap_or(u32::MAX),
+            max_threads_in_all: match capabilities.grid_unit {
+                GridUnit::Threads => capabilities.grid_limit[0].into(),
+                GridUnit::Groups => u64::MAX,
             },
-            _ => common,
+            min_threads_for_low_trip_count: SETTINGS.min_threads_for_low_trip_count,
+            reuse_teams: SETTINGS.reuse_teams,
         }
     }
 
@@ -101,10 +92,11 @@ impl Limits {
             _ => for_loop(trips),
         };
         let fitting = self.max_threads_in_all / u64::from(threads);
-        (
-            teams.min(fitting).min(self.max_teams.into()) as u32,
-            threads,
-        )
+        let allowed = match request.teams {
+            0 => self.max_teams.min(self.max_teams_unasked),
+            _ => self.max_teams,
+        };
+        (teams.min(fitting).min(allowed.into()) as u32, threads)
     }
 
     /// Fewer threads in each team, so that the loop spreads over more compute units.
@@ -130,6 +122,7 @@ mod tests {
         max_threads: 1024,
         default_teams: 400,
         max_teams: u32::MAX,
+        max_teams_unasked: u32::MAX,
         max_threads_in_all: u64::MAX,
         min_threads_for_low_trip_count: 32,
         reuse_teams: true,

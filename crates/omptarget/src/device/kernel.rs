@@ -1,18 +1,21 @@
 //! Launches the kernel of a target region.
 
 use std::backtrace::Backtrace;
+use std::ffi::c_void;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use offload::profile::KernelName;
-use offload::runtime::{self, LaunchSize};
-use smallvec::SmallVec;
+use offload::observe::Direction;
+use offload::observe::openmp::{Launch, Step, Transfer};
+use offload::runtime::{self, Arguments, LaunchSize};
+use smallvec::{SmallVec, smallvec};
 
 use super::environment::{Fallback, KernelEnvironment, LaunchEnvironment, Mode};
 use super::grid::{Limits, Request};
-use super::history::Flight;
-use super::{Device, Session};
-use crate::abi::{Convention, KernelArgs};
-use crate::report::{Result, Site, Topic};
+use super::history::RunningRegion;
+use super::{Device, Session, publish};
+use crate::abi::{Convention, KernelArgs, POINTER_BYTES};
+use crate::report::{Result, Site};
 use crate::settings::SETTINGS;
 
 /// A kernel's parameters, without its launch environment.
@@ -20,12 +23,11 @@ pub type Parameters = SmallVec<[usize; 16]>;
 
 pub struct Kernel {
     pub name: String,
-    pub(super) code: runtime::Kernel,
+    code: runtime::Kernel,
     environment: KernelEnvironment,
     limits: Limits,
     /// Whether its latest run on a GPU was short.
-    pub(super) is_quick: AtomicBool,
-    pub(super) label: Option<&'static KernelName>,
+    is_quick: Arc<AtomicBool>,
 }
 
 impl Kernel {
@@ -35,14 +37,20 @@ impl Kernel {
         code: runtime::Kernel,
         environment: Option<KernelEnvironment>,
     ) -> Self {
-        let limits = Limits::of(device.hardware, code.max_group_size());
+        let mode = if code.is_plain() {
+            Mode::Generic
+        } else {
+            Mode::Bare
+        };
         Self {
             name: name.to_owned(),
+            limits: Limits::of(device, code.max_group_size()),
             code,
-            environment: environment.unwrap_or(KernelEnvironment::BARE),
-            limits,
-            is_quick: AtomicBool::new(false),
-            label: device.label.map(|_| KernelName::of(name)),
+            environment: environment.unwrap_or(KernelEnvironment {
+                mode,
+                ..KernelEnvironment::BARE
+            }),
+            is_quick: Arc::default(),
         }
     }
 
@@ -83,45 +91,75 @@ impl Kernel {
     }
 }
 
-#[inline]
-pub(super) fn add_environment(
-    parameters: &mut Parameters,
-    convention: Convention,
-    environment: usize,
-) {
-    match (convention, parameters.last_mut()) {
-        (Convention::Clang22, _) => parameters.insert(0, environment),
-        // Clang 23 leaves a place for it.
-        (Convention::Clang23, Some(last)) => *last = environment,
-        _ => {}
-    }
-}
-
 impl Session {
-    /// Starts the kernel that `key` stands for. `has_teams` is false for a plain `target`.
+    /// Starts a region's kernel. `has_teams` is false for a plain `target`.
+    ///
+    /// # Safety
+    /// The compiler made the kernel for these parameters, and what they point to lasts until the
+    /// session has finished.
     #[inline]
-    pub fn launch(
+    pub unsafe fn launch(
         &mut self,
+        kernel: &Kernel,
         (key, site): (usize, Site<'static>),
         args: &KernelArgs,
         has_teams: bool,
         parameters: &mut Parameters,
     ) -> Result {
-        if self.device.is_host() {
-            self.run_on_host(key, args, parameters)
-        } else {
-            self.launch_on_gpu((key, site), args, has_teams, parameters)
+        let (size, environment) = match kernel.code.is_plain() {
+            // libomp runs its teams and threads.
+            true => (LaunchSize::ONE, LaunchEnvironment::ABSENT),
+            false => self.prepare_grid(kernel, args, has_teams)?,
+        };
+        match (args.convention(), parameters.last_mut()) {
+            (Convention::Clang22, _) => parameters.insert(0, environment),
+            // Clang 23 leaves a place for it.
+            (Convention::Clang23, Some(last)) => *last = environment,
+            _ => {}
         }
+        publish(self.device.number, || {
+            Step::Launch(Launch {
+                kernel: &kernel.name,
+                mode: kernel.environment.mode.name(),
+                teams: size.groups,
+                threads: size.group_size,
+                parameters: parameters.len(),
+                trip_count: args.trip_count,
+                max_threads: kernel.code.max_group_size(),
+                group_memory: kernel.code.group_memory(),
+                registers: kernel.code.registers(),
+            })
+        });
+        let (pointers, sizes): (SmallVec<[*const c_void; 16]>, Parameters);
+        let arguments = if kernel.code.is_plain() && args.convention() == Convention::Clang23 {
+            pointers = parameters
+                .iter()
+                .map(|it| std::ptr::from_ref(it).cast())
+                .collect();
+            sizes = smallvec![POINTER_BYTES; pointers.len()];
+            // SAFETY: each points to one parameter.
+            unsafe { Arguments::separate(&pointers, &sizes) }
+        } else {
+            Arguments::words(parameters)
+        };
+        // SAFETY: the caller's promise.
+        let launch = |queue: Option<&_>| unsafe { kernel.code.launch(queue, &size, arguments) };
+        let Some(queue) = self.pooled()? else {
+            return Ok(launch(None)?);
+        };
+        let stack = SETTINGS.tracks_launches.then(Backtrace::force_capture);
+        queue.run_region(RunningRegion { key, site, stack }, &kernel.is_quick, |it| {
+            launch(Some(it))
+        })
     }
 
-    fn launch_on_gpu(
+    /// The size of a launch, and the address of its environment.
+    fn prepare_grid(
         &mut self,
-        (key, site): (usize, Site<'static>),
+        kernel: &Kernel,
         args: &KernelArgs,
         has_teams: bool,
-        parameters: &mut Parameters,
-    ) -> Result {
-        let (device, kernel) = (self.device, self.device.kernel(key)?);
+    ) -> Result<(LaunchSize, usize)> {
         let (mut size, fallback) = (kernel.size(args, has_teams), kernel.fallback(args));
         if fallback != Fallback::None {
             size.dynamic_memory = 0;
@@ -130,36 +168,34 @@ impl Session {
             .groups
             .iter()
             .fold(1usize, |all, &along| all.saturating_mul(along as usize));
-        let lane = self.lane()?;
-        let environment = match LaunchEnvironment::needed(
+        let needed = LaunchEnvironment::needed(
             &kernel.environment,
             args.convention(),
             teams,
             args.dynamic_memory,
             fallback,
-        ) {
-            Some(needed) => {
-                lane.environment(needed.buffer_bytes(), needed.is_restored(), |buffer| {
-                    needed.to_bytes(buffer)
-                })?
-            }
-            None => LaunchEnvironment::ABSENT,
+        );
+        let (Some(needed), Some(queue)) = (needed, self.pooled()?) else {
+            return Ok((size, LaunchEnvironment::ABSENT));
         };
-        add_environment(parameters, args.convention(), environment);
-        // SAFETY: integers can be read as bytes.
-        let block = unsafe {
-            std::slice::from_raw_parts(parameters.as_ptr().cast(), size_of_val(&parameters[..]))
-        };
-        if Topic::Launches.is_wanted() {
-            device.tell_launch(
-                &kernel,
-                kernel.environment.mode,
-                &size,
-                parameters.len(),
-                args.trip_count,
-            );
+        let build = |buffer| needed.to_bytes(buffer);
+        let (start, contents) =
+            queue.environment(needed.buffer_bytes(), needed.is_restored(), build)?;
+        if let Some(contents) = contents {
+            publish(self.device.number, || {
+                Step::Copy(Transfer {
+                    direction: Direction::HostToDevice,
+                    item: None,
+                    host: contents.as_ptr().addr(),
+                    device: start,
+                    size: contents.len(),
+                    variable: None,
+                    is_launch_environment: true,
+                })
+            });
+            // SAFETY: the environment is the queue's, and has room for them.
+            unsafe { self.upload_owned(start, contents) }?;
         }
-        let stack = SETTINGS.tracks_launches.then(Backtrace::force_capture);
-        lane.launch(kernel, &size, block, Flight { key, site, stack })
+        Ok((size, start))
     }
 }

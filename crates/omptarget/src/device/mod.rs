@@ -4,91 +4,117 @@ mod environment;
 mod fault;
 mod grid;
 mod history;
-mod host_call;
-mod host_kernel;
-mod info;
 mod kernel;
-mod lane;
-mod program;
+mod linking;
+mod loading;
+mod queue;
 mod session;
-mod storage;
 
 use std::ffi::CString;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Acquire};
 
-use offload::profile::{self, DeviceLabel};
-use offload::runtime::{self, BackendKind};
-use rustix_futex_sync::{Condvar, Mutex};
+use offload::observe::openmp::{self, Step};
+use offload::observe::{self, Topics};
+use offload::process::fork::Frozen;
+use offload::process::lock::{Condvar, Mutex, Rank};
+use offload::runtime;
 
-pub use history::Moment;
 pub use kernel::Parameters;
-pub use session::Session;
-pub use storage::{Storage, address};
+pub use linking::HOST_DEVICES;
+pub use loading::is_exiting;
+pub use session::{Session, host_bytes};
 
-use crate::mapping::Table;
-use crate::settings::SETTINGS;
+use crate::mapping::{SharedRanges, Table};
+use crate::settings::{self, SETTINGS};
+
+pub static COUNT: AtomicUsize = AtomicUsize::new(0);
+
+/// How many there are, which is also the number that stands for the host.
+#[inline]
+pub fn count() -> usize {
+    COUNT.load(Acquire)
+}
+
+#[inline]
+pub fn is_observed() -> bool {
+    observe::wants(Topics::OPENMP)
+}
+
+/// Tells subscribers of a step on the device with this number, if there are any.
+#[inline]
+pub fn publish<'a>(number: usize, step: impl FnOnce() -> Step<'a>) {
+    if is_observed() {
+        std::hint::cold_path();
+        openmp::publish(number, step());
+    }
+}
 
 pub struct Device {
     pub number: usize,
-    pub hardware: &'static Arc<runtime::Device>,
+    pub hardware: Arc<runtime::Device>,
     pub table: Table,
+    pub shared_ranges: Mutex<SharedRanges>,
     pub uid: CString,
-    /// Its number among the devices of its vendor, or among those that the host stands in for.
-    ordinal: usize,
-    /// Stays empty on a host device, whose faults are the process's own.
-    pub history: history::History,
-    /// For a host device, whose work this library does and times itself.
-    label: Option<&'static DeviceLabel>,
-    programs: Mutex<program::Programs>,
-    program_loaded: Condvar,
-    /// The registry's generation when every program was last loaded here.
+    /// `None` on a host device, whose faults are the process's own.
+    pub history: Option<history::History>,
+    /// Whether a program with destructors has ever been loaded.
+    pub has_destructors: AtomicBool,
+    /// What the environment variables allow.
+    max_teams: Option<u32>,
+    max_threads: Option<u32>,
+    programs: Mutex<loading::Programs>,
+    programs_changed: Condvar,
+    /// [`crate::programs::generation`], when every program was last loaded here.
     loaded_generation: AtomicU64,
     #[expect(
         clippy::vec_box,
-        reason = "a lane is large, and moves in and out for each construct"
+        reason = "one is large, and moves in and out for each construct"
     )]
-    idle_lanes: Mutex<Vec<Box<lane::Lane>>>,
+    idle_queues: Mutex<Vec<Box<queue::PooledQueue>>>,
 }
 
 impl Device {
-    /// `copy` tells apart the devices that the host stands in for.
-    pub fn new(number: usize, hardware: &'static Arc<runtime::Device>, copy: usize) -> Self {
-        let (properties, is_host) = (hardware.properties(), hardware.kind() == BackendKind::Host);
-        let uid = if is_host {
-            format!("{}-{copy}", std::env::consts::ARCH)
-        } else {
-            properties.uid.clone()
+    pub fn new(number: usize, hardware: Arc<runtime::Device>) -> Self {
+        let uid = match hardware.is_host() {
+            true => format!("{}-{}", std::env::consts::ARCH, hardware.label().ordinal),
+            false => hardware.properties().uid.clone(),
         };
         if let Some(largest) = SETTINGS.largest_pooled_block {
             hardware.limit_cached_blocks(largest as usize);
         }
         Self {
             number,
-            hardware,
             table: Table::default(),
+            shared_ranges: Mutex::default(),
             uid: CString::new(uid).unwrap_or_default(),
-            label: (is_host && profile::is_on())
-                .then(|| DeviceLabel::of("Host", copy, &properties.name)),
-            ordinal: hardware.ordinal() + copy,
-            history: history::History::default(),
-            programs: Mutex::default(),
-            program_loaded: Condvar::new(),
+            history: hardware
+                .capabilities()
+                .has_own_memory
+                .then(history::History::default),
+            has_destructors: AtomicBool::new(false),
+            max_teams: settings::for_device("OMP_NUM_TEAMS", number),
+            max_threads: settings::for_device("OMP_TEAMS_THREAD_LIMIT", number),
+            programs: Mutex::ranked(Rank::LoadedPrograms, loading::Programs::default()),
+            programs_changed: Condvar::new(),
             loaded_generation: AtomicU64::new(0),
-            idle_lanes: Mutex::default(),
+            idle_queues: Mutex::default(),
+            hardware,
         }
     }
 
-    /// Libraries such as cuBLAS and MPI find the GPU that a pointer belongs to this way. If it
-    /// fails, the device's next operation says why.
+    /// Libraries such as BLAS and MPI find the GPU that a pointer belongs to this way. If it fails,
+    /// the device's next operation says why.
     #[inline]
     pub fn make_current(&self) {
         self.hardware.make_current().ok();
     }
 
-    /// Whether its memory and code are the host's.
-    #[inline]
-    pub fn is_host(&self) -> bool {
-        self.hardware.kind() == BackendKind::Host
+    pub fn freeze_leaves(&'static self, frozen: &mut Frozen) {
+        frozen.lock(&self.shared_ranges, |_| {});
+        frozen.lock(&self.idle_queues, |_| {});
+        self.history
+            .iter()
+            .for_each(|history| history.freeze(frozen));
     }
 }

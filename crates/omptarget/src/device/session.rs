@@ -1,15 +1,20 @@
-//! The device work of one construct. On a GPU it is enqueued, and waited for once; on a host
-//! device it is done on the spot.
+//! The device work of one construct. On a GPU it is enqueued, and waited for once. A device without
+//! streams does it on the spot.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use offload::profile::{Activity, Direction, Kind};
-use offload::runtime::Event;
+use offload::observe::Direction;
+use offload::observe::openmp::{Step, Transfer};
+use offload::process::lock::MutexGuard;
+use offload::runtime::{self, Address, Event, Queue};
 
-use super::Device;
-use super::lane::Lane;
-use super::storage::{Storage, copy_around, pointer};
-use crate::report::{Result, fail};
+use super::queue::{Arrival, PooledQueue};
+use super::{Device, publish};
+use crate::abi::POINTER_BYTES;
+use crate::hardware;
+use crate::mapping::{Mapping, State, Storage};
+use crate::report::{Result, Variable, fail};
 
 /// No mapped memory lies in the first page.
 pub(super) const LOWEST_ADDRESS: usize = 4096;
@@ -17,7 +22,7 @@ pub(super) const LOWEST_ADDRESS: usize = 4096;
 pub struct Session {
     pub device: &'static Device,
     /// Taken when a GPU is first given work.
-    lane: Option<Box<Lane>>,
+    queue: Option<Box<PooledQueue>>,
     privates: Vec<Storage>,
 }
 
@@ -26,56 +31,63 @@ impl Session {
     pub fn new(device: &'static Device) -> Self {
         Self {
             device,
-            lane: None,
+            queue: None,
             privates: Vec::new(),
         }
     }
 
-    pub(super) fn lane(&mut self) -> Result<&mut Lane> {
-        Ok(match &mut self.lane {
-            Some(lane) => lane,
-            empty => empty.insert(Lane::take(self.device)?),
-        })
+    /// `None` if the device has no streams.
+    #[inline]
+    pub(super) fn pooled(&mut self) -> Result<Option<&mut PooledQueue>> {
+        if self.queue.is_none() && self.device.hardware.capabilities().has_streams {
+            self.queue = Some(PooledQueue::take(self.device)?);
+        }
+        Ok(self.queue.as_deref_mut())
     }
 
+    /// For work that [`Session::finish`] has to wait for.
     #[inline]
-    pub(super) fn on_host(&self, kind: impl FnOnce() -> Kind, work: impl FnOnce()) {
-        let activity = self
-            .device
-            .label
-            .and_then(|label| Activity::unqueued(label, kind()));
-        Activity::around(activity.as_ref(), work);
+    fn queue(&mut self) -> Result<Option<&Queue>> {
+        Ok(self.pooled()?.map(PooledQueue::for_work))
     }
 
-    /// The source stays as it is until the session has finished.
+    /// # Safety
+    /// Both ranges are valid, and the source stays as it is, until the session has finished.
     #[inline]
-    pub fn upload(&mut self, to: usize, from: usize, size: usize) -> Result {
+    pub unsafe fn upload(&mut self, to: usize, from: usize, size: usize) -> Result {
         check_host_address(from)?;
-        if !self.device.is_host() {
-            return self.lane()?.upload(to, from, size);
-        }
-        let kind = || Kind::Copy {
-            direction: Direction::HostToDevice,
-            bytes: size as u64,
-        };
-        // SAFETY: the program mapped the source, and the target is its copy.
-        self.on_host(kind, || unsafe {
-            pointer(to).copy_from(pointer(from), size)
-        });
-        Ok(())
+        let (device, to, from) = (self.device, Address::new(to), Address::new(from));
+        // SAFETY: the caller's promise.
+        Ok(unsafe {
+            runtime::copy(
+                self.queue()?,
+                to,
+                &device.hardware,
+                from,
+                hardware::host(),
+                size,
+            )
+        }?)
     }
 
-    pub fn upload_owned(&mut self, to: usize, bytes: Vec<u8>) -> Result {
-        if self.device.is_host() {
-            return self.upload(to, bytes.as_ptr().expose_provenance(), bytes.len());
+    /// # Safety
+    /// The target is valid until the session has finished.
+    pub unsafe fn upload_owned(&mut self, to: usize, bytes: Vec<u8>) -> Result {
+        let (from, size) = (bytes.as_ptr().expose_provenance(), bytes.len());
+        if let Some(queue) = self.pooled()? {
+            queue.buffers.push(bytes);
         }
-        self.lane()?.upload_owned(to, bytes)
+        // SAFETY: the caller's promise, and the bytes are kept.
+        unsafe { self.upload(to, from, size) }
     }
 
     /// The bytes are there once the session has finished. `untouched` lists, in rising order, the
     /// addresses of pointers within the range that keep their host values.
+    ///
+    /// # Safety
+    /// Both ranges are valid until then.
     #[inline]
-    pub fn download(
+    pub unsafe fn download(
         &mut self,
         to: usize,
         from: usize,
@@ -83,73 +95,199 @@ impl Session {
         untouched: Vec<usize>,
     ) -> Result {
         check_host_address(to)?;
-        if !self.device.is_host() {
-            return self.lane()?.download(to, from, size, untouched);
-        }
-        // Memory may be associated with itself.
-        if to != from {
-            let kind = || Kind::Copy {
-                direction: Direction::DeviceToHost,
-                bytes: size as u64,
-            };
-            // SAFETY: the program mapped the target, and the source is its copy.
-            self.on_host(kind, || unsafe { copy_around(to, from, size, &untouched) });
+        let device = self.device;
+        let (landing, arrived) = match self.pooled()? {
+            // SAFETY: the caller's promise.
+            Some(queue) => (unsafe { queue.expect(to, size, untouched) }?, None),
+            None if untouched.is_empty() => (to, None),
+            None => {
+                let arrival = Arrival::buffered(to, size, untouched);
+                (arrival.landing, Some(arrival))
+            }
+        };
+        let (landing, from) = (Address::new(landing), Address::new(from));
+        // SAFETY: the caller's promise. Without a queue, the copy has finished when it returns.
+        unsafe {
+            runtime::copy(
+                self.queue()?,
+                landing,
+                hardware::host(),
+                from,
+                &device.hardware,
+                size,
+            )?;
+            arrived.into_iter().for_each(|arrival| arrival.deliver());
         }
         Ok(())
     }
 
-    /// Device memory like `size` bytes at `begin` of the object at `base`, until the construct ends.
+    /// Copies the mapped part of a range to the device. Attached pointers keep their device values.
+    #[inline]
+    pub fn copy_in(&mut self, mapping: &Mapping, range: &Range<usize>) -> Result {
+        let range = mapping.clip(range);
+        if range.is_empty() {
+            return Ok(());
+        }
+        let (to, attached) = (
+            mapping.translate(range.start),
+            mapping.attached_in(&range, true),
+        );
+        self.device.publish_copy(
+            Direction::HostToDevice,
+            &range,
+            to,
+            mapping.variable.as_ref(),
+            None,
+        );
+        if attached.is_empty() {
+            // SAFETY: the promise that the mapping was made with.
+            return unsafe { self.upload(to, range.start, range.len()) };
+        }
+        // SAFETY: likewise.
+        let mut bytes = unsafe { host_bytes(&range) }.to_vec();
+        for (address, value) in attached {
+            for (address, byte) in (address..)
+                .zip(value.to_ne_bytes())
+                .filter(|(at, _)| range.contains(at))
+            {
+                bytes[address - range.start] = byte;
+            }
+        }
+        // SAFETY: likewise.
+        unsafe { self.upload_owned(to, bytes) }
+    }
+
+    /// Copies the mapped part of a range to the host. Attached pointers keep their host values.
+    /// `item` is the one whose result this is.
+    #[inline]
+    pub fn copy_out(
+        &mut self,
+        mapping: &Mapping,
+        range: &Range<usize>,
+        item: Option<usize>,
+    ) -> Result {
+        let range = mapping.clip(range);
+        if range.is_empty() {
+            return Ok(());
+        }
+        let from = mapping.translate(range.start);
+        self.device.publish_copy(
+            Direction::DeviceToHost,
+            &range,
+            from,
+            mapping.variable.as_ref(),
+            item,
+        );
+        let untouched = mapping
+            .attached_in(&range, false)
+            .into_iter()
+            .map(|(address, _)| address);
+        // SAFETY: the promise that the mapping was made with.
+        unsafe { self.download(range.start, from, range.len(), untouched.collect()) }
+    }
+
+    /// Sets the device's copy of the pointer that starts `place`. Any bytes behind it, as in a
+    /// Fortran descriptor, are copied from the host.
+    pub fn attach(
+        &mut self,
+        holder: &Mapping,
+        place: &Range<usize>,
+        value: usize,
+        target: &Arc<Mapping>,
+    ) -> Result {
+        match holder.note_attached(place.start, value, target) && place.len() == POINTER_BYTES {
+            true => Ok(()),
+            false => self.copy_in(holder, place),
+        }
+    }
+
+    /// Makes later work follow the copies that fill a mapping.
+    #[inline]
+    pub fn follow_contents(&mut self, mapping: &Mapping, state: MutexGuard<'_, State>) -> Result {
+        let Some(filled) = state.filled.clone() else {
+            return Ok(());
+        };
+        drop(state);
+        if filled.is_complete()? {
+            let _dropped_after_unlocking = mapping.state.lock().filled.take();
+        } else if let Some(queue) = self.queue()? {
+            queue.wait_for(&filled)?;
+        }
+        Ok(())
+    }
+
+    /// Room for `size` bytes at `begin` of the object at `base`, until the construct ends.
     pub fn private(&mut self, base: usize, begin: usize, size: usize) -> Result<usize> {
-        if !self.device.is_host()
-            && base == begin
-            && let Some(start) = self.lane()?.private(size)?
+        if base == begin
+            && let Some(queue) = self.pooled()?
+            && let Some(start) = queue.private(size)?
         {
             return Ok(start);
         }
-        Ok(self
-            .privates
-            .push_mut(Storage::like(self.device, base, begin, size)?)
-            .start)
+        let storage = Storage::like(&self.device.hardware, base, begin, size)?;
+        Ok(self.privates.push_mut(storage).start)
+    }
+
+    #[inline]
+    fn busy(&self) -> Option<&PooledQueue> {
+        self.queue.as_deref().filter(|queue| queue.has_work())
     }
 
     /// Marks its unfinished work, at no cost to the device.
     #[inline]
     pub fn event(&self) -> Option<Arc<Event>> {
-        self.lane
-            .as_ref()
-            .filter(|lane| lane.has_work())
-            .map(|lane| Arc::new(lane.queue.event()))
-    }
-
-    pub fn wait_for(&mut self, event: &Event) -> Result {
-        Ok(self.lane()?.busy_queue().wait_for(event)?)
+        self.busy().map(|queue| Arc::new(queue.event()))
     }
 
     #[inline]
     pub fn may_take_long(&self) -> bool {
-        self.lane.as_ref().is_some_and(|lane| lane.may_take_long())
+        self.busy().is_some_and(PooledQueue::may_take_long)
     }
 
     #[inline]
     pub fn has_work(&self) -> bool {
-        self.lane.as_ref().is_some_and(|lane| lane.has_work())
+        self.busy().is_some()
     }
 
     #[inline]
     pub fn finish(&mut self) -> Result {
-        self.lane
-            .as_mut()
-            .filter(|lane| lane.has_work())
-            .map_or(Ok(()), |lane| lane.finish())
+        match &mut self.queue {
+            Some(queue) if queue.has_work() => queue.finish(),
+            _ => Ok(()),
+        }
     }
 }
 
 impl Drop for Session {
     #[inline]
     fn drop(&mut self) {
-        if let Some(lane) = self.lane.take() {
-            lane.give_back();
+        if let Some(queue) = self.queue.take() {
+            queue.give_back();
         }
+    }
+}
+
+impl Device {
+    #[inline]
+    pub fn publish_copy(
+        &self,
+        direction: Direction,
+        host: &Range<usize>,
+        device: usize,
+        variable: Option<&Variable>,
+        item: Option<usize>,
+    ) {
+        publish(self.number, || {
+            Step::Copy(Transfer {
+                direction,
+                item,
+                host: host.start,
+                device,
+                size: host.len(),
+                variable: Variable::expression(variable),
+                is_launch_environment: false,
+            })
+        });
     }
 }
 
@@ -159,4 +297,13 @@ fn check_host_address(address: usize) -> Result {
         return Err(fail!("cannot copy at {address:#x}: the pointer is null"));
     }
     Ok(())
+}
+
+/// # Safety
+/// The range is valid host memory.
+pub unsafe fn host_bytes<'a>(range: &Range<usize>) -> &'a [u8] {
+    // SAFETY: the caller's promise.
+    unsafe {
+        std::slice::from_raw_parts(std::ptr::with_exposed_provenance(range.start), range.len())
+    }
 }

@@ -5,11 +5,13 @@
 
 use std::ffi::{c_char, c_int, c_void};
 
+use offload::observe::openmp::Directive;
+
 use super::{FAILURE, SUCCESS};
 use crate::abi::{Descriptor, Ident, KernelArgs, MapArrays, MapType, Mapper};
-use crate::construct::{self, Components, DataAction, give_up};
-use crate::registry;
+use crate::construct::{self, Components, give_up};
 use crate::report::{Site, traced};
+use crate::{devices, info};
 
 /// `action` also says whether the construct has `nowait`.
 ///
@@ -17,7 +19,7 @@ use crate::report::{Site, traced};
 /// The arrays have `count` entries, as clang makes them.
 #[inline]
 pub(super) unsafe fn data(
-    action: (DataAction, bool),
+    action: (Directive, bool),
     ident: Option<&Ident>,
     device: i64,
     count: i32,
@@ -26,7 +28,7 @@ pub(super) unsafe fn data(
     let entries = count.max(0) as usize;
     // SAFETY: the caller's promise.
     let site = unsafe { Site::new(ident, &maps, entries) };
-    let Some(device) = registry::device_of_construct(&site, device) else {
+    let Some(device) = devices::of_construct(&site, device) else {
         return;
     };
     let detail = || format!("{}NumArgs={count}", Ident::text(ident));
@@ -51,7 +53,7 @@ pub(super) unsafe fn region(
     const NO_TEAMS: i32 = -1;
     // SAFETY: the caller's promise.
     let site = unsafe { Site::new(ident, &args.maps, args.map_count as usize) };
-    let Some(device) = registry::device_of_construct(&site, device) else {
+    let Some(device) = devices::of_construct(&site, device) else {
         return FAILURE;
     };
     let has_teams = teams != NO_TEAMS;
@@ -75,35 +77,45 @@ macro_rules! export_data {
     ($($name:ident: $action:ident, $is_nowait:literal;)*) => {$(
         export! {
             fn $name(
-                ident: Option<&Ident>, device: i64, count: i32, bases: *mut usize, begins: *const usize, sizes: *const i64,
-                kinds: *const MapType, names: *const *const c_char, mappers: *const Option<Mapper>,
+                ident: Option<&Ident>, device: i64, count: i32, bases: *mut usize,
+                begins: *const usize, sizes: *const i64, kinds: *const MapType,
+                names: *const *const c_char, mappers: *const Option<Mapper>,
             ) {
+                let maps = MapArrays { bases, begins, sizes, kinds, names, mappers };
                 // SAFETY: clang makes the arrays.
-                unsafe { data((DataAction::$action, $is_nowait), ident, device, count, MapArrays { bases, begins, sizes, kinds, names, mappers }) }
+                unsafe { data((Directive::$action, $is_nowait), ident, device, count, maps) }
             }
         }
     )*};
 }
 
 export_data! {
-    __tgt_target_data_begin_mapper: Begin, false;
-    __tgt_target_data_begin_nowait_mapper: Begin, true;
-    __tgt_target_data_end_mapper: End, false;
-    __tgt_target_data_end_nowait_mapper: End, true;
+    __tgt_target_data_begin_mapper: EnterData, false;
+    __tgt_target_data_begin_nowait_mapper: EnterData, true;
+    __tgt_target_data_end_mapper: ExitData, false;
+    __tgt_target_data_end_nowait_mapper: ExitData, true;
     __tgt_target_data_update_mapper: Update, false;
     __tgt_target_data_update_nowait_mapper: Update, true;
 }
 
-export! {
+export!(
     fn __tgt_register_lib(descriptor: &'static Descriptor) {
-        registry::register(descriptor);
+        info::start();
+        devices::register(descriptor);
     }
 
     fn __tgt_unregister_lib(descriptor: &Descriptor) {
-        registry::unregister(descriptor);
+        devices::unregister(descriptor);
     }
 
-    fn __tgt_target_kernel(ident: Option<&'static Ident>, device: i64, teams: i32, _: i32, key: usize, args: &KernelArgs) -> c_int {
+    fn __tgt_target_kernel(
+        ident: Option<&'static Ident>,
+        device: i64,
+        teams: i32,
+        _: i32,
+        key: usize,
+        args: &KernelArgs,
+    ) -> c_int {
         // SAFETY: clang makes the arguments.
         unsafe { region(ident, device, teams, key, args) }
     }
@@ -119,8 +131,15 @@ export! {
         handle.len() as i64
     }
 
-    fn __tgt_push_mapper_component(handle: *mut c_void, base: usize, begin: usize, size: i64, kind: MapType, name: *const c_char) {
+    fn __tgt_push_mapper_component(
+        handle: *mut c_void,
+        base: usize,
+        begin: usize,
+        size: i64,
+        kind: MapType,
+        name: *const c_char,
+    ) {
         // SAFETY: a mapper passes on the handle that it was given.
         unsafe { construct::push_component(handle, base, begin, size, kind, name) }
     }
-}
+);

@@ -4,17 +4,13 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr;
 
-use offload::runtime::BackendKind;
-
 use crate::abi::Ident;
+use crate::device::Device;
+use crate::devices;
 use crate::libomp::{self, Dependence};
-use crate::registry;
 use crate::report::Site;
 
-struct Interop {
-    device: usize,
-    backend: BackendKind,
-}
+struct Interop(&'static Device);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Type {
@@ -46,18 +42,14 @@ fn property(number: c_int) -> Option<(&'static CStr, Type)> {
 
 impl Interop {
     fn value(&self, name: &CStr) -> Option<usize> {
-        // The numbers are those of OpenMP's additional definitions.
-        let (runtime, vendor) = match self.backend {
-            BackendKind::Amdgpu => (Some((7, c"hsa")), (1, c"amd")),
-            BackendKind::Cuda => (Some((2, c"cuda_driver")), (11, c"nvidia")),
-            BackendKind::Host => (None, (0, c"unknown")),
-        };
+        let names = self.0.hardware.capabilities().interop;
+        let (runtime, vendor) = (names.foreign_runtime, names.vendor);
         match name.to_bytes() {
             b"fr_id" => Some(runtime?.0),
             b"fr_name" => Some(runtime?.1.as_ptr().expose_provenance()),
             b"vendor" => Some(vendor.0),
             b"vendor_name" => Some(vendor.1.as_ptr().expose_provenance()),
-            b"device_num" => Some(self.device),
+            b"device_num" => Some(self.0.number),
             _ => None,
         }
     }
@@ -87,11 +79,19 @@ unsafe fn wait(count: i32, list: *const Dependence) {
     }
 }
 
-export! {
-    fn __tgt_interop_init(ident: Option<&Ident>, _: i32, object: *mut Option<Box<Interop>>, _: i32, device: i32, count: i32, list: *const Dependence) {
-        let device = registry::device_of_construct(&Site::without_maps(ident), device.into());
+export!(
+    fn __tgt_interop_init(
+        ident: Option<&Ident>,
+        _: i32,
+        object: *mut Option<Box<Interop>>,
+        _: i32,
+        device: i32,
+        count: i32,
+        list: *const Dependence,
+    ) {
+        let device = devices::of_construct(&Site::without_maps(ident), device.into());
         device.inspect(|device| device.make_current());
-        let made = device.map(|device| Box::new(Interop { device: device.number, backend: device.hardware.kind() }));
+        let made = device.map(|device| Box::new(Interop(device)));
         // SAFETY: clang passes the list, and the address of a variable that may be uninitialised.
         unsafe {
             wait(count, list);
@@ -99,12 +99,26 @@ export! {
         }
     }
 
-    fn __tgt_interop_use(_: Option<&Ident>, _: i32, _: *mut c_void, _: i32, count: i32, list: *const Dependence) {
+    fn __tgt_interop_use(
+        _: Option<&Ident>,
+        _: i32,
+        _: *mut c_void,
+        _: i32,
+        count: i32,
+        list: *const Dependence,
+    ) {
         // SAFETY: clang passes the list.
         unsafe { wait(count, list) };
     }
 
-    fn __tgt_interop_destroy(_: Option<&Ident>, _: i32, object: &mut Option<Box<Interop>>, _: i32, count: i32, list: *const Dependence) {
+    fn __tgt_interop_destroy(
+        _: Option<&Ident>,
+        _: i32,
+        object: &mut Option<Box<Interop>>,
+        _: i32,
+        count: i32,
+        list: *const Dependence,
+    ) {
         // SAFETY: clang passes the list.
         unsafe { wait(count, list) };
         *object = None;
@@ -114,15 +128,27 @@ export! {
     /// makes implicitly. There are none.
     fn __tgt_target_sync() {}
 
-    fn omp_get_interop_int(object: Option<&Interop>, number: c_int, code: Option<&mut c_int>) -> usize {
+    fn omp_get_interop_int(
+        object: Option<&Interop>,
+        number: c_int,
+        code: Option<&mut c_int>,
+    ) -> usize {
         get(object, number, Type::Integer, code)
     }
 
-    fn omp_get_interop_ptr(object: Option<&Interop>, number: c_int, code: Option<&mut c_int>) -> usize {
+    fn omp_get_interop_ptr(
+        object: Option<&Interop>,
+        number: c_int,
+        code: Option<&mut c_int>,
+    ) -> usize {
         get(object, number, Type::Pointer, code)
     }
 
-    fn omp_get_interop_str(object: Option<&Interop>, number: c_int, code: Option<&mut c_int>) -> usize {
+    fn omp_get_interop_str(
+        object: Option<&Interop>,
+        number: c_int,
+        code: Option<&mut c_int>,
+    ) -> usize {
         get(object, number, Type::Text, code)
     }
 
@@ -138,4 +164,4 @@ export! {
             None => ptr::null(),
         }
     }
-}
+);

@@ -3,10 +3,11 @@
 use std::ffi::{c_char, c_int};
 use std::ptr::null;
 
+use offload::observe::openmp::Directive;
+
 use super::constructs::{data, region};
 use crate::abi::{Ident, KernelArgs, MapArrays, MapType, Mapper};
-use crate::construct::DataAction;
-use crate::registry;
+use crate::programs;
 
 /// # Safety
 /// The arrays have `count` entries, as clang makes them.
@@ -43,40 +44,47 @@ thread_local! {
 macro_rules! export_data {
     ($($name:ident: $action:ident, $is_nowait:literal;)*) => {$(
         export! {
-            fn $name(device: i64, count: i32, bases: *mut usize, begins: *const usize, sizes: *const i64, kinds: *const MapType) {
-                let maps = MapArrays { bases, begins, sizes, kinds, names: null(), mappers: null() };
+            fn $name(
+                device: i64, count: i32, bases: *mut usize, begins: *const usize,
+                sizes: *const i64, kinds: *const MapType,
+            ) {
+                let (names, mappers) = (null(), null());
+                let maps = MapArrays { bases, begins, sizes, kinds, names, mappers };
                 // SAFETY: the compiler makes the arrays.
-                unsafe { data((DataAction::$action, $is_nowait), None, device, count, maps) }
+                unsafe { data((Directive::$action, $is_nowait), None, device, count, maps) }
             }
         }
     )*};
 }
 
 export_data! {
-    __tgt_target_data_begin: Begin, false;
-    __tgt_target_data_begin_nowait: Begin, true;
-    __tgt_target_data_end: End, false;
-    __tgt_target_data_end_nowait: End, true;
+    __tgt_target_data_begin: EnterData, false;
+    __tgt_target_data_begin_nowait: EnterData, true;
+    __tgt_target_data_end: ExitData, false;
+    __tgt_target_data_end_nowait: ExitData, true;
     __tgt_target_data_update: Update, false;
     __tgt_target_data_update_nowait: Update, true;
 }
 
 macro_rules! export_regions {
-    ($($plain:ident, $with_mappers:ident ($($extra:ident),*) => $teams:expr, $threads:expr;)*) => {$(
+    ($(
+        $plain:ident, $with_mappers:ident ($($extra:ident),*) => $teams:expr, $threads:expr;
+    )*) => {$(
         export! {
             fn $plain(
-                device: i64, key: usize, count: u32, bases: *mut usize, begins: *const usize, sizes: *const i64,
-                kinds: *const MapType, $($extra: i32),*
+                device: i64, key: usize, count: u32, bases: *mut usize, begins: *const usize,
+                sizes: *const i64, kinds: *const MapType, $($extra: i32),*
             ) -> c_int {
-                let maps = MapArrays { bases, begins, sizes, kinds, names: null(), mappers: null() };
+                let (names, mappers) = (null(), null());
+                let maps = MapArrays { bases, begins, sizes, kinds, names, mappers };
                 // SAFETY: the compiler makes the arrays.
                 unsafe { old_region(None, device, key, count, maps, $teams, $threads) }
             }
 
             fn $with_mappers(
-                ident: Option<&'static Ident>, device: i64, key: usize, count: u32, bases: *mut usize, begins: *const usize,
-                sizes: *const i64, kinds: *const MapType, names: *const *const c_char, mappers: *const Option<Mapper>,
-                $($extra: i32),*
+                ident: Option<&'static Ident>, device: i64, key: usize, count: u32,
+                bases: *mut usize, begins: *const usize, sizes: *const i64, kinds: *const MapType,
+                names: *const *const c_char, mappers: *const Option<Mapper>, $($extra: i32),*
             ) -> c_int {
                 let maps = MapArrays { bases, begins, sizes, kinds, names, mappers };
                 // SAFETY: the compiler makes the arrays.
@@ -93,8 +101,15 @@ export_regions! {
     __tgt_target_teams_nowait, __tgt_target_teams_nowait_mapper (teams, threads) => teams, threads;
 }
 
-export! {
-    fn __tgt_target_kernel_nowait(ident: Option<&'static Ident>, device: i64, teams: i32, _: i32, key: usize, args: &KernelArgs) -> c_int {
+export!(
+    fn __tgt_target_kernel_nowait(
+        ident: Option<&'static Ident>,
+        device: i64,
+        teams: i32,
+        _: i32,
+        key: usize,
+        args: &KernelArgs,
+    ) -> c_int {
         // SAFETY: the compiler makes the arguments.
         unsafe { region(ident, device, teams, key, args) }
     }
@@ -109,6 +124,6 @@ export! {
 
     fn __tgt_register_requires(flags: i64) {
         const UNIFIED_SHARED_MEMORY: i64 = 8;
-        registry::require(flags & UNIFIED_SHARED_MEMORY != 0);
+        programs::require(flags & UNIFIED_SHARED_MEMORY != 0);
     }
-}
+);

@@ -1,30 +1,31 @@
 //! Routines that allocate, and that ask about or change what is mapped.
 
 use std::ffi::c_int;
+use std::sync::Arc;
 
-use offload::runtime::MemoryKind;
+use offload::runtime::{self, Address, MemoryKind};
 
 use super::{device_in_use, device_of, status};
-use crate::construct::tell_lookup;
-use crate::device::{Device, address};
-use crate::mapping::{Mapping, Origin, Phase};
+use crate::construct::publish_lookup;
+use crate::device::{self, Device};
+use crate::mapping::{Mapping, Origin, Owner, Phase};
+use crate::programs;
 use crate::report::{self, Described, Result, fail, traced};
-
-/// As on a GPU, where programs count on it for vectors.
-const ALIGNMENT: usize = 64;
 
 fn allocate(routine: &'static str, kind: MemoryKind, size: usize, number: c_int) -> usize {
     let allocate = || match device_in_use(routine, number) {
         _ if size == 0 => 0,
-        Some(device) => device
-            .allocate(kind, size, ALIGNMENT)
-            .inspect(|&block| {
-                if !device.is_host() {
-                    device.history.note_allocation(routine, block..block + size)
-                }
-            })
-            .inspect_err(|failure| report::error(routine, failure))
-            .unwrap_or(0),
+        Some(device) => match device.hardware.allocate(kind, size, 1).map(Address::get) {
+            Ok(block) => {
+                (device.history.iter())
+                    .for_each(|it| it.note_allocation(routine, block..block + size));
+                block
+            }
+            Err(error) => {
+                report::error(routine, &error.into());
+                0
+            }
+        },
         // SAFETY: any size may be asked for.
         None => unsafe { libc::malloc(size) }.expose_provenance(),
     };
@@ -38,17 +39,18 @@ fn allocate(routine: &'static str, kind: MemoryKind, size: usize, number: c_int)
 /// # Safety
 /// `block` is null, or was allocated for that device.
 unsafe fn free(routine: &'static str, block: usize, number: c_int) {
-    // SAFETY: the caller's promise.
-    let free = || unsafe {
-        match device_in_use(routine, number) {
-            _ if block == 0 => {}
-            Some(device) => {
-                if !device.is_host() {
-                    device.history.note_free(block);
-                }
-                status(routine, device.free(block));
-            }
-            None => libc::free(address(block).as_ptr()),
+    let address = Address::new(block);
+    let free = || match device_in_use(routine, number) {
+        _ if block == 0 => {}
+        // SAFETY: the caller's promise.
+        None if runtime::find_allocation(address).is_err() => unsafe {
+            libc::free(address.as_ptr())
+        },
+        device => {
+            device
+                .and_then(|it| it.history.as_ref())
+                .inspect(|it| it.note_free(block));
+            status(routine, runtime::free(address).map_err(Into::into));
         }
     };
     traced(routine, String::new, free);
@@ -80,12 +82,14 @@ export_allocators! {
 fn mapped(device: &Device, host: usize) -> Option<usize> {
     let range = host..host.checked_add(1)?;
     let mapping = device.table.find(&range)?;
-    tell_lookup(device.number, &mapping, &range);
+    publish_lookup(device, &mapping, &range);
     let is_leaving = matches!(mapping.state.lock().phase, Phase::Leaving(_));
     (!is_leaving).then(|| mapping.translate(host))
 }
 
-fn associate(
+/// # Safety
+/// Both ranges stay valid while they are associated.
+unsafe fn associate(
     device: Option<&Device>,
     host: usize,
     on_device: usize,
@@ -99,10 +103,9 @@ fn associate(
     let range = host..end
         .ok_or_else(|| fail!("a pointer is null, or the size of {size} bytes is impossible"))?;
     let on_device = on_device.wrapping_add(offset);
-    match device
-        .table
-        .insert(&Mapping::permanent(range.clone(), on_device, None))
-    {
+    // SAFETY: the caller's promise.
+    let mapping = unsafe { Mapping::new(range.clone(), on_device, Origin::Associated, None) };
+    match device.table.insert(&Arc::new(mapping)) {
         Err(other) if other.host != range || other.translate(host) != on_device => Err(fail!(
             "{} overlaps {}, which is mapped already",
             Described(None, &range),
@@ -118,33 +121,55 @@ fn disassociate(device: Option<&Device>, host: usize) -> Result {
         .filter(|(_, mapping)| mapping.origin == Origin::Associated && mapping.host.start == host);
     let (device, mapping) = found
         .ok_or_else(|| fail!("{host:#x} has not been associated with memory of that device"))?;
+    let mut state = mapping.state.lock();
+    if state.held.total() > 0 {
+        return Err(fail!("{} is held by 'ompx_hold'", mapping.describe()));
+    }
+    state.phase = Phase::Leaving(Owner::current());
+    drop(state);
     device.table.remove(&mapping);
     Ok(())
 }
 
-export! {
+export!(
     fn omp_target_is_present(host: usize, device: c_int) -> c_int {
         let device = device_of("omp_target_is_present", device);
         (host != 0 && device.is_none_or(|device| mapped(device, host).is_some())).into()
     }
 
     fn omp_get_mapped_ptr(host: usize, number: c_int) -> usize {
-        if !(-1..=crate::registry::device_count() as c_int).contains(&number) {
+        if !(-1..=device::count() as c_int).contains(&number) {
             return 0;
         }
-        let in_place = if crate::registry::shares_memory() { host } else { 0 };
-        device_of("omp_get_mapped_ptr", number).map_or(host, |device| mapped(device, host).unwrap_or(in_place))
+        let in_place = if programs::shares_memory() { host } else { 0 };
+        device_of("omp_get_mapped_ptr", number)
+            .map_or(host, |device| mapped(device, host).unwrap_or(in_place))
     }
 
     fn omp_target_is_accessible(host: usize, size: usize, device: c_int) -> c_int {
         let device = device_of("omp_target_is_accessible", device);
         let ends = [host, host.saturating_add(size.saturating_sub(1))];
-        (host != 0 && device.is_none_or(|device| ends.iter().all(|&end| device.hardware.can_access(address(end))))).into()
+        (host != 0
+            && device.is_none_or(|device| {
+                ends.iter()
+                    .all(|&end| device.hardware.can_access(Address::new(end)))
+            }))
+        .into()
     }
 
-    fn omp_target_associate_ptr(host: usize, on_device: usize, size: usize, offset: usize, device: c_int) -> c_int {
+    fn omp_target_associate_ptr(
+        host: usize,
+        on_device: usize,
+        size: usize,
+        offset: usize,
+        device: c_int,
+    ) -> c_int {
         const ROUTINE: &str = "omp_target_associate_ptr";
-        status(ROUTINE, associate(device_of(ROUTINE, device), host, on_device, size, offset))
+        let device = device_of(ROUTINE, device);
+        // SAFETY: OpenMP requires it of the program.
+        status(ROUTINE, unsafe {
+            associate(device, host, on_device, size, offset)
+        })
     }
 
     fn omp_target_disassociate_ptr(host: usize, device: c_int) -> c_int {
@@ -154,16 +179,27 @@ export! {
 
     fn llvm_omp_target_lock_mem(host: usize, size: usize, device: c_int) -> usize {
         const ROUTINE: &str = "llvm_omp_target_lock_mem";
-        let Some(device) = device_in_use(ROUTINE, device) else { return host };
-        let pinned = device.hardware.register(address(host), size, true);
-        let pinned = pinned.map_err(|error| report::error(ROUTINE, &error.into())).ok().flatten();
+        let Some(device) = device_in_use(ROUTINE, device) else {
+            return host;
+        };
+        let pinned = device.hardware.register(Address::new(host), size, true);
+        let pinned = pinned
+            .map_err(|error| report::error(ROUTINE, &error.into()))
+            .ok()
+            .flatten();
         pinned.map_or(0, |pinned| pinned.get())
     }
 
     fn llvm_omp_target_unlock_mem(host: usize, device: c_int) {
         const ROUTINE: &str = "llvm_omp_target_unlock_mem";
         if let Some(device) = device_in_use(ROUTINE, device) {
-            status(ROUTINE, device.hardware.unregister(address(host), true).map_err(Into::into));
+            status(
+                ROUTINE,
+                device
+                    .hardware
+                    .unregister(Address::new(host), true)
+                    .map_err(Into::into),
+            );
         }
     }
 
@@ -171,4 +207,4 @@ export! {
     fn llvm_omp_target_dynamic_shared_alloc() -> usize {
         0
     }
-}
+);

@@ -1,22 +1,28 @@
 //! The exported functions. A panic in one aborts, which is how every other failure here ends.
 
-/// Defines exported functions under LLVM's symbol version.
+/// Defines exported functions under LLVM's symbol version. Call it with parentheses, and rustfmt
+/// formats them.
 ///
 /// Each is unsafe to call: its pointers must be as the OpenMP specification, or clang, has them.
 macro_rules! export {
-    ($($(#[$attribute:meta])* fn $name:ident($($parameter:tt: $type:ty),* $(,)?) $(-> $result:ty)? $body:block)*) => {$(
+    ($(
+        $(#[$attribute:meta])*
+        fn $name:ident($($parameter:tt: $type:ty),* $(,)?) $(-> $result:ty)? $body:block
+    )*) => {$(
         $(#[$attribute])*
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $name($($parameter: $type),*) $(-> $result)? $body
 
         // In another module than the function, the directive can silently do nothing.
         #[cfg(not(test))]
-        std::arch::global_asm!(concat!(".symver ", stringify!($name), ", ", stringify!($name), "@@@VERS1.0"));
+        std::arch::global_asm!(concat!(
+            ".symver ", stringify!($name), ", ", stringify!($name), "@@@VERS1.0"
+        ));
     )*};
 }
 
 mod constructs;
-mod devices;
+mod device_info;
 mod interop;
 mod legacy;
 mod memory;
@@ -26,7 +32,7 @@ mod unsupported;
 use std::ffi::c_int;
 
 use crate::device::Device;
-use crate::registry;
+use crate::devices;
 use crate::report::{self, Failure, Result, fail, fatal};
 
 const SUCCESS: c_int = 0;
@@ -36,7 +42,7 @@ const FAILURE: c_int = -1;
 fn named_device(routine: &str, number: c_int) -> Option<&'static Device> {
     /// OpenMP 5.2's `omp_initial_device`.
     const INITIAL: c_int = -1;
-    let found = (number != INITIAL).then(|| registry::device(number.into()))?;
+    let found = (number != INITIAL).then(|| devices::get(number.into()))?;
     found.unwrap_or_else(|failure| give_up(routine, &failure))
 }
 

@@ -4,13 +4,14 @@ use std::ffi::c_int;
 use std::slice;
 use std::sync::Arc;
 
-use offload::runtime::{self, Queue};
+use offload::observe::Direction;
+use offload::runtime::{self, Address, Queue};
 
 use super::{FAILURE, SUCCESS, device_in_use, named_device, status};
-use crate::device::address;
+use crate::device::is_observed;
 use crate::hardware;
 use crate::libomp::{self, Dependence};
-use crate::report::{Result, Topic, fail, traced};
+use crate::report::{Result, fail, traced};
 
 const MAX_DIMENSIONS: usize = 256;
 
@@ -22,39 +23,51 @@ struct End {
 }
 
 impl End {
+    fn new(start: usize, number: c_int) -> Self {
+        Self { start, number }
+    }
+
     fn hardware(self, routine: &str) -> Result<&'static Arc<runtime::Device>> {
         let device = device_in_use(routine, self.number);
         if self.start == 0 {
             return Err(fail!("a pointer is null"));
         }
-        Ok(device.map_or(hardware::host(), |device| device.hardware))
+        Ok(device.map_or(hardware::host(), |device| &device.hardware))
     }
 }
 
-fn copy(to: End, to_offset: usize, from: End, from_offset: usize, size: usize) -> c_int {
+/// # Safety
+/// Both ranges are valid.
+unsafe fn copy(to: End, to_offset: usize, from: End, from_offset: usize, size: usize) -> c_int {
     const ROUTINE: &str = "omp_target_memcpy";
     let copy = || {
         let (target, source) = (
-            address(to.start.wrapping_add(to_offset)),
-            address(from.start.wrapping_add(from_offset)),
+            Address::new(to.start.wrapping_add(to_offset)),
+            Address::new(from.start.wrapping_add(from_offset)),
         );
-        if Topic::Copies.is_wanted() {
+        if is_observed() {
+            let range = |host: Address| host.get()..host.get().saturating_add(size);
             match [to, from].map(|end| named_device(ROUTINE, end.number)) {
-                [Some(device), None] => device.tell_upload(target.get(), source.get(), size, None),
-                [None, Some(device)] => {
-                    device.tell_download(target.get(), source.get(), size, None)
-                }
+                [Some(it), None] => it.publish_copy(
+                    Direction::HostToDevice,
+                    &range(source),
+                    target.get(),
+                    None,
+                    None,
+                ),
+                [None, Some(it)] => it.publish_copy(
+                    Direction::DeviceToHost,
+                    &range(target),
+                    source.get(),
+                    None,
+                    None,
+                ),
                 _ => {}
             }
         }
-        Ok(runtime::copy(
-            None,
-            target,
-            to.hardware(ROUTINE)?,
-            source,
-            from.hardware(ROUTINE)?,
-            size,
-        )?)
+        let (to, from) = (to.hardware(ROUTINE)?, from.hardware(ROUTINE)?);
+        // SAFETY: the caller's promise.
+        Ok(unsafe { runtime::copy(None, target, to, source, from, size) }?)
     };
     let detail = || format!("dst_dev={};src_dev={};size={size}", to.number, from.number);
     if size == 0 {
@@ -106,7 +119,7 @@ impl RectangularCopy {
     /// `arrays` are the volume, both offsets and both extents, in the routine's order.
     ///
     /// # Safety
-    /// Each array is null or has `dimensions` entries.
+    /// Each array is null or has `dimensions` entries, and the blocks are valid while it runs.
     unsafe fn new(
         to: End,
         from: End,
@@ -156,25 +169,20 @@ impl RectangularCopy {
         if self.volume.contains(&0) {
             return Ok(());
         }
-        let queue = Queue::new(if to.kind() == runtime::BackendKind::Host {
-            from
-        } else {
-            to
-        })?;
+        let queue = Queue::new(if to.is_host() { from } else { to })?;
         let (row, outer) = self.volume.split_last().expect("it has a dimension");
+        // Each position is worked out from the row's number. Counting it up instead needs a
+        // `fill(0)` of this vector, which fat LTO has been seen to drop as redundant.
         let mut position = vec![0; self.volume.len()];
         let copied = (0..outer.iter().product()).try_for_each(|mut number: usize| {
             for (step, length) in position.iter_mut().zip(outer).rev() {
                 (*step, number) = (number % length, number / length);
             }
-            runtime::copy(
-                Some(&queue),
-                address(self.to.at(&position, self.element)),
-                to,
-                address(self.from.at(&position, self.element)),
-                from,
-                row.saturating_mul(self.element),
-            )
+            let [target, source] =
+                [&self.to, &self.from].map(|it| Address::new(it.at(&position, self.element)));
+            let size = row.saturating_mul(self.element);
+            // SAFETY: the promise of `new`, and the queue is synced below.
+            unsafe { runtime::copy(Some(&queue), target, to, source, from, size) }
         });
         Ok(copied.and(queue.sync())?)
     }
@@ -187,16 +195,14 @@ impl RectangularCopy {
     }
 }
 
-fn fill(to: End, value: c_int, size: usize) {
+/// # Safety
+/// The range is valid.
+unsafe fn fill(to: End, value: c_int, size: usize) {
     const ROUTINE: &str = "omp_target_memset";
     let fill = || {
         to.hardware(ROUTINE)?;
-        Ok(runtime::fill(
-            None,
-            address(to.start),
-            &[value as u8],
-            size,
-        )?)
+        // SAFETY: the caller's promise.
+        Ok(unsafe { runtime::fill(None, Address::new(to.start), &[value as u8], size) }?)
     };
     if size > 0 {
         status(ROUTINE, traced(ROUTINE, String::new, fill));
@@ -217,63 +223,119 @@ unsafe fn dependences(count: c_int, objects: *const *const Dependence) -> Vec<De
         .collect()
 }
 
-export! {
-    fn omp_target_memcpy(to: usize, from: usize, size: usize, to_offset: usize, from_offset: usize, to_device: c_int, from_device: c_int) -> c_int {
-        copy(End { start: to, number: to_device }, to_offset, End { start: from, number: from_device }, from_offset, size)
+export!(
+    fn omp_target_memcpy(
+        to: usize,
+        from: usize,
+        size: usize,
+        to_offset: usize,
+        from_offset: usize,
+        to_device: c_int,
+        from_device: c_int,
+    ) -> c_int {
+        let (to, from) = (End::new(to, to_device), End::new(from, from_device));
+        // SAFETY: OpenMP requires it of the program.
+        unsafe { copy(to, to_offset, from, from_offset, size) }
     }
 
     fn omp_target_memcpy_async(
-        to: usize, from: usize, size: usize, to_offset: usize, from_offset: usize, to_device: c_int, from_device: c_int,
-        count: c_int, objects: *const *const Dependence,
+        to: usize,
+        from: usize,
+        size: usize,
+        to_offset: usize,
+        from_offset: usize,
+        to_device: c_int,
+        from_device: c_int,
+        count: c_int,
+        objects: *const *const Dependence,
     ) -> c_int {
         if size > 0 && (to == 0 || from == 0) {
             return status("omp_target_memcpy_async", Err(fail!("a pointer is null")));
         }
-        let (to, from) = (End { start: to, number: to_device }, End { start: from, number: from_device });
+        let (to, from) = (End::new(to, to_device), End::new(from, from_device));
         // SAFETY: OpenMP requires it of the program.
-        libomp::spawn(unsafe { dependences(count, objects) }, move || _ = copy(to, to_offset, from, from_offset, size));
+        unsafe {
+            let work = move || _ = copy(to, to_offset, from, from_offset, size);
+            libomp::spawn(dependences(count, objects), work);
+        }
         SUCCESS
     }
 
     fn omp_target_memcpy_rect(
-        to: usize, from: usize, element: usize, dimensions: c_int, volume: *const usize, to_offsets: *const usize,
-        from_offsets: *const usize, to_extents: *const usize, from_extents: *const usize, to_device: c_int, from_device: c_int,
+        to: usize,
+        from: usize,
+        element: usize,
+        dimensions: c_int,
+        volume: *const usize,
+        to_offsets: *const usize,
+        from_offsets: *const usize,
+        to_extents: *const usize,
+        from_extents: *const usize,
+        to_device: c_int,
+        from_device: c_int,
     ) -> c_int {
         if to == 0 && from == 0 {
             return MAX_DIMENSIONS as c_int;
         }
-        let (to, from) = (End { start: to, number: to_device }, End { start: from, number: from_device });
+        let (to, from) = (End::new(to, to_device), End::new(from, from_device));
+        let arrays = [volume, to_offsets, from_offsets, to_extents, from_extents];
         // SAFETY: OpenMP requires it of the program.
-        let copy = unsafe { RectangularCopy::new(to, from, element, dimensions, [volume, to_offsets, from_offsets, to_extents, from_extents]) };
-        copy.map_or_else(|failure| status(RectangularCopy::ROUTINE, Err(failure)), |copy| copy.run_traced())
+        match unsafe { RectangularCopy::new(to, from, element, dimensions, arrays) } {
+            Ok(copy) => copy.run_traced(),
+            Err(failure) => status(RectangularCopy::ROUTINE, Err(failure)),
+        }
     }
 
     fn omp_target_memcpy_rect_async(
-        to: usize, from: usize, element: usize, dimensions: c_int, volume: *const usize, to_offsets: *const usize,
-        from_offsets: *const usize, to_extents: *const usize, from_extents: *const usize, to_device: c_int, from_device: c_int,
-        count: c_int, objects: *const *const Dependence,
+        to: usize,
+        from: usize,
+        element: usize,
+        dimensions: c_int,
+        volume: *const usize,
+        to_offsets: *const usize,
+        from_offsets: *const usize,
+        to_extents: *const usize,
+        from_extents: *const usize,
+        to_device: c_int,
+        from_device: c_int,
+        count: c_int,
+        objects: *const *const Dependence,
     ) -> c_int {
         match (to, from) {
             (0, 0) => return MAX_DIMENSIONS as c_int,
             (0, _) | (_, 0) => return FAILURE,
             _ => {}
         }
-        let (to, from) = (End { start: to, number: to_device }, End { start: from, number: from_device });
+        let (to, from) = (End::new(to, to_device), End::new(from, from_device));
+        let arrays = [volume, to_offsets, from_offsets, to_extents, from_extents];
         // SAFETY: OpenMP requires it of the program.
-        let (copy, dependences) = unsafe {
-            (RectangularCopy::new(to, from, element, dimensions, [volume, to_offsets, from_offsets, to_extents, from_extents]), dependences(count, objects))
+        let (copy, after) = unsafe {
+            let copy = RectangularCopy::new(to, from, element, dimensions, arrays);
+            (copy, dependences(count, objects))
         };
-        status(RectangularCopy::ROUTINE, copy.map(|copy| libomp::spawn(dependences, move || _ = copy.run_traced())))
+        let spawned = copy.map(|copy| libomp::spawn(after, move || _ = copy.run_traced()));
+        status(RectangularCopy::ROUTINE, spawned)
     }
 
     fn omp_target_memset(to: usize, value: c_int, size: usize, device: c_int) -> usize {
-        fill(End { start: to, number: device }, value, size);
+        // SAFETY: OpenMP requires it of the program.
+        unsafe { fill(End::new(to, device), value, size) };
         to
     }
 
-    fn omp_target_memset_async(to: usize, value: c_int, size: usize, device: c_int, count: c_int, objects: *const *const Dependence) -> usize {
+    fn omp_target_memset_async(
+        to: usize,
+        value: c_int,
+        size: usize,
+        device: c_int,
+        count: c_int,
+        objects: *const *const Dependence,
+    ) -> usize {
         // SAFETY: OpenMP requires it of the program.
-        libomp::spawn(unsafe { dependences(count, objects) }, move || fill(End { start: to, number: device }, value, size));
+        unsafe {
+            let work = move || fill(End::new(to, device), value, size);
+            libomp::spawn(dependences(count, objects), work);
+        }
         to
     }
-}
+);

@@ -8,7 +8,8 @@ macro_rules! refuse {
         export! {
             #[allow(non_snake_case)]
             fn $name() {
-                fatal(None, &fail!("the program calls {}, but {} is not supported", stringify!($name), $feature));
+                let (name, feature) = (stringify!($name), $feature);
+                fatal(None, &fail!("the program calls {name}, but {feature} is not supported"));
             }
         }
     )+)*};

@@ -1,4 +1,4 @@
-//! References to a mapping that come and go without its lock.
+//! References of regions to a mapping that come and go without its lock.
 //!
 //! They are allowed only while the mapping is present and filled, and has a reference in its
 //! state as well. So none of them is the first or the last, and neither end has anything to do.

@@ -1,61 +1,124 @@
 //! Host data that is present on a device.
 
-mod dump;
 mod extra;
-mod listing;
+mod shard;
+mod shared;
+mod storage;
 mod table;
 
+use std::backtrace::Backtrace;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Weak};
 
+use offload::process::lock::{Mutex, MutexGuard, Rank};
+use offload::process::thread;
 use offload::runtime::Event;
-use rustix_futex_sync::{Mutex, MutexGuard};
 
-pub use dump::{LIBRARY_PLACE, print_table, tell_table};
 use extra::ExtraReferences;
+pub use shared::SharedRanges;
+pub use storage::Storage;
 pub use table::Table;
 
 use crate::abi::POINTER_BYTES;
-use crate::device::{Moment, Session, Storage};
-use crate::report::{Described, Result, Variable};
+use crate::report::{Described, Variable};
+use crate::settings::SETTINGS;
 
-/// Names a construct while it runs.
+/// A thread makes or removes mappings for one construct at a time, so it stands for that construct.
 #[derive(Clone, Copy, PartialEq)]
-pub struct ConstructId(pub usize);
+pub struct Owner(libc::pthread_t);
+
+impl Owner {
+    #[inline]
+    pub fn current() -> Self {
+        Self(thread::current_id())
+    }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Phase {
     /// The construct that made it has not enqueued all its copies yet.
-    Arriving(ConstructId),
+    Arriving(Owner),
     Present,
     /// Its last reference has gone. Whoever wants the data again waits until it is off the table.
-    Leaving(ConstructId),
+    Leaving(Owner),
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Origin {
     Clause,
-    /// A member whose parent was absent. Unlike other members, it counts.
-    Member,
     /// `declare target`: it never goes.
     Declared,
     /// `omp_target_associate_ptr`: it goes only by that routine's counterpart.
     Associated,
 }
 
+/// References of one kind. Those of regions are kept apart, since they end with a fork.
+#[derive(Clone, Copy, Default)]
+pub struct References {
+    pub of_data: usize,
+    pub of_regions: usize,
+}
+
+impl References {
+    #[inline]
+    pub fn total(self) -> usize {
+        self.of_data + self.of_regions
+    }
+
+    #[inline]
+    pub fn of(&mut self, is_region: bool) -> &mut usize {
+        match is_region {
+            true => &mut self.of_regions,
+            false => &mut self.of_data,
+        }
+    }
+}
+
 pub struct State {
     pub phase: Phase,
     /// Without the extra ones, unless it comes from [`Mapping::lock_counts`].
-    pub references: usize,
+    pub dynamic: References,
     /// Those of `ompx_hold`, which `delete` leaves alone.
-    pub held_references: usize,
+    pub held: References,
     /// The copies that fill it, until they are known to have finished.
     pub filled: Option<Arc<Event>>,
     /// The device value and the target of each attached pointer, by its host address.
     attached: BTreeMap<usize, (usize, Weak<Mapping>)>,
+}
+
+impl State {
+    #[inline]
+    pub fn references(&mut self, is_held: bool) -> &mut References {
+        match is_held {
+            true => &mut self.held,
+            false => &mut self.dynamic,
+        }
+    }
+
+    #[inline]
+    pub fn total(&self) -> usize {
+        self.dynamic.total() + self.held.total()
+    }
+}
+
+/// Where in the program some device memory was made or freed.
+#[derive(Clone, Default)]
+pub struct Moment {
+    /// `file:line:column`
+    pub place: Option<Arc<str>>,
+    pub stack: Option<Arc<Backtrace>>,
+}
+
+impl Moment {
+    pub fn now(place: Option<Arc<str>>) -> Self {
+        let stack = SETTINGS
+            .tracks_allocations
+            .then(|| Arc::new(Backtrace::force_capture()));
+        Self { place, stack }
+    }
 }
 
 pub struct Mapping {
@@ -74,72 +137,71 @@ pub struct Mapping {
     storage: Option<Storage>,
 }
 
-/// A mapping's references at one moment.
-#[derive(Clone, Copy)]
-pub struct Counts {
-    /// `None` for a mapping that never goes.
-    pub dynamic: Option<usize>,
-    pub held: usize,
-}
-
-impl Counts {
-    pub fn dynamic_text(self) -> String {
-        self.dynamic.map_or("INF".into(), |count| count.to_string())
-    }
-}
-
 impl Mapping {
+    /// # Safety
+    /// Both sides are valid whenever a construct copies between them.
     #[inline]
-    pub fn new(
+    pub unsafe fn new(
         host: Range<usize>,
-        base: usize,
-        storage: Storage,
+        device_start: usize,
         origin: Origin,
-        (variable, made): (Option<Variable>, Moment),
-        maker: ConstructId,
+        variable: Option<Variable>,
     ) -> Self {
-        Self {
-            base: base.min(host.start),
-            host,
-            device_start: storage.start,
-            origin,
-            variable,
-            made,
-            state: State::new(Phase::Arriving(maker)),
-            extra: ExtraReferences::default(),
-            has_pointers: AtomicBool::new(false),
-            storage: Some(storage),
-        }
-    }
-
-    /// For a declared variable, which has a name, or for associated memory.
-    pub fn permanent(host: Range<usize>, device_start: usize, name: Option<&str>) -> Arc<Self> {
-        let origin = if name.is_some() {
-            Origin::Declared
-        } else {
-            Origin::Associated
+        let state = State {
+            phase: Phase::Present,
+            dynamic: References::default(),
+            held: References::default(),
+            filled: None,
+            attached: BTreeMap::new(),
         };
-        Arc::new(Self {
+        Self {
             base: host.start,
             host,
             device_start,
             origin,
-            variable: name.map(Variable::named),
+            variable,
             made: Moment::default(),
-            state: State::new(Phase::Present),
+            state: Mutex::ranked(Rank::Mapping, state),
             extra: ExtraReferences::default(),
             has_pointers: AtomicBool::new(false),
             storage: None,
-        })
+        }
     }
 
-    /// For messages.
-    pub fn counts(&self) -> Counts {
+    /// One that this thread's construct is about to fill.
+    ///
+    /// # Safety
+    /// The host's range is valid whenever a construct copies it, and `storage` is as long.
+    #[inline]
+    pub unsafe fn arriving(
+        host: Range<usize>,
+        base: usize,
+        storage: Storage,
+        variable: Option<Variable>,
+    ) -> Self {
+        // SAFETY: the caller's promise.
+        let mut mapping = unsafe { Self::new(host, storage.start, Origin::Clause, variable) };
+        mapping.base = base.min(mapping.host.start);
+        mapping.storage = Some(storage);
+        mapping.state.get_mut().phase = Phase::Arriving(Owner::current());
+        mapping
+    }
+
+    #[cfg(test)]
+    fn for_test(base: usize, host: Range<usize>) -> Arc<Self> {
+        // SAFETY: nothing copies it.
+        let mapping = unsafe { Self::new(host, 0, Origin::Associated, None) };
+        Arc::new(Self { base, ..mapping })
+    }
+
+    /// Its dynamic and its held references. The first is `None` if it never goes.
+    pub fn counts(&self) -> (Option<usize>, usize) {
         let state = self.state.lock();
-        Counts {
-            dynamic: (!self.is_permanent()).then(|| state.references + self.extra.count()),
-            held: state.held_references,
-        }
+        let dynamic = state.dynamic.total() + self.extra.count();
+        (
+            (!self.is_permanent()).then_some(dynamic),
+            state.held.total(),
+        )
     }
 
     /// Where the device memory starts that was allocated for it.
@@ -157,21 +219,21 @@ impl Mapping {
     #[inline]
     pub fn lock_counts(&self) -> MutexGuard<'_, State> {
         let mut state = self.state.lock();
-        state.references += self.extra.forbid();
+        state.dynamic.of_regions += self.extra.forbid();
         state
     }
 
     /// Follows [`Self::lock_counts`], if a reference is left.
     #[inline]
     pub fn unlock_counts(&self, state: MutexGuard<'_, State>) {
-        if state.phase == Phase::Present && state.filled.is_none() {
+        if state.phase == Phase::Present && state.filled.is_none() && !self.is_permanent() {
             self.extra.allow();
         }
     }
 
     #[inline]
     pub fn is_permanent(&self) -> bool {
-        matches!(self.origin, Origin::Declared | Origin::Associated)
+        self.origin != Origin::Clause
     }
 
     #[inline]
@@ -190,15 +252,16 @@ impl Mapping {
         Described(self.variable.as_ref(), &self.host)
     }
 
+    /// The part of a range that it holds.
     #[inline]
-    fn clip(&self, range: &Range<usize>) -> Range<usize> {
+    pub fn clip(&self, range: &Range<usize>) -> Range<usize> {
         range.start.max(self.host.start)..range.end.min(self.host.end)
     }
 
-    /// The attached pointers that lie, even partly, in a range. Those whose target has gone end
-    /// here if they are about to be overwritten.
+    /// The addresses and device values of the attached pointers that lie, even partly, in a range.
+    /// If the range is about to be overwritten, those whose target has gone are forgotten.
     #[inline]
-    fn attached_in(&self, range: &Range<usize>, overwrites: bool) -> Vec<(usize, usize)> {
+    pub fn attached_in(&self, range: &Range<usize>, overwrites: bool) -> Vec<(usize, usize)> {
         if !self.has_pointers.load(Acquire) {
             return Vec::new();
         }
@@ -217,104 +280,23 @@ impl Mapping {
             .collect()
     }
 
-    /// Copies the mapped part of a range to the device. Attached pointers keep their device values.
-    #[inline]
-    pub fn copy_in(&self, session: &mut Session, range: &Range<usize>) -> Result {
-        let range = self.clip(range);
-        if range.is_empty() {
-            return Ok(());
-        }
-        let (to, attached) = (self.translate(range.start), self.attached_in(&range, true));
-        session
-            .device
-            .tell_upload(to, range.start, range.len(), self.variable.as_ref());
-        if attached.is_empty() {
-            return session.upload(to, range.start, range.len());
-        }
-        // SAFETY: the program has mapped this range.
-        let mut bytes = unsafe { host_bytes(&range) }.to_vec();
-        for (address, value) in attached {
-            for (address, byte) in (address..)
-                .zip(value.to_ne_bytes())
-                .filter(|(at, _)| range.contains(at))
-            {
-                bytes[address - range.start] = byte;
-            }
-        }
-        session.upload_owned(to, bytes)
-    }
-
-    /// Copies the mapped part of a range to the host. Attached pointers keep their host values.
-    #[inline]
-    pub fn copy_out(&self, session: &mut Session, range: &Range<usize>) -> Result {
-        let range = self.clip(range);
-        if range.is_empty() {
-            return Ok(());
-        }
-        let from = self.translate(range.start);
-        session
-            .device
-            .tell_download(range.start, from, range.len(), self.variable.as_ref());
-        let untouched = self
-            .attached_in(&range, false)
-            .into_iter()
-            .map(|(address, _)| address);
-        session.download(range.start, from, range.len(), untouched.collect())
-    }
-
-    /// Sets the device's copy of the pointer that starts `place`. Any bytes behind it, as in a
-    /// Fortran descriptor, are copied from the host.
-    pub fn attach(
-        &self,
-        session: &mut Session,
-        place: &Range<usize>,
-        value: usize,
-        target: &Arc<Self>,
-    ) -> Result {
+    /// Remembers the device's value of a pointer. Returns whether the device has it already.
+    pub fn note_attached(&self, pointer: usize, value: usize, target: &Arc<Self>) -> bool {
         let mut state = self.state.lock();
         self.has_pointers.store(true, Release);
         let previous = state
             .attached
-            .insert(place.start, (value, Arc::downgrade(target)));
+            .insert(pointer, (value, Arc::downgrade(target)));
         // While it arrives, its maker's copy may land on top of what another thread has attached.
-        let is_set = state.phase == Phase::Present && previous.is_some_and(|(old, _)| old == value);
-        drop(state);
-        if is_set && place.len() == POINTER_BYTES {
-            return Ok(());
+        state.phase == Phase::Present && previous.is_some_and(|(old, _)| old == value)
+    }
+
+    /// In the child of a fork, where the constructs that were under way will never end.
+    fn abandon_constructs(&self, state: &mut State) {
+        self.extra.forbid();
+        (state.dynamic.of_regions, state.held.of_regions) = (0, 0);
+        if state.phase != Phase::Present || (state.total() == 0 && !self.is_permanent()) {
+            state.phase = Phase::Leaving(Owner::current());
         }
-        self.copy_in(session, place)
-    }
-
-    /// Makes the session's later work follow the copies that fill this mapping.
-    #[inline(always)]
-    pub fn await_contents(state: &mut State, session: &mut Session) -> Result {
-        match &state.filled {
-            Some(event) if event.is_complete()? => state.filled = None,
-            Some(event) => session.wait_for(event)?,
-            None => {}
-        }
-        Ok(())
-    }
-}
-
-impl State {
-    #[inline]
-    fn new(phase: Phase) -> Mutex<Self> {
-        Mutex::new(Self {
-            phase,
-            references: 0,
-            held_references: 0,
-            filled: None,
-            attached: BTreeMap::new(),
-        })
-    }
-}
-
-/// # Safety
-/// The range is valid host memory.
-pub unsafe fn host_bytes<'a>(range: &Range<usize>) -> &'a [u8] {
-    // SAFETY: the caller's promise.
-    unsafe {
-        std::slice::from_raw_parts(std::ptr::with_exposed_provenance(range.start), range.len())
     }
 }

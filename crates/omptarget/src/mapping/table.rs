@@ -1,30 +1,42 @@
 //! Finds the mapping at a host address.
 //!
-//! Addresses are dealt out to shards in granules, and a mapping is listed in every shard that it
-//! touches. So threads with their own data seldom share a lock, and a look-up that hits takes one.
+//! Addresses are dealt out to shards in granules, and a mapping is in every shard that it touches.
+//! So threads with their own data seldom share a lock, and a look-up that hits takes one.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use rustix_futex_sync::{Mutex, MutexGuard};
+use offload::process::fork::Frozen;
+use offload::process::lock::{Mutex, MutexGuard, Rank};
 use smallvec::SmallVec;
 
-use super::Mapping;
-use super::listing::Listing;
+use super::shard::Shard;
+use super::{Mapping, Phase};
 
 const GRANULE_BITS: u32 = 14;
 const SHARDS: usize = u64::BITS as usize;
 
-#[derive(Default)]
 #[repr(align(128))]
-struct Shard(Mutex<Listing>);
+struct CacheLine(Mutex<Shard>);
 
-pub struct Table(Box<[Shard; SHARDS]>);
+pub struct Table {
+    shards: Box<[CacheLine; SHARDS]>,
+    /// By their starts, the sections whose objects start in an earlier granule. A pointer to such
+    /// an object has to find its section, which that pointer's shard may not have.
+    far: Mutex<BTreeMap<usize, Arc<Mapping>>>,
+    has_far: AtomicBool,
+}
 
 impl Default for Table {
     fn default() -> Self {
-        Self(Box::new(std::array::from_fn(|_| Shard::default())))
+        let shard = |_| CacheLine(Mutex::ranked(Rank::MappingShard, Shard::default()));
+        Self {
+            shards: Box::new(std::array::from_fn(shard)),
+            far: Mutex::ranked(Rank::MappingShard, BTreeMap::new()),
+            has_far: AtomicBool::new(false),
+        }
     }
 }
 
@@ -57,69 +69,106 @@ fn only_shard(range: Range<usize>) -> Option<usize> {
     (granule == (range.end - 1) >> GRANULE_BITS).then(|| shard_of(granule))
 }
 
+#[inline]
+fn is_far(mapping: &Mapping) -> bool {
+    mapping.base >> GRANULE_BITS != mapping.host.start >> GRANULE_BITS
+}
+
 impl Table {
+    #[inline]
+    fn lock(&self, shard: usize) -> MutexGuard<'_, Shard> {
+        self.shards[shard].0.lock()
+    }
+
     /// A mapping that overlaps the range. An empty range stands for a pointer, which also matches
     /// a section that starts further on in the object that it points to.
-    #[inline(always)]
+    #[inline]
     pub fn find(&self, range: &Range<usize>) -> Option<Arc<Mapping>> {
         let first = shard_of(range.start >> GRANULE_BITS);
-        let listing = self.0[first].0.lock();
+        let shard = self.lock(first);
         if range.is_empty() {
-            let next = listing.at_or_above(range.start);
-            return next.filter(|next| next.base <= range.start).cloned();
+            let near = shard
+                .at_or_above(range.start)
+                .filter(|it| it.base <= range.start);
+            return match self.has_far.load(Relaxed) {
+                true => self.nearer_section(range.start, near),
+                false => near.cloned(),
+            };
         }
-        if let Some(found) = listing.overlapping(range) {
+        if let Some(found) = shard.overlapping(range) {
             return Some(Arc::clone(found));
         }
-        drop(listing);
+        drop(shard);
         match only_shard(range.clone()) {
             Some(_) => None,
             None => self.find_beyond(first, range),
         }
     }
 
-    #[inline(never)]
-    fn find_beyond(&self, first: usize, range: &Range<usize>) -> Option<Arc<Mapping>> {
-        let mut others = shards_of(range.clone()).filter(|&shard| shard != first);
-        others.find_map(|shard| self.0[shard].0.lock().overlapping(range).cloned())
+    fn nearer_section(&self, pointer: usize, near: Option<&Arc<Mapping>>) -> Option<Arc<Mapping>> {
+        let limit = near.map_or(usize::MAX, |it| it.host.start);
+        let far = (limit > pointer).then(|| self.far.lock());
+        let next = far
+            .as_ref()
+            .and_then(|far| far.range(pointer..limit).next());
+        next.map(|(_, it)| it)
+            .filter(|it| it.base <= pointer)
+            .or(near)
+            .cloned()
     }
 
-    /// Runs `change` with all the listings locked that the mapping belongs in.
+    fn find_beyond(&self, first: usize, range: &Range<usize>) -> Option<Arc<Mapping>> {
+        let mut others = shards_of(range.clone()).filter(|&shard| shard != first);
+        others.find_map(|shard| self.lock(shard).overlapping(range).cloned())
+    }
+
+    /// Runs `change` with all the shards locked that the mapping belongs in.
     #[inline]
     fn change<T>(
         &self,
         mapping: &Mapping,
-        change: impl FnOnce(&mut [MutexGuard<'_, Listing>]) -> T,
+        change: impl FnOnce(&mut [MutexGuard<'_, Shard>]) -> T,
     ) -> T {
-        let (range, lock) = (mapping.base..mapping.host.end, |shard: usize| {
-            self.0[shard].0.lock()
-        });
-        match only_shard(range.clone()) {
+        let lock = |shard| self.lock(shard);
+        match only_shard(mapping.host.clone()) {
             Some(shard) => change(&mut [lock(shard)]),
-            None => change(&mut shards_of(range).map(lock).collect::<SmallVec<[_; 4]>>()),
+            None => change(
+                &mut shards_of(mapping.host.clone())
+                    .map(lock)
+                    .collect::<SmallVec<[_; 4]>>(),
+            ),
         }
     }
 
     /// Fails with a mapping that is in the way.
     #[inline]
     pub fn insert(&self, mapping: &Arc<Mapping>) -> Result<(), Arc<Mapping>> {
-        self.change(mapping, |listings| {
-            if let Some(other) = listings.iter().find_map(|it| it.overlapping(&mapping.host)) {
+        self.change(mapping, |shards| {
+            if let Some(other) = shards.iter().find_map(|it| it.overlapping(&mapping.host)) {
                 return Err(Arc::clone(other));
             }
-            for listing in listings {
-                listing.insert(Arc::clone(mapping));
+            shards
+                .iter_mut()
+                .for_each(|shard| shard.insert(Arc::clone(mapping)));
+            if is_far(mapping) {
+                let mut far = self.far.lock();
+                far.insert(mapping.host.start, Arc::clone(mapping));
+                self.has_far.store(true, Relaxed);
             }
             Ok(())
         })
     }
 
-    /// The mapping must be in the table.
+    /// Does nothing if it is not in the table.
     #[inline]
     pub fn remove(&self, mapping: &Mapping) {
-        self.change(mapping, |listings| {
-            for listing in listings {
-                listing.remove(mapping);
+        self.change(mapping, |shards| {
+            shards.iter_mut().for_each(|shard| shard.remove(mapping));
+            if is_far(mapping) {
+                let (mut far, start) = (self.far.lock(), mapping.host.start);
+                far.extract_if(start..=start, |_, it| std::ptr::eq(&**it, mapping))
+                    .next();
+                self.has_far.store(!far.is_empty(), Relaxed);
             }
         });
     }
@@ -127,16 +176,42 @@ impl Table {
     /// Every mapping, by address.
     pub fn all(&self) -> Vec<Arc<Mapping>> {
         let mut all = BTreeMap::new();
-        for shard in self.0.iter() {
+        for shard in 0..SHARDS {
             all.extend(
-                shard
-                    .0
-                    .lock()
+                self.lock(shard)
                     .iter()
                     .map(|it| (it.host.start, Arc::clone(it))),
             );
         }
         all.into_values().collect()
+    }
+
+    /// Locks it and every mapping for a fork. [`Table::remove_abandoned`] follows in the child.
+    pub fn freeze(&'static self, frozen: &mut Frozen) {
+        let mut mappings = Vec::new();
+        for (index, shard) in self.shards.iter().enumerate() {
+            let starts_here = |it: &&Arc<Mapping>| shard_of(it.host.start >> GRANULE_BITS) == index;
+            mappings.extend(
+                frozen
+                    .lock(&shard.0, |_| {})
+                    .iter()
+                    .filter(starts_here)
+                    .cloned(),
+            );
+        }
+        frozen.lock(&self.far, |_| {});
+        for mapping in mappings {
+            frozen.lock_in(mapping, |it| &it.state, Mapping::abandon_constructs);
+        }
+    }
+
+    pub fn remove_abandoned(&self) {
+        for mapping in self.all() {
+            let phase = mapping.state.lock().phase;
+            if phase != Phase::Present {
+                self.remove(&mapping);
+            }
+        }
     }
 }
 
@@ -164,7 +239,7 @@ mod tests {
                 table.find(&range).is_some_and(|found| overlaps(&found)),
                 expected
             );
-            let mapping = Mapping::permanent(range.clone(), 0, None);
+            let mapping = Mapping::for_test(start, range.clone());
             assert_eq!(table.insert(&mapping).is_err(), expected);
             list.extend((!expected).then_some(mapping));
             if random(3) == 0 && !list.is_empty() {
@@ -172,5 +247,25 @@ mod tests {
             }
         }
         assert_eq!(table.all().len(), list.len());
+    }
+
+    #[test]
+    fn a_pointer_finds_the_lowest_section_of_its_object_however_far_away() {
+        let (table, base) = (Table::default(), 1 << 20);
+        let starts = [base + 8, base + (1 << 16), base + (1 << 30)];
+        let sections = starts.map(|start| Mapping::for_test(base, start..start + 8));
+        sections
+            .iter()
+            .for_each(|it| assert!(table.insert(it).is_ok()));
+        let found = |pointer| table.find(&(pointer..pointer)).map(|it| it.host.start);
+        assert_eq!(
+            (found(base - 1), found(starts[1] + 8)),
+            (None, Some(starts[2]))
+        );
+        for section in &sections {
+            assert_eq!(found(base), Some(section.host.start));
+            table.remove(section);
+        }
+        assert_eq!(found(base), None);
     }
 }

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use offload::profile;
-use rustix_futex_sync::Mutex;
+use offload::observe::{self, Event};
+use offload::process::lock::{Mutex, Rank};
 
 use super::{Site, say};
 
@@ -45,7 +45,7 @@ pub fn fatal(site: Option<&Site<'_>>, failure: &Failure) -> ! {
 #[cold]
 pub fn fatal_at(place: Option<&str>, lacks_lines: bool, failure: &Failure) -> ! {
     // Every thread that uses a lost GPU comes here. The first tells all there is to say.
-    static FIRST: Mutex<()> = Mutex::new(());
+    static FIRST: Mutex<()> = Mutex::ranked(Rank::FatalError, ());
     let _until_the_end = FIRST.lock();
     let place = place.map_or(String::new(), |place| format!("{place}: "));
     let mut text = format!(
@@ -58,6 +58,6 @@ pub fn fatal_at(place: Option<&str>, lacks_lines: bool, failure: &Failure) -> ! 
     say(format_args!(
         "{text}{place}omptarget fatal error 1: failure of target construct while offloading is mandatory"
     ));
-    profile::settle();
+    observe::publish(&Event::Flush);
     std::process::abort()
 }

@@ -1,18 +1,24 @@
-//! What users are told: errors, `LIBOMPTARGET_INFO`, and rows of the profile.
+//! What users are told: errors, and the names and places that go into them.
 
 mod failure;
-mod info;
 mod source;
 
 use std::fmt;
 
-use offload::profile::{self, Span};
+use offload::observe::Span;
 
 pub(crate) use failure::fail;
 pub use failure::{Failure, Result, error, fatal, fatal_at, warn};
-pub(crate) use info::info;
-pub use info::{Pointer, TOPICS, Topic};
 pub use source::{Described, Name, Site, UNKNOWN, Variable};
+
+/// An address with all its sixteen digits.
+pub struct Pointer(pub usize);
+
+impl fmt::Display for Pointer {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:#018x}", self.0)
+    }
+}
 
 /// Writes through C's own buffer, so that the text keeps its place in the program's output.
 pub fn print(text: &str) {
@@ -33,18 +39,18 @@ pub fn say(text: fmt::Arguments<'_>) {
     offload::stderr::write(&line);
 }
 
-/// Makes `work` a row of the profile, if there is one.
-#[inline(always)]
+/// Publishes `work` as a call, which a profile shows as a row.
+#[inline]
 pub fn traced<T>(
     name: &'static str,
     detail: impl FnOnce() -> String,
     work: impl FnOnce() -> T,
 ) -> T {
-    let span = profile::is_tracing().then(Span::begin);
+    let span = Span::if_wanted();
     let result = work();
     if let Some(span) = span {
         std::hint::cold_path();
-        span.end(name, &detail());
+        span.end(name, &detail(), None);
     }
     result
 }

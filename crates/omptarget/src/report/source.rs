@@ -85,6 +85,14 @@ impl Name {
         if self.0.is_null() { other } else { self }
     }
 
+    /// A quick test for what may be a section with a step.
+    #[inline]
+    pub fn has_two_colons(self) -> bool {
+        // SAFETY: the promise of `new`.
+        !self.0.is_null()
+            && unsafe { libc::strchr(self.0, b':'.into()) != libc::strrchr(self.0, b':'.into()) }
+    }
+
     fn text(&self) -> Cow<'_, str> {
         match self.0.is_null() {
             true => "".into(),
@@ -170,7 +178,6 @@ impl<'a> Site<'a> {
         self.variable(Some(index as u32), *self.names.get(index)?)
     }
 
-    #[inline(never)]
     fn read_variable(&self, index: Option<u32>, name: Name) -> Option<Variable> {
         let text = name.text();
         let own = Declaration::parse(&text)?;

@@ -89,7 +89,11 @@ impl Entry<'_> {
         );
         emit!(
             out,
-            "}}\n\n#[inline(never)]\nunsafe extern \"C\" fn run{signature} {{"
+            "}}\n\n#[allow(unused_unsafe, reason = \"only some handlers are unsafe\")]"
+        );
+        emit!(
+            out,
+            "#[inline(never)]\nunsafe extern \"C\" fn run{signature} {{"
         );
         emit!(
             out,
@@ -121,9 +125,10 @@ impl Entry<'_> {
         let handler = &function.handler;
         let arguments = commas(self.handler_arguments(&mut out));
         let call = format!(
-            "capi::{}::{handler}({arguments})",
+            "unsafe {{ capi::{}::{handler}({arguments}) }}",
             api.sources.topic(handler)
         );
+        emit!(out, "{PROMISE}");
         let place = api.sources.place(handler);
         let Some(output) = function
             .params_of(abi)
@@ -270,9 +275,7 @@ impl Entry<'_> {
             }
             Type::Flags(_) => format!("{}::decode({name}, ABI)?", self.flags(ty)),
             Type::Text => format!("unsafe {{ convert::text({name}) }}"),
-            Type::Address | Type::ConstAddress => {
-                format!("unsafe {{ runtime::Address::new({name}) }}")
-            }
+            Type::Address | Type::ConstAddress => format!("runtime::Address::of({name})"),
             Type::ConstPointer(_) => format!("unsafe {{ {name}.read_unaligned() }}"),
             _ => name.to_string(),
         };

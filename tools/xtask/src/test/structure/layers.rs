@@ -15,23 +15,52 @@ type Layers = &'static [(&'static str, &'static [&'static str])];
 
 /// The modules of the root crate. Any of them may also import the `PLUMBING`.
 const MODULES: Layers = &[
-    ("api", &["runtime"]),
-    ("capi", &["runtime", "profile"]),
-    ("runtime", &["rpc", "backend", "image", "profile"]),
-    ("rpc", &["backend", "profile"]),
-    ("backend", &["image", "profile"]),
+    ("api", &["runtime", "profile"]),
+    ("capi", &["runtime", "profile", "observe"]),
+    ("runtime", &["rpc", "backend", "image", "observe"]),
+    ("rpc", &["backend", "observe"]),
+    ("backend", &["image", "observe"]),
     ("image", &[]),
-    ("profile", &[]),
+    ("profile", &["observe"]),
+    ("observe", &[]),
 ];
 const PLUMBING: &[&str] = &[
     "environment",
     "error",
     "Error",
     "ErrorKind",
+    "Reason",
     "Result",
+    "process",
     "stderr",
-    "sync",
-    "thread",
+];
+
+/// A folder, the name that leads to it in a path, and its modules. Each may import only later ones.
+const FOLDERS: &[(&str, &str, &str)] = &[
+    (
+        "src/runtime",
+        "runtime",
+        "tests lifecycle platform exit kernel program loading transfer memory queue device epoch",
+    ),
+    // The star is the contract.
+    ("src/backend", "backend", "fake list amdgpu cuda host *"),
+    (
+        "crates/omptarget/src",
+        "crate",
+        "exports info construct devices device programs mapping hardware libomp settings report \
+         loader abi",
+    ),
+];
+
+/// The only places that may name a vendor. The last has the name of an LLVM feature.
+const VENDOR_PLACES: &[&str] = &[
+    "src/backend/amdgpu",
+    "src/backend/cuda",
+    "src/backend/host",
+    "src/backend/list.rs",
+    "src/backend/mod.rs",
+    "src/capi/platform.rs",
+    "crates/omptarget/src/exports/unsupported.rs",
 ];
 
 const CRATES: Layers = &[
@@ -52,7 +81,7 @@ const CRATES: Layers = &[
 ];
 
 /// What the OpenMP library may take from the root crate, apart from the `PLUMBING`.
-const OPENMP_IMPORTS: &[&str] = &["runtime", "profile"];
+const OPENMP_IMPORTS: &[&str] = &["runtime", "observe", "profile"];
 const DRIVER_BINDINGS: [&str; 2] = ["cuda_sys", "hsa_sys"];
 
 fn allowed_in(layers: Layers, part: &str) -> Result<&'static [&'static str]> {
@@ -99,6 +128,30 @@ pub fn modules() -> Result<()> {
     for file in files("crates/omptarget/src/**/*.rs")? {
         let imports = imports(&read_text(&file)?, "offload", None)?;
         check(&file, imports, OPENMP_IMPORTS);
+    }
+    none(mistakes)
+}
+
+pub fn inside_folders() -> Result<()> {
+    let mut mistakes = Vec::new();
+    for &(folder, root, order) in FOLDERS {
+        let order: Vec<_> = order.split(' ').collect();
+        let place = |name: &str| order.iter().position(|&it| it == name || it == "*");
+        for file in files(&format!("{folder}/**/*.rs"))? {
+            let path = module_path(&Path::new(root).join(file.strip_prefix(folder)?));
+            let Some(module) = path.first().filter(|it| *it != "tests") else {
+                continue;
+            };
+            let own =
+                place(module).with_context(|| format!("{module} has no place in {}", file!()))?;
+            let imports = imports(&read_text(&file)?, root, Some(path.len()))?;
+            let is_wrong = |name: &&String| {
+                // A second `super` leaves the folder.
+                *name != "super" && place(name).is_none_or(|place| place < own)
+            };
+            let wrong = imports.iter().filter(is_wrong);
+            mistakes.extend(wrong.map(|name| format!("{} imports `{name}`", file.display())));
+        }
     }
     none(mistakes)
 }
@@ -175,14 +228,32 @@ pub fn crates() -> Result<()> {
 
 /// The `offload` command is left out: its `--sim` puts a simulator on a program's search path.
 pub fn no_simulator() -> Result<()> {
-    let mention = Regex::new(r"(?i)simulat|(\b|_)sim(\b|_)|(hsa|cuda)sim")?;
     let patterns = ["src/**/*.rs", "crates/*/src/**/*.rs", "include/**/*.h*"];
-    let sources: Vec<Vec<PathBuf>> = patterns.map(files).into_iter().collect::<Result<_>>()?;
-    let mut mistakes = Vec::new();
-    for file in sources.concat().iter().filter(|file| !file.starts_with("crates/cli")) {
-        for (number, line) in (1..).zip(read_text(file)?.lines()) {
-            if mention.is_match(line) {
-                mistakes.push(format!("{}:{number}: {}", file.display(), line.trim()));
+    no_mention(
+        r"simulat|(\b|_)sim(\b|_)|(hsa|cuda)sim",
+        &patterns,
+        &["crates/cli"],
+    )
+}
+
+pub fn no_vendor() -> Result<()> {
+    let patterns = ["src/**/*.rs", "crates/omptarget/src/**/*.rs"];
+    no_mention(
+        r"\bamd|nvidia|cuda|\bhsa|\brocm|\bptx",
+        &patterns,
+        VENDOR_PLACES,
+    )
+}
+
+fn no_mention(words: &str, patterns: &[&str], except: &[&str]) -> Result<()> {
+    let (mention, mut mistakes) = (Regex::new(&format!("(?i){words}"))?, Vec::new());
+    for pattern in patterns {
+        let is_checked = |file: &PathBuf| !except.iter().any(|it| file.starts_with(it));
+        for file in files(pattern)?.into_iter().filter(is_checked) {
+            for (number, line) in (1..).zip(read_text(&file)?.lines()) {
+                if mention.is_match(line) {
+                    mistakes.push(format!("{}:{number}: {}", file.display(), line.trim()));
+                }
             }
         }
     }

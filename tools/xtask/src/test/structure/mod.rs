@@ -10,6 +10,8 @@ use super::checks::Checks;
 
 pub fn all(context: &Context, checks: &mut Checks) -> Result<()> {
     checks.check("modules import one way", layers::modules());
+    checks.check("so do the parts of a module", layers::inside_folders());
+    checks.check("only backends name a vendor", layers::no_vendor());
     checks.check("crates depend one way", layers::crates());
     checks.check("no library names a simulator", layers::no_simulator());
     checks.check("cargo doc has no warnings", surface::document());

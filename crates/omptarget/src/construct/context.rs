@@ -1,0 +1,173 @@
+//! What a construct keeps while it runs.
+
+use std::cell::OnceCell;
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use offload::observe::Id;
+use offload::observe::openmp::Directive;
+use smallvec::SmallVec;
+
+use super::item::{self, Item, Items};
+use crate::abi::{Entry, Ident, MapArrays, MapType};
+use crate::device::{Device, Session, is_observed};
+use crate::mapping::{Mapping, Moment};
+use crate::programs;
+use crate::report::{Result, Site, Variable, traced};
+
+pub struct Construct<'a> {
+    pub site: Site<'a>,
+    /// The host address that stands for its kernel, if it is a region.
+    pub key: Option<usize>,
+    place: OnceCell<Option<Arc<str>>>,
+    /// Set once its beginning has been published, to the construct that was current before.
+    pub outer: Option<Option<Id>>,
+    // Dropped before the mappings, which waits for the work that uses them.
+    pub session: Session,
+    pub items: Items,
+    pub counted: Counted,
+    /// The mappings that are arriving or leaving in its name, which other threads may wait for.
+    pub owned: SmallVec<[Arc<Mapping>; 4]>,
+    /// Whether it uses a mapping that another thread is still filling.
+    pub must_wait: bool,
+}
+
+/// What a construct has counted. It changes each count once, however many of its items share it.
+#[derive(Default)]
+pub struct Counted {
+    first: SmallVec<[usize; Self::FEW]>,
+    rest: Option<HashSet<usize>>,
+}
+
+impl Counted {
+    const FEW: usize = 32;
+
+    /// Returns whether this is the first time.
+    #[inline]
+    pub fn add(&mut self, address: usize) -> bool {
+        if self.first.contains(&address) {
+            false
+        } else if self.first.len() < Self::FEW {
+            self.first.push(address);
+            true
+        } else {
+            self.rest.get_or_insert_default().insert(address)
+        }
+    }
+
+    /// Likewise, for the one of a mapping's two counts that an item changes.
+    #[inline]
+    pub fn add_mapping(&mut self, mapping: &Arc<Mapping>, item: &Item) -> bool {
+        self.add(Arc::as_ptr(mapping).addr() + usize::from(item.is_held()))
+    }
+}
+
+/// `file:line:column` of a construct. `key` is that of a region.
+pub fn place(device: &Device, site: &Site<'_>, key: Option<usize>) -> Option<String> {
+    let symbol = |key| match device.find_kernel(key) {
+        Ok(kernel) => Some(kernel.name.clone()),
+        Err(_not_loaded) => programs::symbol_at(key),
+    };
+    site.place(None)
+        .or_else(|| site.place(Some(&symbol(key?)?)))
+}
+
+impl<'a> Construct<'a> {
+    #[inline]
+    pub fn new(site: Site<'a>, key: Option<usize>, device: &'static Device) -> Self {
+        Self {
+            site,
+            key,
+            place: OnceCell::new(),
+            outer: None,
+            session: Session::new(device),
+            items: Items::new(),
+            counted: Counted::default(),
+            owned: SmallVec::new(),
+            must_wait: false,
+        }
+    }
+
+    #[inline]
+    pub fn is_region(&self) -> bool {
+        self.key.is_some()
+    }
+
+    #[inline]
+    pub fn device(&self) -> &'static Device {
+        self.session.device
+    }
+
+    pub fn place(&self) -> Option<&Arc<str>> {
+        let find = || place(self.device(), &self.site, self.key).map(Arc::from);
+        self.place.get_or_init(find).as_ref()
+    }
+
+    #[inline]
+    pub fn variable(&self, item: &Item) -> Option<Variable> {
+        self.site.variable(item.argument, item.name)
+    }
+
+    /// For a mapping that it makes or removes on a GPU.
+    pub fn moment(&self) -> Moment {
+        Moment::now(
+            self.site
+                .has_names()
+                .then(|| self.place().cloned())
+                .flatten(),
+        )
+    }
+
+    /// Readies the device, and reads the entries that are wanted.
+    ///
+    /// # Safety
+    /// As for [`item::read`].
+    #[inline]
+    pub unsafe fn begin(
+        &mut self,
+        (directive, is_nowait): (Directive, bool),
+        maps: &MapArrays,
+        count: usize,
+        is_wanted: impl Fn(MapType) -> bool,
+    ) -> Result {
+        let (device, key) = (self.device(), self.key);
+        // SAFETY: the caller's promise.
+        unsafe {
+            if is_observed() {
+                self.publish_begin(directive, is_nowait, maps, count);
+            }
+            device.hardware.check()?;
+            device.make_current();
+            device
+                .load_programs(|entry| Some(entry.address) == key || may_use(maps, count, entry))?;
+            item::read(maps, count, &mut self.items, is_wanted)
+        }
+    }
+
+    /// The one wait of a construct.
+    #[inline]
+    pub fn synchronize(&mut self) -> Result {
+        traced(
+            "Runtime: synchronize",
+            || Ident::text(self.site.ident).into(),
+            || self.session.finish(),
+        )
+    }
+}
+
+/// Whether a construct's clauses may name a program's variable or function.
+///
+/// # Safety
+/// As for [`item::read`].
+unsafe fn may_use(maps: &MapArrays, count: usize, entry: &Entry) -> bool {
+    let (start, end) = (entry.address, entry.address + entry.size.max(1));
+    // SAFETY: the caller's promise.
+    (0..count).any(|index| unsafe {
+        let (base, begin) = (*maps.bases.add(index), *maps.begins.add(index));
+        let size = (*maps.sizes.add(index)).max(1) as usize;
+        let has_mapper = !maps.mappers.is_null() && (*maps.mappers.add(index)).is_some();
+        has_mapper
+            || (start..end).contains(&base)
+            || (begin < end && start < begin.saturating_add(size))
+    })
+}

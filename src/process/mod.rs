@@ -1,0 +1,26 @@
+//! The one owner of what belongs to the whole process: locks, threads, fork and exit. The other
+//! layers register with it, and it imports none of them.
+
+mod backoff;
+pub mod exit;
+pub mod faults;
+pub mod fork;
+pub mod lock;
+mod roster;
+pub mod thread;
+pub mod workers;
+
+pub use backoff::Backoff;
+pub(crate) use roster::Roster;
+
+/// The host's steady clock, in nanoseconds.
+#[inline]
+pub fn now() -> u64 {
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: `time` is writable.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}

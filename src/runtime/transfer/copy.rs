@@ -1,0 +1,326 @@
+//! Copies between any two places.
+
+use std::sync::Arc;
+
+use super::host_writes::HostWrite;
+use super::location::Location;
+use super::plan::{Plan, QueueState, plan};
+use crate::Result;
+use crate::backend::{Address, Command, Endpoint, Place};
+use crate::error::ensure;
+use crate::observe::{self, Direction, Kind, Operation, Topics};
+use crate::runtime::device::Device;
+use crate::runtime::memory::address_space;
+use crate::runtime::queue::Queue;
+
+/// How much passes through the host at a time between two devices that cannot reach each other.
+const RELAY_BYTES: usize = 8 << 20;
+
+/// Copies `size` bytes: in queue order, or without a queue before returning.
+///
+/// Unless the queue has work waiting on the host, a pageable source may be changed as soon as this
+/// returns.
+///
+/// # Safety
+/// A range that the runtime did not allocate is valid until the copy has finished. Nothing else
+/// writes either range meanwhile, or reads the target.
+#[inline(always)]
+pub unsafe fn copy(
+    queue: Option<&Queue>,
+    to: Address,
+    to_device: &Arc<Device>,
+    from: Address,
+    from_device: &Arc<Device>,
+    size: usize,
+) -> Result<()> {
+    if size == 0 {
+        return queue.map_or(Ok(()), Queue::check);
+    }
+    let [mut to_owner, mut from_owner] = [None, None];
+    let operation;
+    let mut transfer = Transfer {
+        to: Location::find(to, size, to_device, &mut to_owner)?,
+        from: Location::find(from, size, from_device, &mut from_owner)?,
+        size,
+        operation: None,
+    };
+    if observe::wants(Topics::OTHER_WORK) {
+        operation = transfer.observe(queue, [to_device, from_device]);
+        transfer.operation = operation.as_ref();
+    }
+    match queue {
+        _ if to.get().abs_diff(from.get()) < size => transfer.overlapping(queue),
+        Some(queue) => transfer.enqueue(queue),
+        None => transfer.run(),
+    }
+}
+
+/// Is made only by [`copy`], under its promises.
+#[derive(Clone, Copy)]
+struct Transfer<'a> {
+    to: Location<'a>,
+    from: Location<'a>,
+    size: usize,
+    operation: Option<&'a Operation>,
+}
+
+/// A queue, as it stands for one copy.
+struct Asked<'a> {
+    queue: &'a Queue,
+    from: Address,
+    size: usize,
+    is_to_device: bool,
+    has_only_uploads: bool,
+}
+
+impl QueueState for Asked<'_> {
+    fn is_idle(&self) -> bool {
+        self.queue.is_idle().unwrap_or(false)
+    }
+
+    fn needs_user_code(&self) -> bool {
+        self.queue.timeline.needs_user_code()
+    }
+
+    #[inline]
+    fn is_source_final(&self) -> bool {
+        self.has_only_uploads
+            || is_source_final(self.queue, self.from, self.size, self.is_to_device)
+    }
+}
+
+fn is_source_final(queue: &Queue, from: Address, size: usize, is_to_device: bool) -> bool {
+    let (device, timeline) = (queue.device(), &queue.timeline);
+    // Where the vendor's API reads it before earlier host functions have run, so do we.
+    let ignores_backlog = || {
+        is_to_device
+            && device.capabilities.uses_pageable_memory_at_once
+            && !timeline.follows_another_platform()
+            && !HostWrite::any_overlaps(from, size)
+    };
+    let is_exposed = || device.registrations.may_pin(from, size) || device.backend.may_write(from);
+    (!timeline.has_backlog() || ignores_backlog())
+        && (!is_exposed() || queue.is_idle().unwrap_or(false))
+}
+
+impl Queue {
+    /// Enqueues a copy between two places that the queue's device reaches.
+    ///
+    /// # Safety
+    /// As for [`copy`].
+    #[inline]
+    pub(super) unsafe fn copy_on_device(
+        &self,
+        to: Endpoint,
+        from: Endpoint,
+        size: usize,
+        operation: Option<&Operation>,
+    ) -> Result<()> {
+        let command = Command::Copy { to, from, size };
+        let claim = || {
+            [to, from]
+                .iter()
+                .filter_map(|end| address_space::claim(end.address))
+                .collect()
+        };
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.timeline
+                .enqueue(&command.timed(operation), None, &claim)
+        }
+    }
+
+    /// Enqueues a command that writes at `to`, and needs no other memory.
+    ///
+    /// # Safety
+    /// As for [`copy`].
+    #[inline(always)]
+    pub(super) unsafe fn write_on_device(
+        &self,
+        to: Address,
+        command: &Command<'_>,
+        operation: Option<&Operation>,
+    ) -> Result<()> {
+        let claim = || address_space::claim(to).into_iter().collect();
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.timeline
+                .enqueue(&command.timed(operation), None, &claim)
+        }
+    }
+
+    /// Has a host step write to a location, or does that at once if the queue is idle.
+    pub(super) fn write_on_host(
+        &self,
+        to: &Location<'_>,
+        size: usize,
+        work: impl FnOnce() -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let is_watched =
+            to.remote.is_none() && self.device().capabilities.uses_pageable_memory_at_once;
+        let pending = is_watched.then(|| HostWrite::new(to.address, size));
+        self.run_on_host(move || work().map(|()| drop(pending)))
+    }
+}
+
+impl Transfer<'_> {
+    #[cold]
+    fn observe(self, queue: Option<&Queue>, named: [&Arc<Device>; 2]) -> Option<Operation> {
+        let direction = match (self.from.is_device_memory, self.to.is_device_memory) {
+            (false, false) => Direction::HostToHost,
+            (false, true) => Direction::HostToDevice,
+            (true, false) => Direction::DeviceToHost,
+            (true, true) => Direction::DeviceToDevice,
+        };
+        let kind = Kind::Copy {
+            direction,
+            to: self.to.address.get(),
+            from: self.from.address.get(),
+            bytes: self.size as u64,
+        };
+        let Some(queue) = queue else {
+            let named = named[usize::from(direction == Direction::DeviceToHost)];
+            let device = self.from.remote.or(self.to.remote).unwrap_or(named);
+            return Operation::submit(device.label, None, kind);
+        };
+        queue.observe(kind)
+    }
+
+    #[inline(always)]
+    fn enqueue(self, queue: &Queue) -> Result<()> {
+        let (device, timeline, size) = (queue.device(), &queue.timeline, self.size);
+        let (to, from) = (
+            self.to.seen_from(device, size),
+            self.from.seen_from(device, size),
+        );
+        let (target, source) = (self.to.side(device, to), self.from.side(device, from));
+        let end = timeline.end();
+        let asked = Asked {
+            queue,
+            from: self.from.address,
+            size,
+            is_to_device: !target.stays_on_host,
+            has_only_uploads: timeline.only_uploads(end),
+        };
+        match (
+            plan(target, source, size, &device.capabilities, &asked),
+            to,
+            from,
+        ) {
+            // SAFETY: the promises of `copy`.
+            (Plan::OnDevice, Some(to), Some(from)) => unsafe {
+                queue.copy_on_device(to, from, size, self.operation)
+            },
+            (Plan::Upload, Some(to), _) => {
+                // SAFETY: the promises of `copy`, and nothing pending writes the source.
+                unsafe {
+                    let upload = Command::Upload(to.address, self.from.address.bytes(size));
+                    queue.write_on_device(to.address, &upload, self.operation)?;
+                }
+                if asked.has_only_uploads && to.place == Place::Device {
+                    timeline.note_upload(end);
+                }
+                Ok(())
+            }
+            (plan, ..) => self.involve_host(queue, plan),
+        }
+    }
+
+    #[inline(never)]
+    fn involve_host(mut self, queue: &Queue, plan: Plan) -> Result<()> {
+        let mut snapshot = Vec::new();
+        match plan {
+            Plan::AtOnce => return self.run(),
+            Plan::AfterSync => return queue.sync().and_then(|()| self.run()),
+            Plan::Snapshot => {
+                // SAFETY: the promises of `copy`, and nothing pending writes the source.
+                snapshot = unsafe { self.from.address.bytes(self.size) }.to_vec();
+                self.from = Location::foreign(Address::of(snapshot.as_ptr()), None);
+            }
+            _ => {}
+        }
+        let (to, from, size) = (self.to.save(), self.from.save(), self.size);
+        let operation = self.operation.copied().map(Box::new);
+        queue.write_on_host(&self.to, size, move || {
+            let (_kept, to, from, operation) =
+                (snapshot, to.get(), from.get(), operation.as_deref());
+            Transfer {
+                to,
+                from,
+                size,
+                operation,
+            }
+            .run()
+        })
+    }
+
+    /// Copy engines cannot do what `memmove` does.
+    #[cold]
+    fn overlapping(self, queue: Option<&Queue>) -> Result<()> {
+        let (to, from, size) = (self.to.address, self.from.address, self.size);
+        ensure!(
+            to == from || (self.to.remote.is_none() && self.from.remote.is_none()),
+            InvalidArgument,
+            "the {size} bytes at {from:?} overlap their destination {to:?} in device memory"
+        );
+        match queue {
+            // There is nothing to do, but a subscriber expects the operation to finish.
+            _ if to == from => {
+                Operation::around(self.operation, || queue.map_or(Ok(()), Queue::check))
+            }
+            Some(queue) => self.involve_host(queue, Plan::HostStep),
+            None => self.run(),
+        }
+    }
+
+    /// Copies and waits.
+    #[inline]
+    fn run(self) -> Result<()> {
+        if self.to.remote.is_some() || self.from.remote.is_some() {
+            return self.run_on_device();
+        }
+        let (to, from) = (self.to.address.as_ptr(), self.from.address.as_ptr());
+        // SAFETY: the promises of `copy`, and the host can dereference both ranges.
+        Operation::around(self.operation, || unsafe { to.copy_from(from, self.size) });
+        Ok(())
+    }
+
+    fn run_on_device(self) -> Result<()> {
+        let (devices, size) = ([self.from.remote, self.to.remote], self.size);
+        devices
+            .iter()
+            .flatten()
+            .try_for_each(|device| device.check())?;
+        for device in devices.into_iter().flatten() {
+            if let Some(to) = self.to.seen_from(device, size)
+                && let Some(from) = self.from.seen_from(device, size)
+            {
+                let command = Command::Copy { to, from, size };
+                // SAFETY: the promises of `copy`.
+                return unsafe { device.run(&command.timed(self.operation), None) };
+            }
+        }
+        Operation::around(self.operation, || self.relay_through_host())
+    }
+
+    fn relay_through_host(self) -> Result<()> {
+        let mut buffer = vec![0u8; self.size.min(RELAY_BYTES)];
+        let host = Location::foreign(Address::of(buffer.as_mut_ptr()), None);
+        for offset in (0..self.size).step_by(RELAY_BYTES) {
+            let (size, operation) = (RELAY_BYTES.min(self.size - offset), None);
+            for (to, from) in [
+                (host, self.from.offset(offset)),
+                (self.to.offset(offset), host),
+            ] {
+                Transfer {
+                    to,
+                    from,
+                    size,
+                    operation,
+                }
+                .run()?;
+            }
+        }
+        Ok(())
+    }
+}

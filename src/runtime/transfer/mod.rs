@@ -1,0 +1,11 @@
+//! Copies and fills.
+
+mod copy;
+mod fill;
+mod host_writes;
+mod location;
+mod plan;
+
+pub use copy::copy;
+pub use fill::fill;
+pub(super) use host_writes::FORK;

@@ -29,7 +29,8 @@ void on_threads(int count, void (*body)(int index));
 hsa_sim_counters_t simulator_counters(void);
 cuda_sim_counters_t cuda_simulator_counters(void);
 void *find_cuda_global(const cuda_sim_launch_t *launch, const char *name, size_t *size);
-// Without a hook of its own, a case ends as not applicable at its first kernel on a simulated NVIDIA GPU.
+// Without a hook of its own, a case ends as not applicable at its first kernel on a simulated
+// NVIDIA GPU.
 void hook_cuda_launches(cuda_sim_launch_hook_t *hook);
 void print_as_cuda_kernel(const char *text);
 

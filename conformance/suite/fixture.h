@@ -3,9 +3,9 @@
 
 #include "abi.h"
 
+#include "../kernels/types.h"
 #include "../sim/cuda/cuda_sim.h"
 #include "../sim/hsa/hsa_sim.h"
-#include "../kernels/types.h"
 #include <pthread.h>
 #include <stdatomic.h>
 

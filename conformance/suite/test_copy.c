@@ -127,7 +127,8 @@ TEST(copy, of_a_mebibyte_to_pageable_memory_is_done_on_return, .needs = GPU) {
   SAME_BYTES(target, expected, MIB);
 }
 
-TEST(copy, behind_a_host_function_reads_its_source_in_turn) {
+// Each vendor's own API decides.
+TEST(copy, behind_a_host_function_reads_its_source_in_turn_or_on_cuda_at_once) {
   const size_t sizes[] = {4, 2 * MIB};
   for (size_t i = 0; i < LENGTH(sizes); i++) {
     uint32_t *source = pageable_memory(sizes[i]), *middle = device_memory(sizes[i]),
@@ -138,8 +139,18 @@ TEST(copy, behind_a_host_function_reads_its_source_in_turn) {
     OK(olMemcpy(queue, target, host, middle, device, sizes[i]));
     release_hold();
     OK(olSyncQueue(queue));
-    EQUAL(*target, 1);
+    EQUAL(*target, on_cuda() ? 0 : 1);
   }
+}
+
+TEST(copy, behind_a_host_function_takes_each_value_of_a_reused_variable, .needs = NVIDIA) {
+  uint32_t *values = device_memory(4 * sizeof *values);
+  hold(queue);
+  for (uint32_t i = 0; i < 4; i++)
+    OK(olMemcpy(queue, &values[i], device, &i, host, sizeof i));
+  release_hold();
+  OK(olSyncQueue(queue));
+  SAME_BYTES(download(values, 4 * sizeof *values), ((uint32_t[]){0, 1, 2, 3}), 4 * sizeof *values);
 }
 
 TEST(copy, to_pageable_memory_is_covered_by_events) {

@@ -250,3 +250,34 @@ TEST(memory, prefetch_changes_nothing) {
 }
 
 #endif
+
+TEST(memory, is_not_held_by_another_queues_host_functions, .needs = SIMULATOR, SMALL_GPU) {
+  ol_queue_handle_t checkpoints = new_queue(device);
+  uint32_t *input = pinned_memory(sizeof *input), calls = 0;
+  hold(checkpoints);
+  for (int step = 0; step < 20; step++) {
+    void *block;
+    OK(olMemAlloc(device, OL_ALLOC_TYPE_DEVICE, 16 * MIB, &block));
+    OK(olMemcpy(queue, block, device, input, host, sizeof *input));
+    OK(olLaunchHostFunction(checkpoints, count_call, &calls));
+    OK(olSyncQueue(queue));
+    OK(olMemFree(block));
+  }
+  release_hold();
+  finish_queue(checkpoints);
+}
+
+TEST(memory, reaches_the_driver_after_work_that_only_an_event_covered, .needs = SIMULATOR) {
+  ol_queue_handle_t uploads = new_queue(device);
+  void *input = device_memory(MIB), *block;
+  OK(olMemcpy(uploads, input, device, pinned_memory(MIB), host, MIB));
+  order_after(queue, uploads);
+  uint64_t before = read_counters().live_allocations;
+  OK(olMemAlloc(device, OL_ALLOC_TYPE_DEVICE, GIB, &block));
+  OK(olMemcpy(queue, block, device, input, device, 64));
+  OK(olSyncQueue(queue));
+  OK(olMemFree(block));
+  for (double end = now_ms() + 5000; read_counters().live_allocations > before; sleep_ms(1))
+    COMPARE(now_ms(), <, end);
+  finish_queue(uploads);
+}

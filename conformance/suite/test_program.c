@@ -170,3 +170,9 @@ TEST(program, is_valid_on_exactly_the_matching_gpus, .needs = SIMULATOR | AMD,
 TEST(program, generic_target_fits_its_family, .needs = SIMULATOR | AMD, .settings = {MIXED_GPUS}) {
   check_fit("gfx9-4-generic", "---y");
 }
+
+TEST(program, has_its_own_copy_of_a_unique_symbol, .needs = HOST_DEVICE) {
+  uint32_t *first = address_of(load("unique"), "instances");
+  *first = 1;
+  EQUAL(*(uint32_t *)address_of(load("unique"), "instances"), 0);
+}

@@ -158,3 +158,47 @@ TEST(scale, copy_passes_32_bits, HUGE_RUN) {
     SAME_BYTES(download(block + PROBES[i], 12), marks + 12 * i, 12);
   munmap(sparse, HUGE_SIZE);
 }
+
+TEST(scale, waiting_queues_share_threads, .needs = GPU) {
+  enum { QUEUES = 100 };
+  ol_queue_handle_t queues[QUEUES];
+  uint32_t *cell = device_memory(sizeof *cell), calls[QUEUES] = {0};
+  OK(olMemFill(queue, cell, sizeof *cell, &(uint32_t){7}, sizeof *cell));
+  gate *door = occupy(queue);
+  size_t before = count_entries("/proc/self/task");
+  for (size_t i = 0; i < QUEUES; i++) {
+    order_after(queues[i] = new_queue(device), queue);
+    // On NVIDIA, a download to pageable memory would make this thread wait.
+    OK(on_cuda() ? olLaunchHostFunction(queues[i], count_call, &calls[i])
+                 : olMemcpy(queues[i], &calls[i], host, cell, device, sizeof *cell));
+  }
+  settle();
+  size_t during = count_entries("/proc/self/task");
+  open_gate(door);
+  for (size_t i = 0; i < QUEUES; i++) {
+    finish_queue(queues[i]);
+    EQUAL(calls[i], on_cuda() ? 1 : 7);
+  }
+  COMPARE(during, <=, before + 32);
+}
+
+TEST(scale, frees_beside_busy_queues_stay_small, .needs = FULL_RUN) {
+  enum { COUNT = 2000 };
+  static void *blocks[COUNT];
+  static ol_queue_handle_t queues[COUNT];
+  uint32_t *target = device_memory(sizeof *target);
+  hold(queue);
+  for (size_t i = 0; i < COUNT; i++)
+    OK(olMemAlloc(device, OL_ALLOC_TYPE_DEVICE, 64, &blocks[i]));
+  for (size_t i = 0; i < COUNT; i++) {
+    order_after(queues[i] = new_queue(device), queue);
+    RUN(queues[i], "increment", target);
+  }
+  double before = resident_mb();
+  for (size_t i = 0; i < COUNT; i++)
+    OK(olMemFree(blocks[i]));
+  COMPARE(resident_mb(), <, before + 10);
+  release_hold();
+  for (size_t i = 0; i < COUNT; i++)
+    finish_queue(queues[i]);
+}

@@ -1,6 +1,7 @@
 // Repeats one operation over a simulated driver and prints what each repetition cost.
 // `cargo xtask bench` runs it, on LLVM's library and on ours.
 #include "bench.h"
+#include "busy_queues.h"
 #include "crowd.h"
 #include "overlap.h"
 #include "simulator.h"
@@ -157,7 +158,8 @@ static void measure_idling(lane_t lane) {
 }
 
 static _Noreturn void fail_with_usage(void) {
-  fail("usage", "bench startup, bench idle IMAGE, bench CASE overlap IMAGE, or bench CASE "
+  fail("usage", "bench startup, bench idle IMAGE, bench downloads|frees COUNT IMAGE, bench CASE "
+                "overlap IMAGE, or bench CASE "
                 "OPERATIONS IMAGE [CROWD SIZE], "
                 "where OPERATIONS is a multiple of 100 except for large copies");
 }
@@ -182,6 +184,12 @@ int main(int argc, char **argv) {
   }
   if (argc != 4 && argc != 6)
     fail_with_usage();
+  bool is_downloads = strcmp(argv[1], "downloads") == 0;
+  if (is_downloads || strcmp(argv[1], "frees") == 0) {
+    double (*figure)(lane_t, long) = is_downloads ? count_threads_for_downloads : time_frees;
+    dprintf(STDOUT_FILENO, "%f\n", figure(start_on_simulator(argv[3]), atol(argv[2])));
+    _exit(0);
+  }
   const case_t *what = find_case(argv[1]);
   if (!what)
     fail(argv[1], "there is no such case");

@@ -1,6 +1,7 @@
-// Repeats one OpenMP construct on the host device, and prints the nanoseconds that each repetition
+// Repeats one OpenMP construct, and prints the nanoseconds that each repetition
 // took its thread. `cargo xtask bench openmp` runs it, on LLVM's libomptarget and on ours.
 #include "openmp.h"
+#include "simulator.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -60,10 +61,16 @@ static void measure(double *rate) {
 
   pthread_barrier_wait(&barrier);
   if (counted_operations) {
+    if (ON_GPU) {
+      find_simulator();
+      run_only_in_waits();
+    }
     repeat(&lane, BATCH);
+    double packets = read_packets();
     CALLGRIND_START_INSTRUMENTATION;
     repeat(&lane, counted_operations);
     CALLGRIND_STOP_INSTRUMENTATION;
+    printf("%f\n", (read_packets() - packets) / counted_operations);
   } else {
     repeat_for(&lane, WARM_UP_NANOSECONDS);
     *rate = repeat_for(&lane, timed_nanoseconds);
@@ -81,8 +88,27 @@ static void *run_thread(void *rate) {
   return NULL;
 }
 
+// Maps and unmaps sections of one array, and prints the processor nanoseconds for each.
+static void measure_sections(long count) {
+  long *array = calloc(count, sizeof(block_t));
+  REQUIRE(array);
+  require_device();
+  clock_t started = clock();
+  for (long i = 0; i < count; i++) {
+#pragma omp target enter data map(to : array[i * BLOCK_WORDS : BLOCK_WORDS])
+  }
+  for (long i = 0; i < count; i++) {
+#pragma omp target exit data map(present, from : array[i * BLOCK_WORDS : BLOCK_WORDS])
+  }
+  printf("%f\n", 1e9 * (clock() - started) / CLOCKS_PER_SEC / count);
+}
+
 int main(int argc, char **argv) {
   alarm(TIME_LIMIT_SECONDS);
+  if (argc == 3 && strcmp(argv[1], "sections") == 0) {
+    measure_sections(atol(argv[2]));
+    return 0;
+  }
   bool is_startup = argc == 3 && strcmp(argv[1], "startup") == 0;
   threads = argc >= 3 ? atoi(argv[2]) : 0;
   timed_nanoseconds = argc == 4 ? atof(argv[3]) * 1e6 : 0;
@@ -90,8 +116,9 @@ int main(int argc, char **argv) {
     threads = 1, counted_operations = atol(argv[3]), live_mappings = atol(argv[4]);
   bool has_length = is_startup || timed_nanoseconds > 0 || counted_operations > 0;
   if (threads < 1 || threads > MAX_THREADS || !has_length || live_mappings < BATCH)
-    fail("usage", "openmp startup THREADS, openmp CASE THREADS MILLISECONDS, or "
-                  "openmp CASE count OPERATIONS MAPPINGS; 1 or 2 threads, 100 mappings or more");
+    fail("usage",
+         "openmp startup THREADS, openmp sections COUNT, openmp CASE THREADS MILLISECONDS, or "
+         "openmp CASE count OPERATIONS MAPPINGS; 1 or 2 threads, 100 mappings or more");
   if (!is_startup && !(what = find_openmp_case(argv[1])))
     fail(argv[1], "there is no such case");
 

@@ -1,5 +1,4 @@
 #include "simulator.h"
-#include "bench.h"
 #include "hsa_sim.h"
 
 #include <dlfcn.h>

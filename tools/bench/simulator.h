@@ -3,6 +3,9 @@
 
 #include <stdbool.h>
 
+// The program defines this.
+_Noreturn void fail(const char *what, const char *why);
+
 // Fails if the driver is a real one.
 void find_simulator(void);
 

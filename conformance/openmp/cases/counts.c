@@ -200,3 +200,37 @@ CASE(counts, follow_a_model_through_random_steps) {
   int x, count = 0;
   take_random_steps(&x, &count, 0, &(unsigned){1});
 }
+
+CASE(counts, one_entry_that_names_an_array_twice_counts_once) {
+  int a[4] = {1}, *alias = a;
+#pragma omp target enter data map(to : a[0 : 4]) map(to : alias[1 : 2])
+  poke(a, 5);
+#pragma omp target exit data map(from : a[0 : 4])
+  CHECK(a[0] == 5 && !is_present(a));
+}
+
+CASE(counts, one_exit_that_names_an_array_twice_counts_once) {
+  int a[4] = {1}, *alias = a;
+#pragma omp target enter data map(to : a[0 : 4])
+#pragma omp target enter data map(to : a[0 : 4])
+#pragma omp target exit data map(release : a[0 : 4]) map(release : alias[1 : 2])
+  CHECK(is_present(a));
+}
+
+CASE(counts, an_exit_that_names_more_than_is_mapped_is_ignored) {
+  int a[8] = {0};
+#pragma omp target enter data map(to : a[0 : 2])
+  poke(a, 7);
+#pragma omp target exit data map(from : a[0 : 8])
+  CHECK(a[0] == 0 && is_present(a));
+}
+
+CASE(counts, held_data_cannot_be_disassociated) {
+  int x = 0;
+  void *block = omp_target_alloc(sizeof x, DEVICE);
+  EQUAL(omp_target_associate_ptr(&x, block, sizeof x, 0, DEVICE), 0);
+#pragma omp target data map(ompx_hold, alloc : x)
+  CHECK(omp_target_disassociate_ptr(&x, DEVICE) != 0 && is_present(&x));
+  EQUAL(omp_target_disassociate_ptr(&x, DEVICE), 0);
+  omp_target_free(block, DEVICE);
+}

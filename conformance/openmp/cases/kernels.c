@@ -171,6 +171,17 @@ CASE(grid, reuses_teams_for_a_long_loop) { GRID(grid_of_loop(1000000), 3200, 128
 
 CASE(grid, is_capped_by_omp_num_teams, "OMP_NUM_TEAMS=3") { EQUAL(grid_of_loop(1000).teams, 3); }
 
+CASE(grid, follows_num_teams_rather_than_omp_num_teams, "OMP_NUM_TEAMS=3") {
+  EQUAL(grid_asked_for(8, 64).teams, 8);
+}
+
+CASE(grid, is_capped_by_the_most_specific_form_of_a_variable,
+     "OMP_NUM_TEAMS=2 OMP_NUM_TEAMS_DEV=5 OMP_NUM_TEAMS_DEV_0=3 OMP_NUM_TEAMS_DEV_1=4 "
+     "OMP_TEAMS_THREAD_LIMIT_ALL=16") {
+  EQUAL(grid_of_loop(1000).teams, 3);
+  EQUAL(grid_of_loop(1000).threads, 16);
+}
+
 CASE(grid, is_capped_by_omp_teams_thread_limit, "OMP_TEAMS_THREAD_LIMIT=16") {
   EQUAL(grid_of_loop(1000).threads, 16);
 }

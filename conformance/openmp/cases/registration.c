@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 // From libraries/counter.c, which is built under several names. Counts from 10, on the device.
@@ -91,7 +92,87 @@ CASE(registration, lasts_through_exit_handlers) {
   EQUAL(linked_next(), 10);
 }
 
+int result;
+#pragma omp declare target enter(result)
+static bool is_checked_at_exit;
+
+__attribute__((destructor)) static void check_late(void) {
+  if (!is_checked_at_exit)
+    return;
+#pragma omp target update from(result)
+  EQUAL(result, 42);
+}
+
+// NVIDIA's driver has shut down by then.
+#if !ON_NVIDIA
+CASE(registration, variables_keep_their_values_for_destructors) {
+#pragma omp target
+  result = 42;
+  is_checked_at_exit = true;
+}
+#endif
+
+static next_count *late_next;
+
+static void count_at_exit(void) { EQUAL(late_next(), 11); }
+
+CASE(registration, a_loaded_library_lasts_through_earlier_exit_handlers) {
+  atexit(count_at_exit);
+  late_next = (next_count *)dlsym(load("libloaded.so"), "loaded_next");
+  EQUAL(late_next(), 10);
+}
+
 #if !ON_GPU
+static void load_or_run_the_first_region(int thread) {
+  alarm(10);
+  if (thread == 0) {
+    EQUAL(call(load("libloaded.so"), "loaded_next"), 11);
+    return;
+  }
+  while (access("constructing", F_OK) != 0)
+    usleep(1000);
+  CHECK(region_runs_on_device());
+}
+
+CASE(registration, a_constructor_may_offload_beside_another_threads_first_region) {
+  setenv("CONSTRUCTOR_FILE", "constructing", 1);
+  on_threads(2, load_or_run_the_first_region);
+}
+
+static int table[1 << 16];
+static _Atomic bool has_forked;
+
+static int first_entry(void) {
+  int entry = 0;
+#pragma omp target map(to : table) map(from : entry)
+  entry = table[0];
+  return entry;
+}
+
+static void fork_or_offload(int thread) {
+  while (thread == 1 && !has_forked)
+    first_entry();
+  for (int round = 0; thread == 0 && round < 60; round++) {
+    usleep(300);
+    pid_t child = fork();
+    if (child == 0) {
+      alarm(5);
+      // A reference of the other thread's region would keep this from being copied.
+      table[0] = 7;
+      _exit(first_entry() != 7);
+    }
+    int status;
+    EQUAL(waitpid(child, &status, 0), child);
+    EQUAL(status, 0);
+  }
+  has_forked = true;
+}
+
+CASE(registration, a_forked_child_offloads_though_another_thread_was) {
+  first_entry();
+  on_threads(2, fork_or_offload);
+}
+
 static next_count *slow_next;
 
 static void load_or_launch(int thread) {

@@ -1,6 +1,8 @@
 // `target update`, with and without strides.
 #include "../device.h"
 
+#include <string.h>
+
 // Maps `count` zeros, then numbers the host's elements from 1.
 static void prepare(int *values, int count) {
   for (int i = 0; i < count; i++)
@@ -103,3 +105,53 @@ CASE(strided, beside_a_plain_item) {
   EQUAL(moved(a, 8), BIT(0) | BIT(2));
   EQUAL(moved(b, 8), BIT(6) | BIT(7));
 }
+
+CASE(strided, of_bytes_in_four_dimensions) {
+  unsigned char pixels[8][5][4] = {0};
+#pragma omp target data map(tofrom : pixels)
+  {
+    memset(pixels, 1, sizeof pixels);
+#pragma omp target update to(pixels[0 : 1][0 : 1][0 : 2 : 2])
+  }
+  for (size_t i = 0; i < sizeof pixels; i++)
+    EQUAL(((unsigned char *)pixels)[i], i == 0 || i == 2);
+}
+
+CASE(strided, of_a_member) {
+  struct {
+    int first[2], middle[8], last[2];
+  } s;
+  prepare((int *)&s, 12);
+#pragma omp target update to(s.middle[1 : 2 : 2])
+#pragma omp target update to(s.first, s.middle[4 : 2 : 3])
+  EQUAL(moved((int *)&s, 12), BIT(0) | BIT(1) | BIT(3) | BIT(5) | BIT(6) | BIT(9));
+}
+
+CASE(strided, of_a_member_between_two_others_is_refused) {
+  expect_fatal_error();
+  expect_message("s.middle.*ambiguous");
+  struct {
+    int first, middle[8], last;
+  } s;
+  prepare((int *)&s, 10);
+#pragma omp target update to(s.first, s.middle[1 : 2 : 2], s.last)
+}
+
+#if __clang_major__ == 22
+CASE(strided, with_an_offset_and_a_step_in_an_outer_axis_is_refused) {
+  expect_fatal_error();
+  expect_message("ambiguous");
+  int a[6][8];
+  prepare((int *)a, 48);
+#pragma omp target update to(a[1 : 2 : 2][0 : 4])
+}
+
+CASE(strided, with_a_variable_step_is_refused) {
+  expect_fatal_error();
+  expect_message("ambiguous");
+  int a[8];
+  volatile int step = 2;
+  prepare(a, 8);
+#pragma omp target update to(a[0 : 4 : step])
+}
+#endif

@@ -32,4 +32,14 @@ __attribute__((constructor)) static void take_long(void) {
     usleep(1000);
 }
 #pragma omp end declare target
+
+// On request, it makes a file, gives another thread time to start a region, and runs one itself.
+__attribute__((constructor)) static void count_while_loading(void) {
+  const char *path = getenv("CONSTRUCTOR_FILE");
+  if (!path)
+    return;
+  fclose(fopen(path, "w"));
+  usleep(300000);
+  NAMED(NAME, _next)();
+}
 #endif

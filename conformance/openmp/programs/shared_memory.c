@@ -45,7 +45,7 @@ static cuda_sim_verdict_t fault(const cuda_sim_launch_t *launch, void *null) {
 #if ON_GPU
 CASE(shared_memory, a_fault_on_a_gpu_without_it_says_so, "HSA_SIM_SEED=0") {
   expect_fatal_error();
-  expect_message("unified_shared_memory.*HSA_XNACK=1.*HMM");
+  expect_message("unified_shared_memory.*%s", ON_NVIDIA ? "HMM" : "HSA_XNACK=1");
 #if ON_NVIDIA
   hook_cuda_launches(fault);
 #endif
@@ -75,6 +75,17 @@ CASE(shared_memory, close_makes_a_copy_that_later_maps_find, XNACK) {
     EQUAL(a[0], 1);
   }
   EQUAL(a[0], 2);
+}
+
+CASE(shared_memory, close_finds_an_outer_map_while_that_lasts, XNACK) {
+  require_pageable_access();
+  int a[4] = {0};
+#pragma omp target data map(tofrom : a)
+#pragma omp target map(close, alloc : a[1 : 2])
+  a[1] = 7;
+#pragma omp target map(close, alloc : a[1 : 2])
+  a[1] = 8;
+  EQUAL(a[1], 7);
 }
 
 #if ON_NVIDIA

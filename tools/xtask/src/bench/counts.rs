@@ -7,8 +7,10 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::cases::{self, Case};
 use super::driver::Driver;
+use super::openmp;
 use super::program::{Counts, Program};
 use crate::install::{Abi, Library, Prefix};
+use crate::openmp::programs::Device;
 use crate::packages;
 use crate::project::{Project, read_text};
 
@@ -25,38 +27,83 @@ const REPEATS_WITHIN: f64 = 1.02;
 /// How often this one's worker goes to sleep is up to the scheduler, so its runs can agree by luck
 /// and differ on the next day. `host-function-busy` stands in for it.
 const UNREPEATABLE: &str = "host-function";
+/// The least that the OpenMP benchmark takes.
+const OPENMP_MAPPINGS: u32 = 100;
+
+/// What has a line in the record.
+#[derive(Clone, Copy)]
+enum Subject {
+    Api(&'static Case, Driver),
+    OpenMp(&'static str, Device),
+}
+
+impl Subject {
+    fn all() -> impl Iterator<Item = Self> {
+        let regions = [
+            ("present", Device::Host),
+            ("tofrom", Device::Host),
+            ("present", Device::Amdgpu),
+        ];
+        let regions = regions.map(|(operation, device)| Self::OpenMp(operation, device));
+        cases::all()
+            .map(|(case, driver)| Self::Api(case, driver))
+            .chain(regions)
+    }
+
+    fn name(self) -> String {
+        match self {
+            Self::Api(case, driver) => case.name(driver),
+            Self::OpenMp(operation, device) => format!("openmp-{operation}-{}", device.name()),
+        }
+    }
+
+    fn driver(self) -> Driver {
+        match self {
+            Self::Api(_, driver) => driver,
+            Self::OpenMp(..) => Driver::Hsa,
+        }
+    }
+
+    fn measure(
+        self,
+        project: &Project,
+        library: impl Fn(Abi) -> Result<Library>,
+    ) -> Result<Counts> {
+        match self {
+            Self::Api(case, driver) => {
+                Program::build(project, &library(case.abi)?, driver)?.counts(case.operation)
+            }
+            Self::OpenMp(operation, device) => openmp::counts(
+                project,
+                &library(Abi::V22)?,
+                device,
+                operation,
+                OPENMP_MAPPINGS,
+            ),
+        }
+    }
+}
 
 pub fn record(project: &Project) -> Result<()> {
     packages::require(super::NEEDS)?;
     let prefix = Prefix::stage(project)?;
     let mut text = HEADING.to_owned();
-    for (case, driver) in cases::all() {
-        let program = Program::build(project, &prefix.library(case.abi), driver)?;
-        let mut runs = (0..RUNS)
-            .map(|_| program.counts(case.operation))
-            .collect::<Result<Vec<_>>>()?;
+    for subject in Subject::all() {
+        let runs = (0..RUNS).map(|_| subject.measure(project, |abi| Ok(prefix.library(abi))));
+        let mut runs = runs.collect::<Result<Vec<_>>>()?;
         runs.sort_by(|a, b| a.instructions.total_cmp(&b.instructions));
-        let least = runs[0];
-        let Counts {
-            instructions,
-            requests,
-        } = least;
-        if case.operation != UNREPEATABLE
-            && runs
-                .iter()
-                .all(|&run| is_within(run, least, REPEATS_WITHIN))
-        {
+        let (least, name) = (runs[0], subject.name());
+        let agree = runs
+            .iter()
+            .all(|&run| is_within(run, least, REPEATS_WITHIN));
+        if agree && !name.ends_with(UNREPEATABLE) {
             writeln!(
                 text,
-                "{} {instructions:.0} {requests:.2}",
-                case.name(driver)
+                "{name} {:.0} {:.2}",
+                least.instructions, least.requests
             )?;
         } else {
-            writeln!(
-                text,
-                "# {} depends on how its threads are scheduled",
-                case.name(driver)
-            )?;
+            writeln!(text, "# {name} depends on how its threads are scheduled")?;
         }
     }
     print!("{text}");
@@ -70,10 +117,9 @@ pub fn compare(
     mut report: impl FnMut(&str, Result<()>),
 ) -> Result<()> {
     let recorded = parse(&read_text(RECORD)?).with_context(|| format!("in {RECORD}"))?;
-    for (case, driver, recorded) in recorded {
-        let program = Program::build(project, &library(case.abi)?, driver)?;
-        let now = program.counts(case.operation)?;
-        let name = format!("{} takes {}", case.name(driver), describe(now, driver));
+    for (subject, recorded) in recorded {
+        let (now, driver) = (subject.measure(project, &library)?, subject.driver());
+        let name = format!("{} takes {}", subject.name(), describe(now, driver));
         report(&name, check(now, recorded, driver));
     }
     Ok(())
@@ -101,7 +147,7 @@ fn describe(counts: Counts, driver: Driver) -> String {
     )
 }
 
-fn parse(text: &str) -> Result<Vec<(&'static Case, Driver, Counts)>> {
+fn parse(text: &str) -> Result<Vec<(Subject, Counts)>> {
     let rows = text
         .lines()
         .filter(|line| !line.starts_with('#'))
@@ -110,12 +156,11 @@ fn parse(text: &str) -> Result<Vec<(&'static Case, Driver, Counts)>> {
             else {
                 bail!("`{line}` is not a case with two counts");
             };
-            let case = cases::all().find(|&(case, driver)| case.name(driver) == name);
-            let (case, driver) = case.with_context(|| format!("there is no case named {name}"))?;
+            let subject = Subject::all().find(|it| it.name() == name);
+            let subject = subject.with_context(|| format!("there is no case named {name}"))?;
             let (instructions, requests) = (instructions.parse()?, requests.parse()?);
             Ok((
-                case,
-                driver,
+                subject,
                 Counts {
                     instructions,
                     requests,
@@ -140,8 +185,8 @@ mod tests {
                     instructions,
                     requests,
                 },
-                recorded[row].2,
                 recorded[row].1,
+                Driver::Hsa,
             )
             .is_ok()
         };

@@ -1,9 +1,10 @@
-//! How our instructions per operation grow with the number of live objects.
+//! How our cost per operation grows with the number of live objects.
 
 use anyhow::Result;
 
 use super::driver::Driver;
 use super::{Subjects, openmp};
+use crate::openmp::programs::Device;
 
 const MANY: [u32; 2] = [1_000, 100_000];
 /// The simulated CUDA driver maps each allocation on its own, and Valgrind tracks few mappings.
@@ -23,7 +24,7 @@ const ROWS: &[(&str, &str, [u32; 2])] = &[
 ];
 
 pub fn print(subjects: &Subjects) -> Result<()> {
-    println!("\nOur instructions per operation. Each other queue gets one launch per batch.\n");
+    println!("\nOur instructions per operation, unless the row has another unit.\n");
     println!("| Case | Among other | Few | Many | Growth |\n|---|---|--:|--:|--:|");
     for &(operation, kind, mut sizes) in ROWS {
         if (subjects.driver, kind) == (Driver::Cuda, "allocations") {
@@ -38,9 +39,29 @@ pub fn print(subjects: &Subjects) -> Result<()> {
     if subjects.driver != Driver::Hsa {
         return Ok(());
     }
+    let (project, library) = (subjects.project, &subjects.library);
     print_row("openmp-enter-exit", "mappings", MANY, |size| {
-        openmp::instructions(subjects.project, &subjects.library, "enter-exit", size)
-    })
+        Ok(openmp::counts(project, library, Device::Host, "enter-exit", size)?.instructions)
+    })?;
+    print_row(
+        "openmp-section, ns",
+        "sections",
+        [400_000, 4_000_000],
+        |size| openmp::nanoseconds_per_section(project, library, size),
+    )?;
+    let beside = |figure| move |size| subjects.ours().beside_busy_queues(figure, size);
+    print_row(
+        "free, ns",
+        "busy queues and frees",
+        [5_000, 50_000],
+        beside("frees"),
+    )?;
+    print_row(
+        "threads in all",
+        "pending downloads",
+        [100, 1_000],
+        beside("downloads"),
+    )
 }
 
 fn print_row(

@@ -1,4 +1,4 @@
-//! OpenMP constructs on the host device. `tools/bench/openmp_cases.c` has the operations.
+//! OpenMP constructs, timed on the host device. `tools/bench/openmp_cases.c` has the operations.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -7,10 +7,13 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 
-use super::program::read_figures;
+use super::driver::Driver;
+use super::program::{Counts, read_figures};
 use super::{callgrind, compared, listed, sorted_rounds};
 use crate::compile::Compiler;
+use crate::hsa_simulator;
 use crate::install::Library;
+use crate::openmp::{programs::Device, toolchain};
 use crate::packages::{self, CLANG, LLVM_OFFLOAD, OFFLOAD_LINKER, OPENMP, VALGRIND};
 use crate::process::{CommandExt, wrapped};
 use crate::project::{Project, files};
@@ -58,7 +61,7 @@ pub const CASES: &[Case] = &[
 
 pub fn print(project: &Project, ours: &Library, cases: &[&Case]) -> Result<()> {
     let llvm = &Library::llvm();
-    let program = build(project)?;
+    let program = build(project, Device::Host)?;
     for library in [llvm, ours] {
         require_loads(&program, library)?;
     }
@@ -88,35 +91,59 @@ pub fn print(project: &Project, ours: &Library, cases: &[&Case]) -> Result<()> {
     Ok(())
 }
 
-/// Our instructions for one operation, with this many mappings alive in a case that has any.
-pub fn instructions(
+/// Our cost for one operation, with this many mappings alive in a case that has any.
+pub fn counts(
     project: &Project,
     ours: &Library,
+    device: Device,
     operation: &str,
     mappings: u32,
-) -> Result<f64> {
-    let program = build(project)?;
-    let profile = program.with_file_name(format!("openmp-{operation}.callgrind"));
-    let (totals, _) = callgrind::count(&profile, |wrapper| {
+) -> Result<Counts> {
+    let (program, driver) = (build(project, device)?, Driver::Hsa.build(project)?);
+    let profile = program.with_extension(format!("{operation}.callgrind"));
+    let (totals, [requests]) = callgrind::count(&profile, |wrapper| {
         let counts = [COUNTED_OPERATIONS, mappings].map(|count| count.to_string());
-        command(wrapper, &program, ours)
-            .args([operation, "count"])
-            .args(counts)
-            .read()
+        let mut command = command(wrapper, &program, ours);
+        command.load_from(&[driver, ours.dir.clone()]);
+        read_figures(command.args([operation, "count"]).args(counts))
     })?;
-    Ok(totals.instructions as f64 / f64::from(COUNTED_OPERATIONS))
+    let instructions = totals.instructions as f64 / f64::from(COUNTED_OPERATIONS);
+    Ok(Counts {
+        instructions,
+        requests,
+    })
 }
 
-fn build(project: &Project) -> Result<PathBuf> {
+pub fn nanoseconds_per_section(project: &Project, ours: &Library, sections: u32) -> Result<f64> {
+    let mut command = command(&[], &build(project, Device::Host)?, ours);
+    read_figures(command.args(["sections", &sections.to_string()])).map(|[figure]| figure)
+}
+
+/// For the host or the simulated AMD GPU.
+fn build(project: &Project, device: Device) -> Result<PathBuf> {
     packages::require(&[CLANG, LLVM_OFFLOAD, OFFLOAD_LINKER, OPENMP, VALGRIND])?;
-    Compiler::new("clang-22")
-        .flags(["-O2", "-fopenmp", "-fopenmp-targets=x86_64-pc-linux-gnu"])
-        .flags(["-nogpulib"])
-        .link(
-            &files("tools/bench/openmp_*.c")?,
-            project.output_dir("bench")?.join("bench-openmp"),
-            &[&format!("-L{}", Library::llvm().link_dir.display())],
-        )
+    let target = match device {
+        Device::Host => vec!["-fopenmp-targets=x86_64-pc-linux-gnu".to_owned()],
+        _ => vec![
+            format!("--offload-arch={}", hsa_simulator::PROCESSOR),
+            "-Wno-unused-command-line-argument".into(),
+            "-Xoffload-linker".into(),
+            toolchain::device_runtime(project, "amdgpu")?
+                .display()
+                .to_string(),
+        ],
+    };
+    let dir = project.output_dir(&format!("bench/openmp-{}", device.name()))?;
+    let simulator = Compiler::host().include("conformance/sim/hsa");
+    let compiler =
+        Compiler::new("clang-22").flags(["-O2", "-fopenmp", "-fopenmp-version=52", "-nogpulib"]);
+    let compiler = compiler
+        .flags(target)
+        .flags([format!("-DON_GPU={}", u8::from(device != Device::Host))]);
+    let mut objects = compiler.objects(&files("tools/bench/openmp_*.c")?, &dir)?;
+    objects.extend(simulator.objects(&super::sources(&["simulator"]), &dir)?);
+    let libraries = format!("-L{}", Library::llvm().link_dir.display());
+    compiler.link_objects(objects, dir.join("bench-openmp"), &[&libraries])
 }
 
 fn command(wrapper: &[&str], program: &Path, library: &Library) -> Command {

@@ -53,7 +53,15 @@ pub struct Program {
 impl Program {
     pub fn build(project: &Project, library: &Library, driver: Driver) -> Result<Self> {
         let dir = project.output_dir(&format!("bench/{}", library.name))?;
-        let sources = super::sources(&["main", "cases", "crowd", "lane", "overlap", "simulator"]);
+        let sources = super::sources(&[
+            "main",
+            "busy_queues",
+            "cases",
+            "crowd",
+            "lane",
+            "overlap",
+            "simulator",
+        ]);
         let compiler = library.compiler().include("conformance/sim/hsa");
         Ok(Self {
             file: compiler.link(
@@ -132,6 +140,12 @@ impl Program {
     pub fn overlap(&self, operation: &str) -> Result<f64> {
         let mut command = self.command(&[]);
         read_figures(command.args([operation, "overlap"]).arg(&self.image)).map(|[share]| share)
+    }
+
+    /// One of the figures of `busy_queues.h`: `downloads` or `frees`.
+    pub fn beside_busy_queues(&self, figure: &str, count: u32) -> Result<f64> {
+        let mut command = self.command(&[]);
+        read_figures(command.args([figure, &count.to_string()]).arg(&self.image)).map(|[it]| it)
     }
 
     /// The life of a process that only finds the first GPU.

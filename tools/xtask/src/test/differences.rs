@@ -23,7 +23,10 @@ pub fn groups() -> Vec<Group> {
             fs::write(GENERATED, &page)?;
         }
         let is_current = read_text(GENERATED)? == page;
-        ensure!(is_current, "run this with {REWRITE}=1 to update {GENERATED}");
+        ensure!(
+            is_current,
+            "run this with {REWRITE}=1 to update {GENERATED}"
+        );
         Ok(())
     });
     vec![test]

@@ -26,13 +26,13 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 
 use crate::install::Profile;
+use crate::nvidia;
 use crate::openmp::toolchain;
 use crate::packages::{
     self, CLANG, HSA_HEADERS, LLD, LLVM_HEADERS, LLVM_TOOLS, OFFLOAD_LINKER, Package, VALGRIND,
 };
 use crate::process::cargo;
 use crate::project::Project;
-use crate::nvidia;
 use groups::{Context, Group, Threads};
 
 const SIMULATED_GPU: &[Package] = &[CLANG, LLD, LLVM_TOOLS, OFFLOAD_LINKER, HSA_HEADERS];

@@ -57,11 +57,20 @@ const TESTS: &[Test] = &[
     ),
     (
         "manual::commands_run",
-        &[SIMULATED_GPU, crate::dist::NEEDS, dist::NEEDS, manual::NEEDS],
+        &[
+            SIMULATED_GPU,
+            crate::dist::NEEDS,
+            dist::NEEDS,
+            manual::NEEDS,
+        ],
         manual::all,
     ),
     ("bundle::runs_elsewhere", crate::bundle::NEEDS, bundle::all),
-    ("counts::have_not_grown", &[bench::NEEDS], counts),
+    (
+        "counts::have_not_grown",
+        &[bench::NEEDS, openmp::NEEDS],
+        counts,
+    ),
     ("fuzz::finds_nothing", &[fuzz::NEEDS], fuzz),
 ];
 

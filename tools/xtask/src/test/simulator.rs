@@ -48,7 +48,10 @@ fn interpreter(project: &Project) -> Result<Built> {
         let objects = [main, objects.clone()].concat();
         Compiler::host().link_objects(objects, dir.join(name), &["-lm", "-lpthread"])
     };
-    Ok((vec![program("differential")?, program("decoder")?], Vec::new()))
+    Ok((
+        vec![program("differential")?, program("decoder")?],
+        Vec::new(),
+    ))
 }
 
 fn hsa_rules(project: &Project) -> Result<Built> {

@@ -148,6 +148,10 @@ pub fn extended() -> Vec<Group> {
         for (device, variant) in VARIANTS {
             let mut run = Run::new(abi, device, Subject::Ours).light(KERNEL_TESTS);
             run.variant = Some(variant);
+            if variant.starts_with("ptx") {
+                // The start of a text can be a whole program.
+                run.except = &["truncated_images"];
+            }
             groups.push(run.named(format!("variants::abi{number}::{variant}")));
         }
     }

@@ -9,10 +9,10 @@ use std::{env, fs};
 use anyhow::Result;
 use tempfile::TempDir;
 
-use testing::Lacking;
 use crate::install::write;
 use crate::process::CommandExt;
 use crate::project::{Project, create_dir};
+use testing::Lacking;
 
 /// Where cargo's settings are, below the home.
 pub const CARGO_CONFIG: &str = ".cargo/config.toml";

@@ -11,8 +11,8 @@ use anyhow::{Result, ensure};
 use serde_json::Value;
 
 use super::Context;
-use super::installed::reports_a_time;
 use super::checks::Checks;
+use super::installed::reports_a_time;
 use super::user::{self, User};
 use crate::compile::Compiler;
 use crate::packages::{

@@ -5,12 +5,12 @@ use std::process::Command;
 use anyhow::{Context as _, Result, ensure};
 
 use super::{Context, build};
-use crate::test::checks::Checks;
 use crate::install::Abi;
 use crate::openmp::programs::Device;
 use crate::packages::{Package, SANITIZERS, VALGRIND};
 use crate::process::{CommandExt, wrapped};
 use crate::project::read_text;
+use crate::test::checks::Checks;
 
 pub const NEEDS: &[Package] = &[SANITIZERS, VALGRIND];
 

@@ -21,20 +21,26 @@ pub fn group(device: Device) -> Group {
     let name = format!("llvm::messages::{}", device.name());
     Group::new(name, move |context, prefix| {
         let llvm = Library::llvm();
-        let program = build(context, Abi::V22, device, &llvm)?.standalone("narrated", "", [&[]; 2])?;
+        let program =
+            build(context, Abi::V22, device, &llvm)?.standalone("narrated", "", [&[]; 2])?;
         let errors = (0..ERRORS).map(|error| (TOPICS_FOR_ERRORS, Some(error.to_string())));
         let trial = |(topics, error): (&'static str, Option<String>)| {
             let name = format!("{prefix}error_{}", error.as_deref().unwrap_or("none"));
             let program = program.clone();
             testing::test(name, move || {
-                let printed = |library| printed(context, &program, library, topics, error.as_deref());
+                let printed =
+                    |library| printed(context, &program, library, topics, error.as_deref());
                 let (llvm, ours) = (Library::llvm(), context.library(Abi::V22)?);
                 agree(&printed(&llvm)?, &printed(&ours)?)
             })
         };
         // Built now, since the tests run at the same time.
         runner(context, &context.library(Abi::V22)?, false)?;
-        Ok([("-1", None)].into_iter().chain(errors).map(trial).collect())
+        Ok([("-1", None)]
+            .into_iter()
+            .chain(errors)
+            .map(trial)
+            .collect())
     })
 }
 

@@ -41,13 +41,24 @@ pub fn basic() -> Vec<Group> {
 
 pub fn extended() -> Vec<Group> {
     let mut groups = Vec::new();
-    for (clang, soname) in [(Abi::V22, Abi::V23), (Abi::V23, Abi::V22), (Abi::V23, Abi::V23)] {
+    for (clang, soname) in [
+        (Abi::V22, Abi::V23),
+        (Abi::V23, Abi::V22),
+        (Abi::V23, Abi::V23),
+    ] {
         let name = format!("openmp::clang{}::soname{}", clang.number(), soname.number());
         groups.push(Group::new(name, move |context, prefix| {
             let library = context.library(soname)?;
             let programs = build(context, clang, Device::Host, &library)?.programs()?;
             let expectations = Expectations::read("openmp", "host", Subject::Ours)?;
-            on_ours(context, prefix, &programs, &library, Libomp::V19, expectations)
+            on_ours(
+                context,
+                prefix,
+                &programs,
+                &library,
+                Libomp::V19,
+                expectations,
+            )
         }));
     }
     for device in DEVICES {
@@ -65,7 +76,12 @@ pub fn extended() -> Vec<Group> {
     groups
 }
 
-fn build<'a>(context: &Context, clang: Abi, device: Device, with: &'a Library) -> Result<Build<'a>> {
+fn build<'a>(
+    context: &Context,
+    clang: Abi,
+    device: Device,
+    with: &'a Library,
+) -> Result<Build<'a>> {
     packages::need(&[SIMULATED_GPU, NEEDS].concat())?;
     Ok(Build {
         project: context.project,

@@ -46,15 +46,26 @@ pub fn groups() -> Vec<Group> {
         Group::new(name, move |context, prefix| {
             packages::need(SIMULATED_GPU)?;
             let gpu = Gpu::simulated_amd(context.project)?;
-            let scenarios = Arc::new(Scenarios::build(context.project, &context.library(abi)?, &gpu)?);
+            let scenarios = Arc::new(Scenarios::build(
+                context.project,
+                &context.library(abi)?,
+                &gpu,
+            )?);
             let trial = |(name, _, test): Test| {
                 let words = name.split(|c: char| !c.is_alphanumeric());
                 let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
                 let (name, scenarios) = (words.join("_"), Arc::clone(&scenarios));
-                testing::test(format!("{prefix}{name}"), move || test(&scenarios.on(device)))
+                testing::test(format!("{prefix}{name}"), move || {
+                    test(&scenarios.on(device))
+                })
             };
-            let tests = [lines::TESTS, rows::TESTS, files::TESTS].concat().into_iter();
-            Ok(tests.filter(|test| test.1.includes(abi, device)).map(trial).collect())
+            let tests = [lines::TESTS, rows::TESTS, files::TESTS]
+                .concat()
+                .into_iter();
+            Ok(tests
+                .filter(|test| test.1.includes(abi, device))
+                .map(trial)
+                .collect())
         })
     };
     let both = |abi| [Device::Gpu, Device::Host].map(|device| group(abi, device));

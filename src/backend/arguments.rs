@@ -15,9 +15,8 @@ pub struct Arguments<'a>(pub(super) Form<'a>);
 
 #[derive(Clone, Copy)]
 pub(super) enum Form<'a> {
-    Packed(&'a [u8]),
-    /// Also packed, and each parameter is as wide as a pointer.
-    Words(&'a [u8]),
+    /// The flag says that each parameter is as wide as a pointer.
+    Packed(&'a [u8], bool),
     Separate(&'a [*const c_void], &'a [usize]),
 }
 
@@ -25,14 +24,14 @@ impl<'a> Arguments<'a> {
     /// One block, laid out like a C struct of the parameters.
     #[inline]
     pub fn packed(block: &'a [u8]) -> Self {
-        Self(Form::Packed(block))
+        Self(Form::Packed(block, false))
     }
 
     /// Parameters that are each as wide as a pointer. A plain host function is called with them
     /// one by one, as C would call it.
     #[inline]
     pub fn words(words: &'a [usize]) -> Self {
-        Self(Form::Words(bytemuck::cast_slice(words)))
+        Self(Form::Packed(bytemuck::cast_slice(words), true))
     }
 
     /// A pointer to each value, and each value's size.
@@ -46,11 +45,11 @@ impl<'a> Arguments<'a> {
     }
 
     /// Fails unless there is a whole value for each parameter of `kernel`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check(&self, kernel: &Kernel) -> Result<()> {
         let signature = kernel.signature.as_ref();
         let unlisted_bytes = match self.0 {
-            Form::Packed(block) | Form::Words(block) => {
+            Form::Packed(block, _) => {
                 let (wanted, given) = (signature.map_or(0, Signature::size), block.len());
                 if given < wanted {
                     return Err(Mistake::Bytes { wanted, given }.in_launch_of(kernel));
@@ -72,7 +71,7 @@ impl<'a> Arguments<'a> {
     #[inline]
     pub(super) fn size(&self, signature: &Signature) -> usize {
         match self.0 {
-            Form::Packed(block) | Form::Words(block) => block.len().min(signature.capacity()),
+            Form::Packed(block, _) => block.len().min(signature.capacity()),
             Form::Separate(_, sizes) if sizes.len() == signature.parameters().len() => {
                 signature.size()
             }
@@ -88,7 +87,7 @@ impl<'a> Arguments<'a> {
     pub(super) unsafe fn write(&self, signature: &Signature, block: *mut u8) {
         match self.0 {
             // SAFETY: the size is at most the source's.
-            Form::Packed(source) | Form::Words(source) => unsafe {
+            Form::Packed(source, _) => unsafe {
                 copy_block(block, source.as_ptr(), self.size(signature))
             },
             Form::Separate(values, sizes) => {
@@ -126,12 +125,12 @@ impl<'a> Arguments<'a> {
                 unsafe { self.write(signature, block.as_mut_ptr()) };
                 SavedArguments::packed(block)
             }
-            (None, Form::Packed(source) | Form::Words(source)) => {
+            (None, Form::Packed(source, _)) => {
                 let mut block = AlignedBytes::zeroed(source.len());
                 // SAFETY: the block has the source's size.
                 unsafe { block.as_mut_ptr().copy_from(source.as_ptr(), source.len()) };
                 SavedArguments {
-                    is_words: matches!(self.0, Form::Words(_)),
+                    is_words: matches!(self.0, Form::Packed(_, true)),
                     ..SavedArguments::packed(block)
                 }
             }
@@ -359,8 +358,7 @@ impl SavedArguments {
     pub fn get(&self) -> Arguments<'_> {
         Arguments(match &self.separate {
             Some((values, sizes)) => Form::Separate(values, sizes),
-            None if self.is_words => Form::Words(self.block.as_slice()),
-            None => Form::Packed(self.block.as_slice()),
+            None => Form::Packed(self.block.as_slice(), self.is_words),
         })
     }
 }

@@ -68,7 +68,7 @@ impl AmdStream {
     }
 
     /// The next command's completion signal, unless no more commands may be pending.
-    #[inline]
+    #[inline(always)]
     fn prepare(&mut self, position: u64, work: Work) -> Result<Option<hsa_signal_t>> {
         if faults::any_reported() {
             self.gpu.check()?;
@@ -101,7 +101,7 @@ impl AmdStream {
 
     /// # Safety
     /// The GPU reaches both ranges, which last until the copy has finished.
-    #[inline]
+    #[inline(always)]
     unsafe fn copy(
         &mut self,
         done: hsa_signal_t,
@@ -215,6 +215,32 @@ impl AmdStream {
         })
     }
 
+    /// # Safety
+    /// As for [`Stream::submit`].
+    #[inline(never)]
+    unsafe fn submit_other(&mut self, position: u64, command: &Command<'_>) -> Result<Submission> {
+        match *command {
+            // SAFETY: the caller's promise.
+            Command::Timed(command, operation) => unsafe {
+                self.timed(position, command, operation)
+            },
+            Command::Copy { to, from, size } => match self.prepare(position, Work::Copy)? {
+                // SAFETY: the caller's promise.
+                Some(done) => unsafe { self.copy(done, to, from, size) },
+                None => Ok(Submission::Full),
+            },
+            Command::Timestamp(time) => {
+                self.barrier(position, NO_SIGNAL, Attachment::Timestamp(Arc::clone(time)))
+            }
+            Command::Wait(fence) => {
+                let fence: Arc<dyn Any + Send + Sync> = fence.clone();
+                let signal: Arc<Signal> = fence.downcast().expect("it is from this device");
+                self.barrier(position, signal.handle, Attachment::Awaited(signal))
+            }
+            _ => Err(command.refusal()),
+        }
+    }
+
     #[inline]
     fn become_idle(&mut self) {
         self.pending.retire_all(&self.gpu);
@@ -277,22 +303,7 @@ impl Stream for AmdStream {
                     self.launch(position, kernel, size, arguments)
                 }
                 Command::Upload(to, bytes) => self.upload(position, *to, bytes),
-                Command::Timed(command, operation) => self.timed(position, command, operation),
-                &Command::Copy { to, from, size } => match self.prepare(position, Work::Copy)? {
-                    Some(done) => self.copy(done, to, from, size),
-                    None => Ok(Submission::Full),
-                },
-                Command::Timestamp(time) => {
-                    self.barrier(position, NO_SIGNAL, Attachment::Timestamp(Arc::clone(time)))
-                }
-                &Command::Wait(fence) => {
-                    let fence: Arc<dyn Any + Send + Sync> = fence.clone();
-                    let signal: Arc<Signal> = fence.downcast().expect("it is from this device");
-                    self.barrier(position, signal.handle, Attachment::Awaited(signal))
-                }
-                Command::Checkpoint | Command::Fill { .. } | Command::Prefetch { .. } => {
-                    Err(command.refusal())
-                }
+                _ => self.submit_other(position, command),
             }
         }
     }

@@ -99,13 +99,13 @@ pub unsafe fn launch(
         _ if argument_bytes == 0 => {}
         Form::Separate(values, _) => separate = values.as_ptr().cast_mut().cast(),
         // A cooperative launch takes no block.
-        Form::Packed(block) | Form::Words(block) if size.cooperative => {
+        Form::Packed(block, _) if size.cooperative => {
             let parameters = kernel.signature.iter().flat_map(Signature::parameters);
             let value = |parameter: &Parameter| block[parameter.offset as usize..].as_ptr();
             pointers = parameters.map(value).collect();
             separate = pointers.as_mut_ptr().cast();
         }
-        Form::Packed(block) | Form::Words(block) => {
+        Form::Packed(block, _) => {
             let key = |key: u32| ptr::without_provenance_mut(key as usize);
             options = [
                 key(CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT),

@@ -50,8 +50,8 @@ pub(super) unsafe fn run(
     unsafe {
         match (kernel.native::<Function>(), arguments.0) {
             (Function::Plain(plain), Form::Separate(values, _)) => plain(values.as_ptr()),
-            (Function::Plain(plain), Form::Packed(block)) => plain(&block.as_ptr().cast()),
-            (Function::Plain(plain), Form::Words(block)) => {
+            (Function::Plain(plain), Form::Packed(block, false)) => plain(&block.as_ptr().cast()),
+            (Function::Plain(plain), Form::Packed(block, true)) => {
                 call::with_words(*plain as usize, bytemuck::cast_slice(block))
             }
             (Function::Grid(grid), _) => {

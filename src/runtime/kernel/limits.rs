@@ -13,6 +13,8 @@ pub struct Limits {
     groups: [u32; 3],
     /// Threads along each dimension of the whole launch.
     extent: [u64; 3],
+    /// With no more groups than this along any dimension, no other limit on them is reached.
+    few_groups: u32,
     pub dynamic_memory: u64,
 }
 
@@ -29,13 +31,19 @@ impl Limits {
             group_size: [u32::MAX; 3],
             groups: [u32::MAX; 3],
             extent: [u64::MAX; 3],
+            few_groups: u32::MAX,
             dynamic_memory: u64::MAX,
         };
         if code.signature.is_none() {
             return none;
         }
         let (properties, grid) = (device.properties(), device.capabilities.grid_limit);
+        let narrowest = grid.into_iter().min().unwrap_or(0);
         Self {
+            few_groups: match device.capabilities.grid_unit {
+                GridUnit::Threads => narrowest / code.max_group_size.max(1),
+                GridUnit::Groups => narrowest,
+            },
             threads: code.max_group_size.into(),
             group_size: properties.max_group_dimensions,
             groups: grid,
@@ -47,18 +55,25 @@ impl Limits {
         }
     }
 
+    #[cold]
+    fn allows_grid(&self, size: &LaunchSize) -> bool {
+        (0..3).all(|axis| {
+            let (groups, threads) = (size.groups[axis], size.group_size[axis]);
+            (1..=self.groups[axis]).contains(&groups)
+                && u64::from(groups) * u64::from(threads) <= self.extent[axis]
+        })
+    }
+
     #[inline]
     fn check(&self, size: &LaunchSize) -> Result<(), Excess> {
-        let fits = |axis: usize| {
-            let (groups, threads) = (size.groups[axis], size.group_size[axis]);
-            // An extent of 0 wraps round, and so does not fit.
-            (u64::from(groups) * u64::from(threads)).wrapping_sub(1) < self.extent[axis]
-                && groups <= self.groups[axis]
-                && threads <= self.group_size[axis]
-        };
+        // In each of these tests, 0 wraps round and so does not fit.
+        let [x, y, z] = size.groups.map(|groups| groups.wrapping_sub(1));
+        let has_grid = (x | y | z) < self.few_groups || self.allows_grid(size);
+        let has_group =
+            (0..3).all(|axis| size.group_size[axis].wrapping_sub(1) < self.group_size[axis]);
         if size.group_threads() > self.threads {
             Err(Excess::Threads)
-        } else if !(fits(0) && fits(1) && fits(2)) {
+        } else if !(has_grid && has_group) {
             Err(Excess::Shape)
         } else if size.dynamic_memory as u64 > self.dynamic_memory {
             Err(Excess::Memory)

@@ -123,7 +123,7 @@ impl AddressSpace {
         region.extent.contains(&address.get()).then_some(region)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert(&mut self, region: Region) {
         self.note_change();
         // A block from the cache has its entry still.
@@ -183,7 +183,7 @@ pub fn lock() -> MutexGuard<'static, AddressSpace> {
 }
 
 /// The region around `address`. Asking again takes no lock until something is allocated or freed.
-#[inline]
+#[inline(always)]
 pub fn summary(address: Address) -> Option<Summary> {
     let version = VERSION.load(Ordering::Relaxed);
     RECENT.with(|recent| {
@@ -208,7 +208,7 @@ fn look_up(recent: &[Cell<Answer>; REMEMBERED], address: Address) -> &Cell<Answe
 }
 
 /// Fails if the range starts in memory that the runtime knows, but does not stay there.
-#[inline]
+#[inline(always)]
 pub fn check_range(address: Address, size: usize) -> Result<Option<Summary>> {
     let region = summary(address);
     let is_valid = match &region {

@@ -96,7 +96,10 @@ impl Device {
             "no device has that much memory"
         );
         let (padded, natural) = self.padded(size, alignment);
-        self.retry_after_reclaiming(|| Block::new(self, kind, padded, natural))
+        match Block::cached(self, kind, padded) {
+            Some(block) => Ok(block),
+            None => self.retry_after_reclaiming(|| Block::new(self, kind, padded, natural)),
+        }
     }
 
     /// The size and the alignment to ask the backend for, so that an aligned part can be used.
@@ -125,21 +128,23 @@ impl Device {
     }
 
     /// If `attempt` runs out of memory, gets back all that can be had and tries once more.
-    #[inline]
     pub(in crate::runtime) fn retry_after_reclaiming<T>(
         &self,
         attempt: impl Fn() -> Result<T>,
     ) -> Result<T> {
-        attempt().or_else(|error| {
-            if error.kind() != ErrorKind::OutOfResources {
-                return Err(error);
-            }
-            reclaim::finish_frees();
-            self.cache.clear(address_space::forget);
-            rpc::server::release_freed_memory();
-            self.backend.release_caches();
-            attempt()
-        })
+        attempt().or_else(|error| self.reclaim(error).and_then(|()| attempt()))
+    }
+
+    #[cold]
+    fn reclaim(&self, error: Error) -> Result<()> {
+        if error.kind() != ErrorKind::OutOfResources {
+            return Err(error);
+        }
+        reclaim::finish_frees();
+        self.cache.clear(address_space::forget);
+        rpc::server::release_freed_memory();
+        self.backend.release_caches();
+        Ok(())
     }
 }
 

@@ -28,24 +28,34 @@ fn cached_size(device: &Device, size: usize) -> Option<usize> {
 
 impl Block {
     #[inline]
+    pub fn cached(device: &Arc<Device>, kind: MemoryKind, size: usize) -> Option<Self> {
+        let size = cached_size(device, size)?;
+        let (address, device) = (device.cache.take(kind, size)?, Arc::clone(device));
+        Some(Self {
+            address,
+            size,
+            kind,
+            device,
+        })
+    }
+
     pub fn new(
         device: &Arc<Device>,
         kind: MemoryKind,
         size: usize,
         alignment: usize,
     ) -> Result<Self> {
-        let class = cached_size(device, size);
-        let size = class.unwrap_or(size);
-        let allocate = || {
-            let _uncancellable = Uncancellable::new();
-            device.backend.allocate(kind, size, alignment)
-        };
-        let cached = class.and_then(|class| device.cache.take(kind, class));
+        let _uncancellable = Uncancellable::new();
+        let size = cached_size(device, size).unwrap_or(size);
+        let (address, device) = (
+            device.backend.allocate(kind, size, alignment)?,
+            Arc::clone(device),
+        );
         Ok(Self {
-            address: cached.map_or_else(allocate, Ok)?,
+            address,
             size,
             kind,
-            device: Arc::clone(device),
+            device,
         })
     }
 

@@ -142,10 +142,11 @@ impl Queue {
         operation: Option<&Operation>,
     ) -> Result<()> {
         let claim = || address_space::claim(to).into_iter().collect();
+        let timed = operation.map(|operation| Command::Timed(command, operation));
         // SAFETY: the caller's promise.
         unsafe {
             self.timeline
-                .enqueue(&command.timed(operation), None, &claim)
+                .enqueue(timed.as_ref().unwrap_or(command), None, &claim)
         }
     }
 

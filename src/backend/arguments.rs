@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::slice;
 
 use super::Kernel;
-use crate::error::error;
-use crate::image::{MAX_ARGUMENT_BYTES, Signature};
+use crate::error::{ensure, error};
+use crate::image::{MAX_ARGUMENT_BYTES, Parameter, Signature};
 use crate::{Error, Result};
 
 /// The argument values of one launch. They are copied before the launch call returns.
@@ -44,34 +44,34 @@ impl<'a> Arguments<'a> {
         Self(Form::Separate(values, sizes))
     }
 
-    /// Fails unless there is a whole value for each parameter of `kernel`.
+    /// Fails unless there is a whole value for each parameter of `kernel`. Returns as much as the
+    /// kernel can take.
     #[inline(always)]
-    pub(crate) fn check(&self, kernel: &Kernel) -> Result<()> {
-        let signature = kernel.signature.as_ref();
-        let unlisted_bytes = match self.0 {
-            Form::Packed(block, _) => {
-                let (wanted, given) = (signature.map_or(0, Signature::size), block.len());
-                if given < wanted {
-                    return Err(Mistake::Bytes { wanted, given }.in_launch_of(kernel));
-                }
-                // A kernel with a signature is given only as much as it can take.
-                signature.map_or(given, |_| 0)
+    pub(crate) fn check(self, kernel: &Kernel) -> Result<Self> {
+        match (&kernel.signature, self.0) {
+            (Some(signature), Form::Packed(block, is_words)) if block.len() >= signature.size() => {
+                let taken = block.len().min(signature.capacity());
+                Ok(Self(Form::Packed(&block[..taken], is_words)))
             }
-            Form::Separate(values, sizes) => {
-                check_each(signature, values, sizes).map_err(|it| it.in_launch_of(kernel))?
+            (Some(signature), Form::Separate(values, sizes))
+                if values.len() == signature.parameters().len()
+                    && first_mistake(signature.parameters(), values, sizes).is_none() =>
+            {
+                Ok(self)
             }
-        };
-        if unlisted_bytes > MAX_ARGUMENT_BYTES {
-            return Err(Mistake::TooLarge(unlisted_bytes).in_launch_of(kernel));
+            (None, Form::Packed(block, _)) if block.len() <= MAX_ARGUMENT_BYTES => Ok(self),
+            (_, Form::Packed(block, _)) => Err(wrong_block_size(kernel, block.len())),
+            (_, Form::Separate(values, sizes)) => {
+                check_uneven(kernel, values, sizes).map(|()| self)
+            }
         }
-        Ok(())
     }
 
     /// How many bytes [`Arguments::write`] fills.
     #[inline]
     pub(super) fn size(&self, signature: &Signature) -> usize {
         match self.0 {
-            Form::Packed(block, _) => block.len().min(signature.capacity()),
+            Form::Packed(block, _) => block.len(),
             Form::Separate(_, sizes) if sizes.len() == signature.parameters().len() => {
                 signature.size()
             }
@@ -86,10 +86,8 @@ impl<'a> Arguments<'a> {
     #[inline]
     pub(super) unsafe fn write(&self, signature: &Signature, block: *mut u8) {
         match self.0 {
-            // SAFETY: the size is at most the source's.
-            Form::Packed(source, _) => unsafe {
-                copy_block(block, source.as_ptr(), self.size(signature))
-            },
+            // SAFETY: the caller's promise.
+            Form::Packed(source, _) => unsafe { copy_block(block, source.as_ptr(), source.len()) },
             Form::Separate(values, sizes) => {
                 if values.len() != signature.parameters().len() {
                     // SAFETY: the caller's promise.
@@ -187,105 +185,68 @@ unsafe fn copy_block(to: *mut u8, from: *const u8, size: usize) {
     }
 }
 
-enum Mistake {
-    Bytes {
-        wanted: usize,
-        given: usize,
-    },
-    Count {
-        wanted: usize,
-        given: usize,
-    },
-    Null(usize),
-    Short {
-        index: usize,
-        wanted: usize,
-        given: usize,
-    },
-    TooLarge(usize),
-}
-
-impl Mistake {
-    #[cold]
-    fn in_launch_of(self, kernel: &Kernel) -> Error {
-        let name = &kernel.name;
-        match self {
-            Self::Bytes { wanted, given } => error!(
-                InvalidArgument,
-                "kernel {name:?} takes {wanted} bytes of arguments, but was given {given}"
-            ),
-            Self::Count { wanted, given } => error!(
-                InvalidArgument,
-                "kernel {name:?} takes {wanted} arguments, but was given {given}"
-            ),
-            Self::Null(index) => error!(
-                InvalidNullPointer,
-                "the pointer to argument {index} of kernel {name:?} is null"
-            ),
-            Self::Short {
-                index,
-                wanted,
-                given,
-            } => error!(
-                InvalidArgument,
-                "argument {index} of kernel {name:?} has {wanted} bytes, but was given {given}"
-            ),
-            Self::TooLarge(total) => error!(
-                InvalidArgument,
-                "kernel {name:?} was given {total} bytes of arguments; the limit is \
-                 {MAX_ARGUMENT_BYTES}"
-            ),
-        }
-    }
-}
-
-/// Returns how many bytes the values take, if the signature does not list them all.
+/// The index of the first listed parameter that has no whole value.
 #[inline]
-fn check_each(
-    signature: Option<&Signature>,
+fn first_mistake(
+    parameters: &[Parameter],
     values: &[*const c_void],
     sizes: &[usize],
-) -> Result<usize, Mistake> {
-    let parameters = signature.map_or(&[][..], Signature::parameters);
-    let (wanted, given) = (parameters.len(), values.len());
-    let mut total = 0;
-    if given != wanted {
-        if given < wanted || signature.is_some_and(Signature::is_complete) {
-            return Err(Mistake::Count { wanted, given });
-        }
-        total = check_unlisted(signature, values, sizes)?;
-    }
-    for (index, ((value, &given), parameter)) in
-        values.iter().zip(sizes).zip(parameters).enumerate()
-    {
-        let wanted = parameter.size as usize;
-        if value.is_null() {
-            return Err(Mistake::Null(index));
-        } else if given < wanted {
-            return Err(Mistake::Short {
-                index,
-                wanted,
-                given,
-            });
-        }
-    }
-    Ok(total)
+) -> Option<usize> {
+    let mut each = parameters.iter().zip(values.iter().zip(sizes));
+    each.position(|(parameter, (value, &size))| value.is_null() || size < parameter.size as usize)
 }
 
 #[cold]
-fn check_unlisted(
-    signature: Option<&Signature>,
-    values: &[*const c_void],
-    sizes: &[usize],
-) -> Result<usize, Mistake> {
-    if let Some(index) = values.iter().position(|value| value.is_null()) {
-        return Err(Mistake::Null(index));
+fn wrong_block_size(kernel: &Kernel, given: usize) -> Error {
+    let (name, Some(signature)) = (&kernel.name, &kernel.signature) else {
+        return too_large(kernel, given);
+    };
+    let wanted = signature.size();
+    error!(
+        InvalidArgument,
+        "kernel {name:?} takes {wanted} bytes of arguments, but was given {given}"
+    )
+}
+
+fn too_large(kernel: &Kernel, total: usize) -> Error {
+    let name = &kernel.name;
+    error!(
+        InvalidArgument,
+        "kernel {name:?} was given {total} bytes of arguments; the limit is {MAX_ARGUMENT_BYTES}"
+    )
+}
+
+/// For values that are not just those of the signature. An incomplete one allows more.
+#[cold]
+fn check_uneven(kernel: &Kernel, values: &[*const c_void], sizes: &[usize]) -> Result<()> {
+    let (name, signature) = (&kernel.name, kernel.signature.as_ref());
+    let parameters = signature.map_or(&[][..], Signature::parameters);
+    let (wanted, given) = (parameters.len(), values.len());
+    ensure!(
+        given == wanted || (given > wanted && !signature.is_some_and(Signature::is_complete)),
+        InvalidArgument,
+        "kernel {name:?} takes {wanted} arguments, but was given {given}"
+    );
+    let null = || values.iter().position(|value| value.is_null());
+    if let Some(index) = first_mistake(parameters, values, sizes).or_else(null) {
+        ensure!(
+            !values[index].is_null(),
+            InvalidNullPointer,
+            "the pointer to argument {index} of kernel {name:?} is null"
+        );
+        let (wanted, given) = (parameters[index].size, sizes[index]);
+        return Err(error!(
+            InvalidArgument,
+            "argument {index} of kernel {name:?} has {wanted} bytes, but was given {given}"
+        ));
     }
     let sum = sizes.iter().copied().fold(0, usize::saturating_add);
     let padded = signature.filter(|_| sum <= MAX_ARGUMENT_BYTES);
-    Ok(padded
-        .and_then(|it| unlisted(it, sizes).last())
-        .map_or(sum, |at| at.end))
+    let last = padded.and_then(|it| unlisted(it, sizes).last());
+    match last.map_or(sum, |at| at.end) {
+        ..=MAX_ARGUMENT_BYTES => Ok(()),
+        total => Err(too_large(kernel, total)),
+    }
 }
 
 fn save_separately(values: &[*const c_void], sizes: &[usize]) -> SavedArguments {

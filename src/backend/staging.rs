@@ -78,7 +78,7 @@ impl Staging {
         position: u64,
         bytes: &[u8],
     ) -> Result<Option<Address>> {
-        let staged = self.take(pools, position, bytes.len().next_multiple_of(GRAIN))?;
+        let staged = self.take(pools, position, bytes.len().div_ceil(GRAIN) * GRAIN)?;
         if let Some(staged) = staged {
             // SAFETY: the memory has this size, and no command uses it yet.
             unsafe {

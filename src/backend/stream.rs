@@ -9,6 +9,8 @@ use crate::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[must_use]
+// As wide as an error, so that a result of one is returned in registers.
+#[repr(usize)]
 pub enum Submission {
     Accepted,
     /// Nothing was done. There will be room once earlier work has finished and been retired.

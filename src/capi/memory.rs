@@ -56,11 +56,30 @@ pub unsafe fn copy(
     from_device: Handle<Device>,
     size: usize,
 ) -> Result<()> {
-    let queue = queue.map(Handle::get).transpose()?;
-    let (to_device, from_device) = (to_device.get()?, from_device.get()?);
-    let queue = queue.as_ref().map(|queue| &queue.inner);
+    let Some(queue) = queue else {
+        // SAFETY: the caller's promise.
+        return unsafe { copy_now(to, to_device, from, from_device, size) };
+    };
+    let (queue, mut pins) = (queue.get()?, (None, None));
+    let to_device = queue.find_device(to_device, &mut pins.0)?;
+    let from_device = queue.find_device(from_device, &mut pins.1)?;
     // SAFETY: the caller's promise.
-    unsafe { runtime::copy(queue, to, &to_device.inner, from, &from_device.inner, size) }
+    unsafe { runtime::copy(Some(&queue.inner), to, to_device, from, from_device, size) }
+}
+
+/// # Safety
+/// As for [`copy`].
+#[inline(never)]
+unsafe fn copy_now(
+    to: Address,
+    to_device: Handle<Device>,
+    from: Address,
+    from_device: Handle<Device>,
+    size: usize,
+) -> Result<()> {
+    let (to_device, from_device) = (to_device.get()?, from_device.get()?);
+    // SAFETY: the caller's promise.
+    unsafe { runtime::copy(None, to, &to_device.inner, from, &from_device.inner, size) }
 }
 
 /// # Safety

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::handle::{Handle, Object};
-use crate::runtime;
+use super::table::Pinned;
+use crate::{Result, runtime};
 
 pub struct Platform(pub Arc<runtime::Platform>);
 
@@ -15,6 +16,21 @@ pub struct Device {
 pub struct Queue {
     pub inner: runtime::Queue,
     pub device: Handle<Device>,
+}
+
+impl Queue {
+    /// The device that a call on this queue names. Another than its own is kept alive by `pin`.
+    #[inline]
+    pub fn find_device<'a>(
+        &'a self,
+        device: Handle<Device>,
+        pin: &'a mut Option<Pinned<'static, Device>>,
+    ) -> Result<&'a Arc<runtime::Device>> {
+        match self.device == device {
+            true => Ok(self.inner.device()),
+            false => Ok(&pin.insert(device.get()?).inner),
+        }
+    }
 }
 
 pub struct Event {

@@ -156,7 +156,7 @@ impl AmdStream {
 
     /// # Safety
     /// As for [`Stream::submit`].
-    #[inline]
+    #[inline(never)]
     unsafe fn launch(
         &mut self,
         position: u64,
@@ -191,6 +191,7 @@ impl AmdStream {
 
     /// # Safety
     /// As for [`Stream::submit`].
+    #[inline(never)]
     unsafe fn upload(&mut self, position: u64, to: Address, bytes: &[u8]) -> Result<Submission> {
         let Some(done) = self.prepare(position, Work::Copy)? else {
             return Ok(Submission::Full);
@@ -247,6 +248,7 @@ impl AmdStream {
         self.lease.set_idle();
     }
 
+    #[inline(never)]
     fn retire_some(&mut self) -> Progress {
         if let Some(loss) = self.loss.take() {
             return self.drain(loss);
@@ -338,12 +340,10 @@ impl Stream for AmdStream {
 
     #[inline]
     fn watch(&mut self, position: u64) -> Option<Arc<dyn Fence>> {
-        Some(
-            self.pending
-                .signal_at(position)
-                .filter(|_| !is_inherited())?
-                .clone(),
-        )
+        if faults::any_reported() && is_inherited() {
+            return None;
+        }
+        Some(self.pending.signal_at(position)?.clone())
     }
 }
 

@@ -7,7 +7,7 @@ use crate::backend::{Arguments, Command, LaunchSize};
 use crate::error::error;
 use crate::observe::{self, Kind, Operation, Topics};
 use crate::runtime::queue::{Queue, Resource};
-use crate::{Error, Result};
+use crate::{Error, Result, rpc};
 
 impl Kernel {
     /// Runs it in queue order, or without a queue before returning. The argument values are copied
@@ -26,24 +26,49 @@ impl Kernel {
             return Err(self.on_another_device());
         }
         self.check_size(size)?;
-        arguments.check(&self.code)?;
+        let launch = Command::Launch(&self.code, size, arguments.check(&self.code)?);
+        // SAFETY: the caller's promise, and the launch has been checked.
+        unsafe {
+            match self.needs_preparing || observe::wants(Topics::LAUNCHES) {
+                true => self.prepare_and_start(queue, size, &launch),
+                false => self.start(queue, &launch, None),
+            }
+        }
+    }
+
+    /// # Safety
+    /// As for [`Kernel::start`].
+    #[inline(never)]
+    unsafe fn prepare_and_start(
+        &self,
+        queue: Option<&Queue>,
+        size: &LaunchSize,
+        launch: &Command<'_>,
+    ) -> Result<()> {
         if self.code.needs_scratch {
             self.device.make_room_for_scratch();
         }
-        let launch = Command::Launch(&self.code, size, arguments);
-        let (mut command, operation, timed);
-        command = &launch;
-        if observe::wants(Topics::LAUNCHES) {
-            operation = self.observe(queue, size);
-            timed = launch.timed(operation.as_ref());
-            command = &timed;
-        }
+        let is_observed = observe::wants(Topics::LAUNCHES);
+        let operation = is_observed.then(|| self.observe(queue, size)).flatten();
+        // SAFETY: the caller's promise.
+        unsafe { self.start(queue, &launch.timed(operation.as_ref()), self.rpc.as_ref()) }
+    }
+
+    /// # Safety
+    /// As for [`Kernel::launch`], and the launch has been checked.
+    #[inline(always)]
+    unsafe fn start(
+        &self,
+        queue: Option<&Queue>,
+        launch: &Command<'_>,
+        rpc: Option<&Arc<rpc::Service>>,
+    ) -> Result<()> {
         let uses = || vec![Arc::clone(&self.program) as Resource];
-        // SAFETY: the caller's promise. The launch has been checked, and its program is kept.
+        // SAFETY: the caller's promise, and its program is kept.
         unsafe {
             match queue {
-                Some(queue) => queue.timeline.enqueue(command, self.rpc.as_ref(), &uses),
-                None => self.device.run(command, self.rpc.as_deref()),
+                Some(queue) => queue.timeline.enqueue(launch, rpc, uses),
+                None => self.device.run(launch, rpc.map(Arc::as_ref)),
             }
         }
     }

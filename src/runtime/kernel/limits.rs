@@ -15,6 +15,8 @@ pub struct Limits {
     extent: [u64; 3],
     /// With no more groups than this along any dimension, no other limit on them is reached.
     few_groups: u32,
+    /// A group of no more threads than this fits along the first two dimensions.
+    few_threads: u64,
     pub dynamic_memory: u64,
 }
 
@@ -32,6 +34,7 @@ impl Limits {
             groups: [u32::MAX; 3],
             extent: [u64::MAX; 3],
             few_groups: u32::MAX,
+            few_threads: u64::MAX,
             dynamic_memory: u64::MAX,
         };
         if code.signature.is_none() {
@@ -39,7 +42,9 @@ impl Limits {
         }
         let (properties, grid) = (device.properties(), device.capabilities.grid_limit);
         let narrowest = grid.into_iter().min().unwrap_or(0);
+        let [x, y, _] = properties.max_group_dimensions;
         Self {
+            few_threads: code.max_group_size.min(x).min(y).into(),
             few_groups: match device.capabilities.grid_unit {
                 GridUnit::Threads => narrowest / code.max_group_size.max(1),
                 GridUnit::Groups => narrowest,
@@ -55,30 +60,31 @@ impl Limits {
         }
     }
 
-    #[cold]
-    fn allows_grid(&self, size: &LaunchSize) -> bool {
-        (0..3).all(|axis| {
-            let (groups, threads) = (size.groups[axis], size.group_size[axis]);
-            (1..=self.groups[axis]).contains(&groups)
-                && u64::from(groups) * u64::from(threads) <= self.extent[axis]
-        })
+    /// A quick test that nearly every launch passes, and none that is too large.
+    #[inline]
+    fn clearly_allow(&self, size: &LaunchSize) -> bool {
+        let ([x, y, z], [width, height, depth]) = (size.groups, size.group_size);
+        let threads = (u64::from(width) * u64::from(height)).checked_mul(depth.into());
+        // A 0 wraps round, and so does not fit.
+        (x.wrapping_sub(1) | y.wrapping_sub(1) | z.wrapping_sub(1)) < self.few_groups
+            && threads.is_some_and(|threads| threads.wrapping_sub(1) < self.few_threads)
+            && depth <= self.group_size[2]
+            && size.dynamic_memory as u64 <= self.dynamic_memory
     }
 
-    #[inline]
-    fn check(&self, size: &LaunchSize) -> Result<(), Excess> {
-        // In each of these tests, 0 wraps round and so does not fit.
-        let [x, y, z] = size.groups.map(|groups| groups.wrapping_sub(1));
-        let has_grid = (x | y | z) < self.few_groups || self.allows_grid(size);
-        let has_group =
-            (0..3).all(|axis| size.group_size[axis].wrapping_sub(1) < self.group_size[axis]);
+    fn excess(&self, size: &LaunchSize) -> Option<Excess> {
+        let fits = |axis: usize| {
+            let (groups, threads) = (size.groups[axis], size.group_size[axis]);
+            (1..=self.groups[axis]).contains(&groups)
+                && (1..=self.group_size[axis]).contains(&threads)
+                && u64::from(groups) * u64::from(threads) <= self.extent[axis]
+        };
         if size.group_threads() > self.threads {
-            Err(Excess::Threads)
-        } else if !(has_grid && has_group) {
-            Err(Excess::Shape)
-        } else if size.dynamic_memory as u64 > self.dynamic_memory {
-            Err(Excess::Memory)
+            Some(Excess::Threads)
+        } else if !(0..3).all(fits) {
+            Some(Excess::Shape)
         } else {
-            Ok(())
+            (size.dynamic_memory as u64 > self.dynamic_memory).then_some(Excess::Memory)
         }
     }
 }
@@ -86,10 +92,18 @@ impl Limits {
 impl Kernel {
     #[inline]
     pub(super) fn check_size(&self, size: &LaunchSize) -> Result<()> {
-        match self.limits.check(size) {
-            Err(excess) => Err(self.explain(excess, size)),
-            Ok(()) if size.cooperative => self.check_cooperative(size),
-            Ok(()) => Ok(()),
+        match self.limits.clearly_allow(size) && !size.cooperative {
+            true => Ok(()),
+            false => self.check_each_limit(size),
+        }
+    }
+
+    #[cold]
+    fn check_each_limit(&self, size: &LaunchSize) -> Result<()> {
+        match self.limits.excess(size) {
+            Some(excess) => Err(self.explain(excess, size)),
+            None if size.cooperative => self.check_cooperative(size),
+            None => Ok(()),
         }
     }
 
@@ -111,7 +125,6 @@ impl Kernel {
         (device.backend).resident_groups(&self.code, threads, size.dynamic_memory)
     }
 
-    #[cold]
     fn check_cooperative(&self, size: &LaunchSize) -> Result<()> {
         let (given, limit) = (size.group_count(), self.max_cooperative_groups(size)?);
         ensure!(
@@ -124,7 +137,6 @@ impl Kernel {
         Ok(())
     }
 
-    #[cold]
     fn explain(&self, excess: Excess, size: &LaunchSize) -> Error {
         let (name, limits) = (&self.code.name, &self.limits);
         let (groups, group_size) = (size.groups, size.group_size);

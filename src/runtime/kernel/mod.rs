@@ -19,6 +19,8 @@ pub struct Kernel {
     code: Arc<backend::Kernel>,
     limits: Limits,
     label: LazyKernelLabel,
+    /// Whether it needs scratch memory, or can call the host.
+    needs_preparing: bool,
     // These two are the program's, and are here to save a launch some loads.
     device: Arc<Device>,
     rpc: Option<Arc<rpc::Service>>,
@@ -32,6 +34,7 @@ impl Program {
         let code = linked.kernel(name)?;
         Ok(Kernel {
             limits: Limits::new(device, &code),
+            needs_preparing: code.needs_scratch || linked.rpc.is_some(),
             code: Arc::new(code),
             label: LazyKernelLabel::default(),
             device: Arc::clone(device),

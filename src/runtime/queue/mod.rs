@@ -72,7 +72,7 @@ impl Queue {
     }
 
     /// Waits for all the work enqueued so far.
-    #[inline]
+    #[inline(always)]
     pub fn sync(&self) -> Result<()> {
         self.timeline.wait(self.timeline.end())?;
         poller::await_release(&self.timeline);
@@ -168,7 +168,7 @@ impl Queue {
     #[inline]
     fn enqueue_plain(&self, command: &Command<'_>) -> Result<()> {
         // SAFETY: such a command needs nothing to stay valid.
-        unsafe { self.timeline.enqueue(command, None, &Vec::new) }
+        unsafe { self.timeline.enqueue(command, None, Vec::new) }
     }
 
     /// Publishes the queue's next operation. Returns it if it is to be timed.

@@ -240,14 +240,14 @@ impl Timeline {
         self: &Arc<Self>,
         command: &Command<'_>,
         rpc: Option<&Arc<rpc::Service>>,
-        uses: &dyn Fn() -> Vec<Resource>,
+        uses: impl Fn() -> Vec<Resource>,
     ) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe {
             if self.submit_directly(command, rpc)? {
                 return Ok(());
             }
-            self.enqueue_slowly(command, rpc, uses)
+            self.enqueue_slowly(command, rpc, &{ uses })
         }
     }
 
@@ -263,15 +263,15 @@ impl Timeline {
     ) -> Result<bool> {
         let state = &mut *self.state.lock();
         let position = self.end() + 1;
-        let is_accepted = state.backlog.is_empty()
-            && state.failure.is_none()
-            // SAFETY: the caller's promise.
-            && unsafe { self.submit(state, position, command, rpc) }? == Submission::Accepted;
-        if is_accepted {
-            self.enqueued.set(position);
-            self.published.set(position);
+        let is_open = state.backlog.is_empty() && state.failure.is_none();
+        // SAFETY: the caller's promise.
+        if !is_open || unsafe { self.submit(state, position, command, rpc) }? == Submission::Full {
+            std::hint::cold_path();
+            return Ok(false);
         }
-        Ok(is_accepted)
+        self.enqueued.set(position);
+        self.published.set(position);
+        Ok(true)
     }
 
     /// # Safety
@@ -371,6 +371,7 @@ impl Timeline {
             Progress::Idle => self.published.get(),
             Progress::Reached(position) => position - 1,
             Progress::Failed(position, error) => {
+                std::hint::cold_path();
                 let error = self.blame(state, error);
                 self.fail(state, position, error);
                 state.callers.clear();

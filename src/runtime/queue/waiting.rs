@@ -56,7 +56,7 @@ impl Timeline {
         self.outcome(position).map(|()| true)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn wait(self: &Arc<Self>, position: u64) -> Result<()> {
         if self.finished.get() < position {
             if position <= self.published.get() {
@@ -70,7 +70,7 @@ impl Timeline {
     }
 
     /// Gives the device a moment to reach a published position, and notes how far it has come.
-    #[inline]
+    #[inline(always)]
     fn spin(&self, position: u64) {
         let mut state = self.state.lock();
         if let Some(fence) = state.stream.as_mut().and_then(|it| it.watch(position)) {
@@ -180,7 +180,7 @@ impl Timeline {
             Dependency::Met => self.check(),
             // SAFETY: a wait uses no memory.
             Dependency::Fence(fence) => unsafe {
-                self.enqueue(&Command::Wait(&fence), None, &Vec::new)
+                self.enqueue(&Command::Wait(&fence), None, Vec::new)
             },
             Dependency::OnHost | Dependency::Unpublished => self.defer(Step::Wait(Wait {
                 source: Arc::clone(source),

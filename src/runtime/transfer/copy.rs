@@ -37,22 +37,20 @@ pub unsafe fn copy(
         return queue.map_or(Ok(()), Queue::check);
     }
     let [mut to_owner, mut from_owner] = [None, None];
-    let operation;
-    let mut transfer = Transfer {
-        to: Location::find(to, size, to_device, &mut to_owner)?,
-        from: Location::find(from, size, from_device, &mut from_owner)?,
-        size,
-        operation: None,
-    };
-    if observe::wants(Topics::OTHER_WORK) {
-        operation = transfer.observe(queue, [to_device, from_device]);
-        transfer.operation = operation.as_ref();
+    let to = Location::find(to, size, to_device, &mut to_owner)?;
+    let from = Location::find(from, size, from_device, &mut from_owner)?;
+    let transfer = Transfer::new(to, from, size, None);
+    match observe::wants(Topics::OTHER_WORK) {
+        true => apart(move || transfer.observe(queue, [to_device, from_device])),
+        false => transfer.start(queue),
     }
-    match queue {
-        _ if to.get().abs_diff(from.get()) < size => transfer.overlapping(queue),
-        Some(queue) => transfer.enqueue(queue),
-        None => transfer.run(),
-    }
+}
+
+/// Runs a less common path on copies of its values, so that the common one keeps them in registers.
+#[cold]
+#[inline(never)]
+fn apart<T>(path: impl FnOnce() -> T) -> T {
+    path()
 }
 
 /// Is made only by [`copy`], under its promises.
@@ -74,15 +72,17 @@ struct Asked<'a> {
 }
 
 impl QueueState for Asked<'_> {
+    #[inline]
     fn is_idle(&self) -> bool {
         self.queue.is_idle().unwrap_or(false)
     }
 
+    #[inline]
     fn needs_user_code(&self) -> bool {
         self.queue.timeline.needs_user_code()
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_source_final(&self) -> bool {
         self.has_only_uploads
             || is_source_final(self.queue, self.from, self.size, self.is_to_device)
@@ -126,7 +126,7 @@ impl Queue {
         // SAFETY: the caller's promise.
         unsafe {
             self.timeline
-                .enqueue(&command.timed(operation), None, &claim)
+                .enqueue(&command.timed(operation), None, claim)
         }
     }
 
@@ -146,7 +146,7 @@ impl Queue {
         // SAFETY: the caller's promise.
         unsafe {
             self.timeline
-                .enqueue(timed.as_ref().unwrap_or(command), None, &claim)
+                .enqueue(timed.as_ref().unwrap_or(command), None, claim)
         }
     }
 
@@ -164,9 +164,35 @@ impl Queue {
     }
 }
 
-impl Transfer<'_> {
+impl<'a> Transfer<'a> {
+    #[inline]
+    fn new(
+        to: Location<'a>,
+        from: Location<'a>,
+        size: usize,
+        operation: Option<&'a Operation>,
+    ) -> Self {
+        Self {
+            to,
+            from,
+            size,
+            operation,
+        }
+    }
+
+    #[inline(always)]
+    fn start(self, queue: Option<&Queue>) -> Result<()> {
+        let distance = self.to.address.get().abs_diff(self.from.address.get());
+        match queue {
+            _ if distance < self.size => apart(move || self.overlapping(queue)),
+            Some(queue) => self.enqueue(queue),
+            None => apart(move || self.run()),
+        }
+    }
+
+    /// Like [`Transfer::start`], and tells subscribers first.
     #[cold]
-    fn observe(self, queue: Option<&Queue>, named: [&Arc<Device>; 2]) -> Option<Operation> {
+    fn observe(self, queue: Option<&Queue>, named: [&Arc<Device>; 2]) -> Result<()> {
         let direction = match (self.from.is_device_memory, self.to.is_device_memory) {
             (false, false) => Direction::HostToHost,
             (false, true) => Direction::HostToDevice,
@@ -179,12 +205,15 @@ impl Transfer<'_> {
             from: self.from.address.get(),
             bytes: self.size as u64,
         };
-        let Some(queue) = queue else {
-            let named = named[usize::from(direction == Direction::DeviceToHost)];
-            let device = self.from.remote.or(self.to.remote).unwrap_or(named);
-            return Operation::submit(device.label, None, kind);
+        let operation = match queue {
+            Some(queue) => queue.observe(kind),
+            None => {
+                let named = named[usize::from(direction == Direction::DeviceToHost)];
+                let device = self.from.remote.or(self.to.remote).unwrap_or(named);
+                Operation::submit(device.label, None, kind)
+            }
         };
-        queue.observe(kind)
+        Transfer::new(self.to, self.from, self.size, operation.as_ref()).start(queue)
     }
 
     #[inline(always)]
@@ -223,11 +252,10 @@ impl Transfer<'_> {
                 }
                 Ok(())
             }
-            (plan, ..) => self.involve_host(queue, plan),
+            (plan, ..) => apart(move || self.involve_host(queue, plan)),
         }
     }
 
-    #[inline(never)]
     fn involve_host(mut self, queue: &Queue, plan: Plan) -> Result<()> {
         let mut snapshot = Vec::new();
         match plan {
@@ -245,13 +273,7 @@ impl Transfer<'_> {
         queue.write_on_host(&self.to, size, move || {
             let (_kept, to, from, operation) =
                 (snapshot, to.get(), from.get(), operation.as_deref());
-            Transfer {
-                to,
-                from,
-                size,
-                operation,
-            }
-            .run()
+            Transfer::new(to, from, size, operation).run()
         })
     }
 
@@ -308,18 +330,12 @@ impl Transfer<'_> {
         let mut buffer = vec![0u8; self.size.min(RELAY_BYTES)];
         let host = Location::foreign(Address::of(buffer.as_mut_ptr()), None);
         for offset in (0..self.size).step_by(RELAY_BYTES) {
-            let (size, operation) = (RELAY_BYTES.min(self.size - offset), None);
+            let size = RELAY_BYTES.min(self.size - offset);
             for (to, from) in [
                 (host, self.from.offset(offset)),
                 (self.to.offset(offset), host),
             ] {
-                Transfer {
-                    to,
-                    from,
-                    size,
-                    operation,
-                }
-                .run()?;
+                Transfer::new(to, from, size, None).run()?;
             }
         }
         Ok(())

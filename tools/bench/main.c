@@ -114,7 +114,7 @@ static void measure(const case_t *what, lane_t lane, long operations) {
   }
   gather_crowd(&jobs->lane);
   if (what->pace == AWAITED && RUNNING_ON_VALGRIND)
-    run_only_in_waits();
+    run_only_in_waits(true);
   // Memory that a warm-up took would be missing from the figure that this pace is for.
   if (what->pace != UNSYNCED)
     run_jobs(jobs, count, what->pace == LARGE ? 1 : WARM_UP_BATCHES * BATCH);

@@ -61,15 +61,15 @@ static void measure(double *rate) {
 
   pthread_barrier_wait(&barrier);
   if (counted_operations) {
-    if (ON_GPU) {
+    if (ON_GPU)
       find_simulator();
-      run_only_in_waits();
-    }
+    run_only_in_waits(true);
     repeat(&lane, BATCH);
     double packets = read_packets();
     CALLGRIND_START_INSTRUMENTATION;
     repeat(&lane, counted_operations);
     CALLGRIND_STOP_INSTRUMENTATION;
+    run_only_in_waits(false);
     printf("%f\n", (read_packets() - packets) / counted_operations);
   } else {
     repeat_for(&lane, WARM_UP_NANOSECONDS);

@@ -38,9 +38,9 @@ void hold_queues(bool are_held) {
     await_cuda_streams();
 }
 
-void run_only_in_waits(void) {
+void run_only_in_waits(bool is_on) {
   if (run_in_waits)
-    run_in_waits(true);
+    run_in_waits(is_on);
 }
 
 static hsa_sim_counters_t hsa_counters(void) {

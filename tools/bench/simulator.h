@@ -11,9 +11,9 @@ void find_simulator(void);
 
 // While held, the GPU finishes nothing.
 void hold_queues(bool are_held);
-// From now on, work finishes while a thread waits for it in the driver, and at no other time.
+// While on, work finishes while a thread waits for it in the driver, and at no other time.
 // This does nothing on the CUDA driver, whose work finishes as it is enqueued.
-void run_only_in_waits(void);
+void run_only_in_waits(bool is_on);
 // These two see only the HSA runtime.
 double read_packets(void);
 bool has_unfinished_copy(void);

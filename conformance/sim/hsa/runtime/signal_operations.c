@@ -78,7 +78,7 @@ static bool wait_returns_early(void) {
 
 // Even an active wait sleeps, because the threads that stand for the GPU need the processor.
 static hsa_signal_value_t await(hsa_signal_t handle, signal_condition condition, uint64_t timeout,
-                                hsa_wait_state_t wait_state) {
+                                hsa_wait_state_t wait_state, bool may_return_early) {
   uint64_t since = 0, deadline = NEVER;
   for (sim_signal *signal; (signal = signal_from(handle, "a wait"));) {
     uint32_t ticket = bell_ticket(&signal->host_waiters);
@@ -88,7 +88,8 @@ static hsa_signal_value_t await(hsa_signal_t handle, signal_condition condition,
     uint64_t now = now_ns();
     if (since == 0) {
       since = now;
-      deadline = timeout && !wait_returns_early() ? deadline_after_system_ticks(timeout) : now;
+      bool gives_up = timeout == 0 || (may_return_early && wait_returns_early());
+      deadline = gives_up ? now : deadline_after_system_ticks(timeout);
     }
     if (now >= deadline)
       return value;
@@ -111,9 +112,9 @@ hsa_signal_value_t hsa_signal_wait_relaxed(hsa_signal_t handle, hsa_signal_condi
                                            hsa_wait_state_t wait_state) {
   signal_condition condition = {comparison, operand, -1};
   if (!runs_only_in_waits || timeout == 0)
-    return await(handle, condition, timeout, wait_state);
+    return await(handle, condition, timeout, wait_state, true);
   hsa_sim_hold_queues(false);
-  hsa_signal_value_t value = await(handle, condition, UINT64_MAX, wait_state);
+  hsa_signal_value_t value = await(handle, condition, UINT64_MAX, wait_state, false);
   hsa_sim_hold_queues(true);
   return value;
 }

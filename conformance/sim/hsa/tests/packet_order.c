@@ -154,10 +154,11 @@ static void check_held_queue(uint64_t final_word) {
 
 CASE(held_queues_count_packets_but_do_not_start_them) { check_held_queue(7); }
 
-CASE(queues_can_be_made_to_run_only_in_waits, .settings = {"HSA_SIM_EXECUTE=0"}) {
+CASE(queues_can_be_made_to_run_only_in_waits) {
   start();
   hsa_sim_run_only_in_waits(true);
-  for (int i = 0; i < 2; i++) {
+  // Often enough that an ordinary wait would have returned early.
+  for (int i = 0; i < 24; i++) {
     hsa_signal_t done = launch(probe("store", words, 7));
     settle();
     CHECK(!is_done(done));

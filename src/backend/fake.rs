@@ -299,7 +299,7 @@ impl Stream for FakeStream {
         match (script.streams[self.index].front(), script.check()) {
             (None, _) => Progress::Idle,
             (Some(next), Ok(())) => Progress::Reached(next.position),
-            (Some(next), Err(error)) => Progress::Failed(next.position, error),
+            (Some(next), Err(error)) => Progress::failed(next.position, error),
         }
     }
 

@@ -27,4 +27,4 @@ pub use device::{Backend, Device, Fit, LifetimeKernels, Module};
 pub use kernel::{Kernel, KernelId, LaunchSize};
 pub use memory::{Address, Endpoint, MemoryFault, MemoryKind, NATURAL_ALIGNMENT, Place};
 pub use properties::Properties;
-pub use stream::{Fence, Progress, Stream, Submission};
+pub use stream::{Failure, Fence, Progress, Stream, Submission};

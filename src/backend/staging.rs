@@ -100,10 +100,20 @@ impl Staging {
     /// Everything has finished. One small chunk is kept.
     #[inline]
     pub fn reset(&mut self, pools: &StagingPools) {
-        if !self.small.full.is_empty() || self.large.current.is_some() {
+        if !self.try_reset() {
             self.give_back_surplus(pools);
+            self.small.next = self.small.start;
         }
-        self.small.next = self.small.start;
+    }
+
+    /// Does all of [`Staging::reset`], unless a chunk has to be given back.
+    #[inline]
+    pub fn try_reset(&mut self) -> bool {
+        let has_one_chunk = self.small.full.is_empty() && self.large.end == 0;
+        if has_one_chunk {
+            self.small.next = self.small.start;
+        }
+        has_one_chunk
     }
 
     #[cold]

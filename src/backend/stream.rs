@@ -22,8 +22,20 @@ pub enum Progress {
     Idle,
     /// Everything before this position has finished.
     Reached(u64),
-    /// This position, and all after it, will never finish.
-    Failed(u64, Error),
+    // Boxed, so that progress is returned in registers.
+    Failed(Box<Failure>),
+}
+
+/// This position, and all after it, will never finish.
+pub struct Failure {
+    pub position: u64,
+    pub error: Error,
+}
+
+impl Progress {
+    pub fn failed(position: u64, error: Error) -> Self {
+        Self::Failed(Box::new(Failure { position, error }))
+    }
 }
 
 /// The end of one command.
@@ -49,7 +61,8 @@ pub trait Stream: Send {
     /// What another stream can wait for in order to follow `position`, unless that has finished.
     fn fence(&mut self, position: u64) -> Result<Option<Arc<dyn Fence>>>;
 
-    /// Likewise for the host. Later work will not keep [`Stream::retire`] from passing `position`.
+    /// Likewise for the host. Later work will not keep [`Stream::retire`] from passing `position`,
+    /// which may lie beyond the latest command.
     fn watch(&mut self, position: u64) -> Option<Arc<dyn Fence>>;
 }
 
@@ -62,8 +75,8 @@ impl dyn Stream + '_ {
         // SAFETY: the caller's promise.
         while unsafe { self.submit(position, command) }? == Submission::Full {
             backoff.pause();
-            if let Progress::Failed(_, error) = self.retire() {
-                return Err(error);
+            if let Progress::Failed(failure) = self.retire() {
+                return Err(failure.error);
             }
         }
         Ok(())
@@ -76,7 +89,7 @@ impl dyn Stream + '_ {
         let mut backoff = Backoff::new();
         loop {
             match self.retire() {
-                Progress::Failed(_, error) => return Err(error),
+                Progress::Failed(failure) => return Err(failure.error),
                 Progress::Reached(next) if next <= position => backoff.pause(),
                 _ => return Ok(()),
             }

@@ -19,7 +19,7 @@ use crate::{Error, ErrorKind, Result};
 /// Whether a call can go straight to its work: the library is initialised, and nobody watches.
 #[inline]
 pub fn is_direct() -> bool {
-    lifecycle::mode() == Mode::Running && !observe::wants(Topics::CALLS)
+    observe::are_calls_direct()
 }
 
 /// Refuses, traces or publishes a call that is not direct.

@@ -14,7 +14,7 @@ use crate::process::fork::Participant;
 use crate::process::lock::{Condvar, Mutex, MutexGuard, Rank};
 use crate::process::thread::{Uncancellable, current_id};
 use crate::runtime::{self, Runtime};
-use crate::{Error, Result, profile};
+use crate::{Error, Result, observe, profile};
 
 /// All that a call needs to know of the phase, so that it takes no lock.
 #[derive(Clone, Copy, PartialEq)]
@@ -43,6 +43,11 @@ pub fn mode() -> Mode {
         mode if mode == Mode::Traced as u8 => Mode::Traced,
         _ => Mode::Stopped,
     }
+}
+
+fn set_mode(mode: Mode) {
+    MODE.store(mode as u8, Release);
+    observe::divert_calls(mode != Mode::Running);
 }
 
 enum Phase {
@@ -94,7 +99,7 @@ struct Change {
 impl Change {
     /// Returns the phase that it replaces too, to be dropped now that the lock is released.
     fn begin(mut phase: MutexGuard<'_, Phase>) -> (Self, Phase) {
-        MODE.store(Mode::Stopped as u8, Release);
+        set_mode(Mode::Stopped);
         (
             Self { outcome: None },
             mem::replace(&mut phase, Phase::Changing(current_id())),
@@ -108,7 +113,7 @@ impl Drop for Change {
         *phase = Phase::Stopped;
         if let Some((library, mode)) = self.outcome.take() {
             *phase = Phase::Running(library);
-            MODE.store(mode as u8, Release);
+            set_mode(mode);
         }
         SETTLED.notify_all();
     }

@@ -112,8 +112,10 @@ pub struct Subscription {
 }
 
 static SUBSCRIPTIONS: Roster<Subscription> = Roster::new();
-/// What any of them wants.
-static WANTED: AtomicU32 = AtomicU32::new(0);
+/// What any of them wants, and [`DIVERTED`].
+static WANTED: AtomicU32 = AtomicU32::new(DIVERTED);
+/// The C API has a reason of its own to intercept calls. Kept here, an entry point tests one word.
+const DIVERTED: u32 = 1 << 31;
 static CHANGING: Mutex<()> = Mutex::new(());
 static POLL: OnceLock<fn() -> bool> = OnceLock::new();
 
@@ -141,7 +143,8 @@ impl Subscription {
         SUBSCRIPTIONS.add(self);
         self.topics.store(topics.bits(), Release);
         let all = SUBSCRIPTIONS.iter().map(Subscription::topics);
-        WANTED.store(Topics::from_iter(all).bits(), Relaxed);
+        let all = Topics::from_iter(all).bits();
+        WANTED.update(Relaxed, Relaxed, |wanted| wanted & DIVERTED | all);
     }
 
     #[inline]
@@ -154,6 +157,19 @@ impl Subscription {
 #[inline]
 pub fn wants(topics: Topics) -> bool {
     WANTED.load(Relaxed) & topics.bits() != 0
+}
+
+/// Whether calls of the C API are neither wanted nor diverted.
+#[inline]
+pub(crate) fn are_calls_direct() -> bool {
+    WANTED.load(Acquire) & (Topics::CALLS.bits() | DIVERTED) == 0
+}
+
+pub(crate) fn divert_calls(is_on: bool) {
+    match is_on {
+        true => WANTED.fetch_or(DIVERTED, Release),
+        false => WANTED.fetch_and(!DIVERTED, Release),
+    };
 }
 
 #[cold]

@@ -110,9 +110,9 @@ pub struct Dispatch {
     /// The address of its descriptor.
     pub(super) object: u64,
     pub(super) info: KernelInfo,
-    /// The least staging memory that a launch takes, before alignment.
+    /// The least staging memory that a launch takes.
     least_room: usize,
-    /// What it takes on top of that, in order to align the arguments beyond a grain.
+    /// How much of that is there in order to align the arguments beyond a grain.
     slack: usize,
     layout: Layout,
     private_memory: u32,
@@ -137,7 +137,7 @@ impl Dispatch {
         Self {
             object,
             // Even a kernel without arguments gets a valid address.
-            least_room: info.argument_bytes.max(1).next_multiple_of(GRAIN),
+            least_room: info.argument_bytes.max(1).next_multiple_of(GRAIN) + slack,
             slack,
             layout,
             private_memory: info.private_memory.max(stack),
@@ -148,13 +148,12 @@ impl Dispatch {
     /// The staging memory that a launch needs, in whole grains.
     #[inline]
     pub(super) fn room_for(&self, arguments: &Arguments<'_>) -> usize {
-        let mut room = self.least_room;
         let given = arguments.size(&self.info.signature);
-        if given > room {
+        if given > self.info.argument_bytes {
             std::hint::cold_path();
-            room = given.next_multiple_of(GRAIN);
+            return given.next_multiple_of(GRAIN) + self.slack;
         }
-        room + self.slack
+        self.least_room
     }
 
     /// Returns where they start.

@@ -198,7 +198,7 @@ impl QueueLease {
     #[inline]
     pub fn take(&mut self, queues: &HardwareQueues, armed: hsa_signal_t) -> Result<&HardwareQueue> {
         let is_settled =
-            |queue: &Arc<HardwareQueue>| self.is_busy || queue.users.load(Ordering::Relaxed) == 1;
+            |queue: &Arc<HardwareQueue>| queue.users.load(Ordering::Relaxed) == 1 || self.is_busy;
         if !self.queue.as_ref().is_some_and(is_settled) {
             self.choose(queues, armed)?;
         }

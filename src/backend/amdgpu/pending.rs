@@ -163,16 +163,21 @@ impl Pending {
     /// The signal of the last command at or before `position`.
     #[inline]
     pub fn signal_at(&self, position: u64) -> Option<&Arc<Signal>> {
-        match self.slots.get(self.next.wrapping_sub(1))? {
-            last if last.position <= position => Some(&last.done),
-            _ => self.earlier_signal_at(position),
-        }
+        self.latest_signal_by(position)
+            .or_else(|| self.earlier_signal_at(position))
+    }
+
+    /// The latest command's signal, unless that comes after `position`.
+    #[inline]
+    pub fn latest_signal_by(&self, position: u64) -> Option<&Arc<Signal>> {
+        let last = self.slots.get(self.next.wrapping_sub(1))?;
+        (last.position <= position).then_some(&last.done)
     }
 
     fn earlier_signal_at(&self, position: u64) -> Option<&Arc<Signal>> {
         let slots = self.unretired();
         // Positions have gaps only where the host did something.
-        let guess = position.checked_sub(slots[0].position)? as usize;
+        let guess = position.checked_sub(slots.first()?.position)? as usize;
         let guessed = slots.get(guess).filter(|e| e.position == position);
         let search = || &slots[slots.partition_point(|e| e.position <= position) - 1];
         Some(&guessed.unwrap_or_else(search).done)
@@ -257,9 +262,26 @@ impl Pending {
     /// Everything has finished.
     #[inline]
     pub fn retire_all(&mut self, gpu: &AmdGpu) {
-        if !self.attachments.is_empty() {
-            self.retire_attachments(gpu, u64::MAX);
+        if !self.try_reset() {
+            self.tidy_and_reset(gpu);
         }
+    }
+
+    /// Does all of [`Pending::retire_all`], unless something has to be settled or given back.
+    #[inline]
+    pub fn try_reset(&mut self) -> bool {
+        let is_tidy = self.attachments.is_empty()
+            && self.slots.len() <= MAX_SPARE
+            && self.staging.try_reset();
+        if is_tidy {
+            (self.first, self.next, self.tail) = (0, 0, Tail::Idle);
+        }
+        is_tidy
+    }
+
+    #[inline(never)]
+    fn tidy_and_reset(&mut self, gpu: &AmdGpu) {
+        self.retire_attachments(gpu, u64::MAX);
         (self.first, self.next, self.tail) = (0, 0, Tail::Idle);
         if self.slots.len() > MAX_SPARE {
             self.keep_signals(gpu, MAX_SPARE);

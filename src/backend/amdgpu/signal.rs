@@ -36,6 +36,7 @@ impl Drop for Handles {
 
 /// Reads 1 until its command has finished.
 pub struct Signal {
+    spin_ticks: u64,
     driver: Arc<Driver>,
     pub handle: hsa_signal_t,
     home: Arc<Handles>,
@@ -58,6 +59,7 @@ impl Signal {
             };
         }
         Ok(Self {
+            spin_ticks: driver.ticks_per_second / SPINS_PER_SECOND,
             driver,
             handle,
             home,
@@ -98,7 +100,7 @@ impl Driver {
 impl Fence for Signal {
     #[inline]
     fn spin(&self) {
-        let ticks = self.driver.ticks_per_second / SPINS_PER_SECOND;
+        let ticks = self.spin_ticks;
         let (below, active) = (HSA_SIGNAL_CONDITION_LT, HSA_WAIT_STATE_ACTIVE);
         // SAFETY: the signal lives as long as `self`.
         unsafe { (self.driver.hsa_signal_wait_scacquire)(self.handle, below, 1, ticks, active) };

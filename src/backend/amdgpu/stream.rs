@@ -18,8 +18,7 @@ use super::hardware_queue::QueueLease;
 use super::pending::{Attachment, Pending, Tail, Work};
 use super::signal::Signal;
 use crate::backend::{
-    Address, Arguments, Command, Device, Endpoint, Fence, Kernel, KernelId, LaunchSize, Place,
-    Progress, Stream, Submission,
+    Address, Command, Device, Endpoint, Fence, KernelId, Place, Progress, Stream, Submission,
 };
 use crate::observe::Operation;
 use crate::process::faults;
@@ -155,15 +154,13 @@ impl AmdStream {
     }
 
     /// # Safety
-    /// As for [`Stream::submit`].
+    /// As for [`Stream::submit`], and the command is a launch.
     #[inline(never)]
-    unsafe fn launch(
-        &mut self,
-        position: u64,
-        kernel: &Kernel,
-        size: &LaunchSize,
-        arguments: &Arguments<'_>,
-    ) -> Result<Submission> {
+    unsafe fn launch(&mut self, position: u64, command: &Command<'_>) -> Result<Submission> {
+        let Command::Launch(kernel, size, arguments) = command else {
+            // SAFETY: the caller's promise.
+            unsafe { std::hint::unreachable_unchecked() }
+        };
         // SAFETY: the caller's promise.
         let dispatch = unsafe { kernel.native::<Dispatch>() };
         let Some(done) = self.prepare(position, Work::Launch(dispatch.object))? else {
@@ -248,7 +245,7 @@ impl AmdStream {
         self.lease.set_idle();
     }
 
-    #[inline(never)]
+    #[cold]
     fn retire_some(&mut self) -> Progress {
         if let Some(loss) = self.loss.take() {
             return self.drain(loss);
@@ -267,6 +264,12 @@ impl AmdStream {
             Some((oldest, Ok(()))) => Progress::Reached(oldest),
             Some((oldest, Err(error))) => self.give_up(oldest, error),
         }
+    }
+
+    #[cold]
+    fn watch_earlier(&self, position: u64) -> Option<Arc<dyn Fence>> {
+        let signal = self.pending.signal_at(position).filter(|_| !is_inherited());
+        signal.map(|signal| signal.clone() as _)
     }
 
     #[cold]
@@ -292,7 +295,7 @@ impl AmdStream {
             return Progress::Reached(self.loss.insert(loss).position);
         }
         self.gpu.abandon(mem::take(&mut self.pending));
-        Progress::Failed(loss.position, loss.error)
+        Progress::failed(loss.position, loss.error)
     }
 }
 
@@ -301,9 +304,7 @@ impl Stream for AmdStream {
         // SAFETY: the caller's promise.
         unsafe {
             match command {
-                Command::Launch(kernel, size, arguments) => {
-                    self.launch(position, kernel, size, arguments)
-                }
+                Command::Launch(..) => self.launch(position, command),
                 Command::Upload(to, bytes) => self.upload(position, *to, bytes),
                 _ => self.submit_other(position, command),
             }
@@ -312,12 +313,17 @@ impl Stream for AmdStream {
 
     #[inline]
     fn retire(&mut self) -> Progress {
-        if !faults::any_reported() && self.pending.is_all_done(&self.gpu) {
-            self.become_idle();
-            return Progress::Idle;
+        if faults::any_reported() {
+            return self.retire_some();
         }
-        std::hint::cold_path();
-        self.retire_some()
+        if !self.pending.is_all_done(&self.gpu) {
+            return self.retire_some();
+        }
+        if !self.pending.try_reset() {
+            return self.retire_some();
+        }
+        self.lease.set_idle();
+        Progress::Idle
     }
 
     fn unfinished_launches(&self) -> Vec<(u64, KernelId)> {
@@ -340,10 +346,10 @@ impl Stream for AmdStream {
 
     #[inline]
     fn watch(&mut self, position: u64) -> Option<Arc<dyn Fence>> {
-        if faults::any_reported() && is_inherited() {
-            return None;
+        match self.pending.latest_signal_by(position) {
+            Some(signal) if !faults::any_reported() => Some(signal.clone()),
+            _ => self.watch_earlier(position),
         }
-        Some(self.pending.signal_at(position)?.clone())
     }
 }
 

@@ -460,7 +460,7 @@ impl Stream for CudaStream {
                 }
                 let failed = state.oldest.take().unwrap_or(oldest);
                 gpu.context.releases.busy_streams.fetch_sub(1, Relaxed);
-                Progress::Failed(failed, error)
+                Progress::failed(failed, error)
             }
         }
     }

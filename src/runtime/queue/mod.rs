@@ -74,9 +74,10 @@ impl Queue {
     /// Waits for all the work enqueued so far.
     #[inline(always)]
     pub fn sync(&self) -> Result<()> {
-        self.timeline.wait(self.timeline.end())?;
-        poller::await_release(&self.timeline);
-        let device = self.device();
+        let timeline = &*self.timeline;
+        self.timeline.wait(timeline.end())?;
+        poller::await_release(timeline);
+        let device = &timeline.device;
         if device.capabilities.defers_frees {
             device.backend.release_deferred();
         }

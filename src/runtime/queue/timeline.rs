@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use super::active;
 use super::reclaim::{self, Usage};
 use super::step::{DeviceWork, Resource, Step};
-use crate::backend::{Command, Progress, Stream, Submission};
+use crate::backend::{Command, Failure, Progress, Stream, Submission};
 use crate::error::error;
 use crate::observe::Track;
 use crate::process::lock::{Condvar, Mutex, MutexGuard, Rank};
@@ -360,9 +360,9 @@ impl Timeline {
         Ok(())
     }
 
-    /// Asks the device how far it has come.
+    /// Asks the device how far it has come, and returns the new `finished`.
     #[inline]
-    pub(super) fn refresh(&self, state: &mut State) {
+    pub(super) fn refresh(&self, state: &mut State) -> u64 {
         let progress = state
             .stream
             .as_mut()
@@ -370,18 +370,22 @@ impl Timeline {
         let mut finished = match progress {
             Progress::Idle => self.published.get(),
             Progress::Reached(position) => position - 1,
-            Progress::Failed(position, error) => {
-                std::hint::cold_path();
-                let error = self.blame(state, error);
-                self.fail(state, position, error);
-                state.callers.clear();
-                self.published.get()
-            }
+            Progress::Failed(failure) => self.give_up(state, failure),
         };
         if !state.callers.is_empty() {
             finished = state.end_callers(finished);
         }
         self.finished.set(finished);
+        finished
+    }
+
+    /// Returns the position up to which the work is over.
+    #[cold]
+    fn give_up(&self, state: &mut State, failure: Box<Failure>) -> u64 {
+        let error = self.blame(state, failure.error);
+        self.fail(state, failure.position, error);
+        state.callers.clear();
+        self.published.get()
     }
 
     #[cold]

@@ -58,20 +58,16 @@ impl Timeline {
 
     #[inline(always)]
     pub fn wait(self: &Arc<Self>, position: u64) -> Result<()> {
-        if self.finished.get() < position {
-            if position <= self.published.get() {
-                self.spin(position);
-            }
-            if self.finished.get() < position {
-                self.wait_until_settled(position)?;
-            }
+        let timeline = &**self;
+        if timeline.finished.get() < position && !timeline.spin(position) {
+            self.wait_until_settled(position)?;
         }
-        self.outcome(position)
+        timeline.outcome(position)
     }
 
-    /// Gives the device a moment to reach a published position, and notes how far it has come.
+    /// Gives the device a moment to reach a position, and returns whether it has.
     #[inline(always)]
-    fn spin(&self, position: u64) {
+    fn spin(&self, position: u64) -> bool {
         let mut state = self.state.lock();
         if let Some(fence) = state.stream.as_mut().and_then(|it| it.watch(position)) {
             drop(state);
@@ -79,8 +75,9 @@ impl Timeline {
             drop(fence);
             state = self.state.lock();
         }
-        self.refresh(&mut state);
+        let finished = self.refresh(&mut state);
         self.unlock(state);
+        finished >= position
     }
 
     #[cold]

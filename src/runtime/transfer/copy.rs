@@ -40,14 +40,17 @@ pub unsafe fn copy(
     let to = Location::find(to, size, to_device, &mut to_owner)?;
     let from = Location::find(from, size, from_device, &mut from_owner)?;
     let transfer = Transfer::new(to, from, size, None);
-    match observe::wants(Topics::OTHER_WORK) {
-        true => apart(move || transfer.observe(queue, [to_device, from_device])),
-        false => transfer.start(queue),
+    if observe::wants(Topics::OTHER_WORK) {
+        apart(move || transfer.observe(queue, [to_device, from_device]))
+    } else if queue.is_some_and(|queue| transfer.is_plain_upload(queue)) {
+        // The same route, compiled once more for the case that makes most of its choices constant.
+        transfer.start(queue)
+    } else {
+        apart(move || transfer.start(queue))
     }
 }
 
 /// Runs a less common path on copies of its values, so that the common one keeps them in registers.
-#[cold]
 #[inline(never)]
 fn apart<T>(path: impl FnOnce() -> T) -> T {
     path()
@@ -178,6 +181,15 @@ impl<'a> Transfer<'a> {
             size,
             operation,
         }
+    }
+
+    /// Whether it goes from the program's memory to that of the queue's device.
+    #[inline]
+    fn is_plain_upload(&self, queue: &Queue) -> bool {
+        let (to, from) = (&self.to, &self.from);
+        to.remote.is_some_and(|it| Arc::ptr_eq(it, queue.device()))
+            && from.remote.is_none()
+            && from.allocated_by.is_none()
     }
 
     #[inline(always)]

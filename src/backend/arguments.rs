@@ -93,10 +93,11 @@ impl<'a> Arguments<'a> {
                     // SAFETY: the caller's promise.
                     unsafe { write_unlisted(signature, values, sizes, block) };
                 }
-                for (value, parameter) in values.iter().zip(signature.parameters()) {
-                    // SAFETY: the check found the value at least as large as the parameter, which
+                for (index, parameter) in signature.parameters().iter().enumerate() {
+                    // SAFETY: the check found a value at least as large as the parameter, which
                     // lies within the signature's size.
                     unsafe {
+                        let value = values.get_unchecked(index);
                         let slot = block.add(parameter.offset as usize);
                         // Constant sizes become single moves.
                         match parameter.size {

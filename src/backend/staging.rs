@@ -62,11 +62,13 @@ impl Staging {
         position: u64,
         size: usize,
     ) -> Result<Option<Address>> {
-        if size <= MAX_SMALL_BYTES {
-            self.small.take(&pools.small, position, size)
-        } else {
-            std::hint::cold_path();
-            self.large.take(&pools.large, position, size)
+        if let Some(address) = self.small.take_from_current(size) {
+            return Ok(Some(address));
+        }
+        std::hint::cold_path();
+        match size <= MAX_SMALL_BYTES {
+            true => self.small.take(&pools.small, position, size),
+            false => self.large.take(&pools.large, position, size),
         }
     }
 
@@ -100,20 +102,22 @@ impl Staging {
     /// Everything has finished. One small chunk is kept.
     #[inline]
     pub fn reset(&mut self, pools: &StagingPools) {
-        if !self.try_reset() {
+        if self.has_surplus() {
             self.give_back_surplus(pools);
-            self.small.next = self.small.start;
         }
+        self.rewind();
     }
 
-    /// Does all of [`Staging::reset`], unless a chunk has to be given back.
+    /// Whether it has more than one small chunk.
     #[inline]
-    pub fn try_reset(&mut self) -> bool {
-        let has_one_chunk = self.small.full.is_empty() && self.large.end == 0;
-        if has_one_chunk {
-            self.small.next = self.small.start;
-        }
-        has_one_chunk
+    pub fn has_surplus(&self) -> bool {
+        self.small.full.len() | self.large.end != 0
+    }
+
+    /// All of [`Staging::reset`], if there is no surplus.
+    #[inline]
+    pub fn rewind(&mut self) {
+        self.small.next = self.small.start;
     }
 
     #[cold]
@@ -194,16 +198,20 @@ struct Arena {
 
 impl Arena {
     #[inline]
+    fn take_from_current(&mut self, size: usize) -> Option<Address> {
+        let start = self.next;
+        (start + size <= self.end).then(|| {
+            self.next = start + size;
+            Address::new(start)
+        })
+    }
+
+    #[inline(never)]
     fn take(&mut self, pool: &ChunkPool, position: u64, size: usize) -> Result<Option<Address>> {
-        let mut start = self.next;
-        if start + size > self.end {
-            if !self.start_chunk(pool, position)? {
-                return Ok(None);
-            }
-            start = self.next;
+        if self.next + size > self.end && !self.start_chunk(pool, position)? {
+            return Ok(None);
         }
-        self.next = start + size;
-        Ok(Some(Address::new(start)))
+        Ok(self.take_from_current(size))
     }
 
     #[cold]

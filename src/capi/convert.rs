@@ -14,14 +14,12 @@ use crate::{Error, Result};
 /// Unless `count` is zero, `start` must point to that many elements, unchanging during `'a`.
 #[inline]
 pub unsafe fn slice<'a, T>(name: &str, start: *const T, count: usize) -> Result<&'a [T]> {
-    if start.is_null() {
-        return Ok(&[]);
-    }
+    let start = match count {
+        0 => std::ptr::dangling(),
+        _ => start,
+    };
     if count > isize::MAX as usize / size_of::<T>() || !start.is_aligned() {
-        return match count {
-            0 => Ok(&[]),
-            _ => Err(impossible_array(name, start.is_aligned(), count)),
-        };
+        return Err(impossible_array(name, start.is_aligned(), count));
     }
     // SAFETY: the caller vouches for the elements; alignment and size were just checked.
     Ok(unsafe { std::slice::from_raw_parts(start, count) })

@@ -27,11 +27,21 @@ pub enum Tail {
     Copy(hsa_signal_t),
 }
 
+/// A barrier, a copy, or the launch of the kernel at this address.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Work {
-    Barrier,
-    Copy,
-    Launch(KernelId),
+pub struct Work(KernelId);
+
+impl Work {
+    pub const BARRIER: Self = Self(0);
+    pub const COPY: Self = Self(1);
+
+    pub fn launch(kernel: KernelId) -> Self {
+        Self(kernel)
+    }
+
+    fn kernel(self) -> Option<KernelId> {
+        (self != Self::BARRIER && self != Self::COPY).then_some(self.0)
+    }
 }
 
 /// A signal, and the command that last used it.
@@ -47,14 +57,14 @@ impl Slot {
     fn new(done: Arc<Signal>) -> Self {
         Self {
             position: 0,
-            work: Work::Barrier,
+            work: Work::BARRIER,
             handle: done.handle,
             done,
         }
     }
 
     fn is_copy(&self) -> bool {
-        self.work == Work::Copy
+        self.work == Work::COPY
     }
 }
 
@@ -80,6 +90,8 @@ pub struct Pending {
     attachments: VecDeque<(u64, Attachment)>,
     /// To be recorded with their commands' times.
     operations: VecDeque<Operation>,
+    /// Whether there may be attachments or surplus signals to see to once all has finished.
+    needs_tidying: bool,
     pub staging: Staging,
     latest_time: u64,
     alignment: Alignment,
@@ -130,6 +142,7 @@ impl Pending {
             } else if length < MAX_PENDING {
                 let signals = gpu.signals.take(MAX_PENDING - length)?;
                 self.slots.extend(signals.into_iter().map(Slot::new));
+                self.needs_tidying = true;
             } else {
                 return Ok(false);
             }
@@ -151,6 +164,7 @@ impl Pending {
     /// Adds something to the latest command.
     pub fn attach(&mut self, position: u64, attachment: Attachment) {
         self.attachments.push_back((position, attachment));
+        self.needs_tidying = true;
     }
 
     /// Has the latest command timed.
@@ -189,8 +203,8 @@ impl Pending {
     }
 
     pub fn unfinished_launches(&self) -> Vec<(u64, KernelId)> {
-        let launch = |slot: &Slot| match slot.work {
-            Work::Launch(kernel) if !slot.done.is_done() => Some((slot.position, kernel)),
+        let launch = |slot: &Slot| match slot.work.kernel() {
+            Some(kernel) if !slot.done.is_done() => Some((slot.position, kernel)),
             _ => None,
         };
         self.unretired().iter().filter_map(launch).collect()
@@ -262,31 +276,27 @@ impl Pending {
     /// Everything has finished.
     #[inline]
     pub fn retire_all(&mut self, gpu: &AmdGpu) {
-        if !self.try_reset() {
-            self.tidy_and_reset(gpu);
+        match self.needs_tidying || self.staging.has_surplus() {
+            true => self.tidy_and_rewind(gpu),
+            false => self.rewind(),
         }
     }
 
-    /// Does all of [`Pending::retire_all`], unless something has to be settled or given back.
     #[inline]
-    pub fn try_reset(&mut self) -> bool {
-        let is_tidy = self.attachments.is_empty()
-            && self.slots.len() <= MAX_SPARE
-            && self.staging.try_reset();
-        if is_tidy {
-            (self.first, self.next, self.tail) = (0, 0, Tail::Idle);
-        }
-        is_tidy
+    fn rewind(&mut self) {
+        (self.first, self.next, self.tail) = (0, 0, Tail::Idle);
+        self.staging.rewind();
     }
 
     #[inline(never)]
-    fn tidy_and_reset(&mut self, gpu: &AmdGpu) {
+    fn tidy_and_rewind(&mut self, gpu: &AmdGpu) {
         self.retire_attachments(gpu, u64::MAX);
-        (self.first, self.next, self.tail) = (0, 0, Tail::Idle);
         if self.slots.len() > MAX_SPARE {
             self.keep_signals(gpu, MAX_SPARE);
         }
         self.staging.reset(&gpu.staging);
+        self.needs_tidying = false;
+        self.rewind();
     }
 
     #[cold]

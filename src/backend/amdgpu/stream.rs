@@ -51,7 +51,10 @@ fn packet_order(tail: Tail) -> (Start, hsa_signal_t) {
     match tail {
         Tail::Idle => (Start::AtOnce, NO_SIGNAL),
         Tail::Packet(_) => (Start::AfterEarlierPackets, NO_SIGNAL),
-        Tail::Copy(signal) => (Start::AtOnce, signal),
+        Tail::Copy(signal) => {
+            std::hint::cold_path();
+            (Start::AtOnce, signal)
+        }
     }
 }
 
@@ -85,7 +88,7 @@ impl AmdStream {
         awaited: hsa_signal_t,
         attachment: Attachment,
     ) -> Result<Submission> {
-        let Some(done) = self.prepare(position, Work::Barrier)? else {
+        let Some(done) = self.prepare(position, Work::BARRIER)? else {
             return Ok(Submission::Full);
         };
         let Some(mut queue) = self.lease.take(&self.gpu.queues, done)?.writer() else {
@@ -163,7 +166,7 @@ impl AmdStream {
         };
         // SAFETY: the caller's promise.
         let dispatch = unsafe { kernel.native::<Dispatch>() };
-        let Some(done) = self.prepare(position, Work::Launch(dispatch.object))? else {
+        let Some(done) = self.prepare(position, Work::launch(dispatch.object))? else {
             return Ok(Submission::Full);
         };
         let Some(mut queue) = self.lease.take(&self.gpu.queues, done)?.writer() else {
@@ -190,7 +193,7 @@ impl AmdStream {
     /// As for [`Stream::submit`].
     #[inline(never)]
     unsafe fn upload(&mut self, position: u64, to: Address, bytes: &[u8]) -> Result<Submission> {
-        let Some(done) = self.prepare(position, Work::Copy)? else {
+        let Some(done) = self.prepare(position, Work::COPY)? else {
             return Ok(Submission::Full);
         };
         let Some(staged) = self
@@ -222,7 +225,7 @@ impl AmdStream {
             Command::Timed(command, operation) => unsafe {
                 self.timed(position, command, operation)
             },
-            Command::Copy { to, from, size } => match self.prepare(position, Work::Copy)? {
+            Command::Copy { to, from, size } => match self.prepare(position, Work::COPY)? {
                 // SAFETY: the caller's promise.
                 Some(done) => unsafe { self.copy(done, to, from, size) },
                 None => Ok(Submission::Full),
@@ -319,10 +322,7 @@ impl Stream for AmdStream {
         if !self.pending.is_all_done(&self.gpu) {
             return self.retire_some();
         }
-        if !self.pending.try_reset() {
-            return self.retire_some();
-        }
-        self.lease.set_idle();
+        self.become_idle();
         Progress::Idle
     }
 

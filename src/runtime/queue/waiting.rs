@@ -58,11 +58,10 @@ impl Timeline {
 
     #[inline(always)]
     pub fn wait(self: &Arc<Self>, position: u64) -> Result<()> {
-        let timeline = &**self;
-        if timeline.finished.get() < position && !timeline.spin(position) {
-            self.wait_until_settled(position)?;
+        if self.finished.get() < position && !self.spin(position) {
+            return self.wait_until_settled(position);
         }
-        timeline.outcome(position)
+        self.outcome(position)
     }
 
     /// Gives the device a moment to reach a position, and returns whether it has.
@@ -95,7 +94,7 @@ impl Timeline {
             exit::pause_worker();
             self.poll();
         }
-        Ok(())
+        self.outcome(position)
     }
 
     /// A lost device's queues share its copy engines, so each can finish only once all have noticed.

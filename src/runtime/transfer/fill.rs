@@ -23,7 +23,7 @@ const HOST_STRIDE_BYTES: usize = 64 << 10;
 /// pattern is read before this returns.
 ///
 /// # Safety
-/// As for the target of [`super::copy`].
+/// As for the target of a copy.
 pub unsafe fn fill(queue: Option<&Queue>, to: Address, pattern: &[u8], size: usize) -> Result<()> {
     ensure!(
         !pattern.is_empty(),

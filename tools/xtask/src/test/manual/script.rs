@@ -6,7 +6,9 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 /// Starts the comment that exempts the next block. A reason must follow.
 const EXEMPTION: &str = "<!-- not run:";
 /// Any other block is refused, so that commands cannot escape under another name.
-const NOT_COMMANDS: [&str; 8] = ["c", "cmake", "cpp", "json", "ron", "rust", "text", "toml"];
+const NOT_COMMANDS: [&str; 9] = [
+    "c", "cmake", "cpp", "json", "mermaid", "ron", "rust", "text", "toml",
+];
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Script {

@@ -43,7 +43,11 @@ fn functions_have_the_headers_prototypes() -> Result<()> {
 
 /// The driver also exports older functions under the plain names, with 32-bit sizes.
 fn functions_are_the_versions_that_the_header_picks() -> Result<()> {
-    headers()?.assert(FUNCTIONS.iter().map(|function| {
+    // Only from CUDA 13 on does the header pick the version that tells MIG instances apart.
+    let picked = FUNCTIONS
+        .iter()
+        .filter(|it| it.name != "cuDeviceGetUuid_v2");
+    headers()?.assert(picked.map(|function| {
         let (symbol, name) = (function.name, function.name.trim_end_matches("_v2"));
         format!("__builtin_strcmp(SYMBOL({name}), \"{symbol}\") == 0")
     }));

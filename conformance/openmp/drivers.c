@@ -1,4 +1,5 @@
 // What cases ask of the GPU's driver directly, and above all of a simulated one.
+#define _GNU_SOURCE
 #include "harness.h"
 
 #include <dlfcn.h>
@@ -9,7 +10,8 @@
 
 static void *find(const char *soname, const char *name) {
   void *driver = dlopen(soname, RTLD_NOW);
-  return driver ? dlsym(driver, name) : NULL;
+  // The simulated kernel driver is preloaded.
+  return !driver ? NULL : dlsym(driver, name) ?: dlsym(RTLD_DEFAULT, name);
 }
 
 static void *require(const char *soname, const char *name) {

@@ -6,8 +6,8 @@
 #include <stdint.h>
 
 #include "../harness/case.h"
+#include "../sim/amd/hsa_sim.h"
 #include "../sim/cuda/cuda_sim.h"
-#include "../sim/hsa/hsa_sim.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -1,5 +1,6 @@
 #include "fixture.h"
 
+#include <dlfcn.h>
 #include <glob.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -89,10 +90,15 @@ void launch_and_sync(long count) {
   CHECK(olSyncQueue(queue));
 }
 
+uint64_t nanoseconds_per_tick(void) {
+  bool has_simulated_kernel_driver = dlsym(RTLD_DEFAULT, "hsa_sim_read_counters");
+  return has_simulated_kernel_driver && device != host ? 40 : 10;
+}
+
 void linger(ol_queue_handle_t on, ol_symbol_handle_t kernel, uint64_t *span,
             uint64_t microseconds) {
   static const ol_kernel_launch_size_args_t size = {1, {1, 1, 1}, {1, 1, 1}, 0};
-  uint64_t values[] = {(uintptr_t)span, microseconds * 100};
+  uint64_t values[] = {(uintptr_t)span, microseconds * 1000 / nanoseconds_per_tick()};
 #if OL_ABI == 22
   CHECK(olLaunchKernel(on, device, kernel, values, sizeof values, &size));
 #else

@@ -35,7 +35,9 @@ void *allocate(ol_alloc_type_t type, size_t size);
 void launch(ol_queue_handle_t on, ol_device_handle_t target, ol_symbol_handle_t kernel);
 // Launches `empty` on `queue`, and syncs.
 void launch_and_sync(long count);
-// Launches a kernel that lasts this long, and stores its first and last tick of 10 ns in `span`.
+// Of the clock that kernels read.
+uint64_t nanoseconds_per_tick(void);
+// Launches a kernel that lasts this long, and stores its first and last tick in `span`.
 void linger(ol_queue_handle_t on, ol_symbol_handle_t kernel, uint64_t *span, uint64_t microseconds);
 
 // Prints a line for the test to read.

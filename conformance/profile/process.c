@@ -102,8 +102,9 @@ static void restarts(void) {
 }
 
 static void size_limit(void) {
-  setrlimit(RLIMIT_FSIZE, &(struct rlimit){200000, 200000});
   start();
+  // Only now, since the simulated kernel driver keeps its memory in a file.
+  setrlimit(RLIMIT_FSIZE, &(struct rlimit){200000, 200000});
   launch_and_sync(repetitions);
   stop();
   start();

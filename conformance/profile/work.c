@@ -1,6 +1,6 @@
 // Scenarios about what is recorded.
 #define _GNU_SOURCE
-#include "../sim/hsa/hsa_sim.h"
+#include "../sim/amd/hsa_sim.h"
 #include "fixture.h"
 #include "hostile_name.h"
 
@@ -14,10 +14,13 @@
 enum { THREADS = 4, SMALL = 1000, LARGE = 9 << 20, LINGER_MICROSECONDS = 10000 };
 
 static void report_simulator_counters(void) {
-  void *driver = dlopen("libhsa-runtime64.so.1", RTLD_NOW);
-  typeof(hsa_sim_read_counters) *read = driver ? dlsym(driver, "hsa_sim_read_counters") : NULL;
+  // The simulated kernel driver is preloaded.
+  typeof(hsa_sim_read_counters) *read = dlsym(RTLD_DEFAULT, "hsa_sim_read_counters");
+  void *runtime = read ? NULL : dlopen("libhsa-runtime64.so.1", RTLD_NOW);
+  if (runtime)
+    read = dlsym(runtime, "hsa_sim_read_counters");
   if (!read)
-    errx(1, "this needs the simulated HSA runtime: %s", dlerror());
+    errx(1, "this needs a simulated AMD GPU: %s", dlerror());
   hsa_sim_counters_t counters;
   read(&counters);
   report("packets", counters.packets);
@@ -100,7 +103,7 @@ static void *time_kernels(void *index) {
     report(fact, milliseconds * 1e6);
 #endif
     snprintf(fact, sizeof fact, "%s.kernel", name);
-    report(fact, (span[1] - span[0]) * 10);
+    report(fact, (span[1] - span[0]) * nanoseconds_per_tick());
   }
   return NULL;
 }

@@ -4,8 +4,8 @@
 #include "abi.h"
 
 #include "../kernels/types.h"
+#include "../sim/amd/hsa_sim.h"
 #include "../sim/cuda/cuda_sim.h"
-#include "../sim/hsa/hsa_sim.h"
 #include <pthread.h>
 #include <stdatomic.h>
 
@@ -144,6 +144,8 @@ const char *new_output(void);
 // NULL if the vendor's library, or that function, is missing.
 void *driver_function(ol_platform_backend_t of, const char *name);
 bool is_simulated(ol_platform_backend_t backend);
+// Whether its library is the vendor's own, be the GPU below it real or simulated.
+bool has_real_runtime(ol_platform_backend_t backend);
 // The variable for a setting, such as CUDA_SIM_SEED for "SEED". Valid until the next call.
 const char *simulator_variable(ol_platform_backend_t of, const char *name);
 void set_simulator(ol_platform_backend_t of, const char *name, const char *value);
@@ -160,6 +162,7 @@ typedef struct driver_counts {
   uint64_t live_queues;
   uint64_t live_programs;
   uint64_t live_allocations;
+  uint64_t live_bytes;
   uint64_t live_contexts;
 } driver_counts;
 

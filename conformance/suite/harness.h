@@ -24,7 +24,8 @@ enum need {
   FULL_RUN = 16, // says nothing when shrunk by --light
   AMD = 32,
   NVIDIA = 64,
-  TWO_VENDORS = 128, // with SIMULATOR, both are simulated
+  TWO_VENDORS = 128,       // with SIMULATOR, both are simulated
+  SIMULATED_RUNTIME = 256, // and so is the vendor's library above it
 };
 
 typedef struct test {
@@ -68,6 +69,7 @@ extern struct options {
 typedef struct survey {
   ol_platform_backend_t backend;
   bool simulated;
+  bool has_real_runtime;
   bool both_simulated; // and so is a GPU of the other vendor
   unsigned gpus;
   unsigned vendors_gpus; // those with `backend`

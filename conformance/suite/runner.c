@@ -26,7 +26,7 @@ static unsigned passed, failed, known, inapplicable;
 
 static const char *unmet_need(unsigned needs) {
   bool on_host = subject->backend == OL_PLATFORM_BACKEND_HOST;
-  if (needs & (GPU | SIMULATOR | TWO_GPUS | TWO_VENDORS) && on_host)
+  if (needs & (GPU | SIMULATOR | SIMULATED_RUNTIME | TWO_GPUS | TWO_VENDORS) && on_host)
     return "needs a GPU";
   if (needs & AMD && subject->backend != OL_PLATFORM_BACKEND_AMDGPU)
     return "needs an AMD GPU";
@@ -36,6 +36,8 @@ static const char *unmet_need(unsigned needs) {
     return "needs the host device";
   if (needs & SIMULATOR && !subject->simulated)
     return "needs the simulated driver";
+  if (needs & SIMULATED_RUNTIME && subject->has_real_runtime)
+    return "needs the simulated runtime";
   if (needs & TWO_GPUS && !subject->simulated && subject->vendors_gpus < 2)
     return "needs two GPUs of one vendor";
   if (needs & TWO_VENDORS && subject->vendors_gpus == subject->gpus)

@@ -10,13 +10,23 @@ void *driver_function(ol_platform_backend_t of, const char *name) {
   return drivers[is_cuda] ? dlsym(drivers[is_cuda], name) : NULL;
 }
 
-#define HSA_SIM(name) ((__typeof__(&name))driver_function(OL_PLATFORM_BACKEND_AMDGPU, #name))
+// The simulated kernel driver is preloaded.
+static void *hsa_sim_function(const char *name) {
+  return driver_function(OL_PLATFORM_BACKEND_AMDGPU, name) ?: dlsym(RTLD_DEFAULT, name);
+}
+
+#define HSA_SIM(name) ((__typeof__(&name))hsa_sim_function(#name))
 #define CUDA_SIM(name) ((__typeof__(&name))driver_function(OL_PLATFORM_BACKEND_CUDA, #name))
 
 bool is_simulated(ol_platform_backend_t backend) {
   if (backend == OL_PLATFORM_BACKEND_CUDA)
     return CUDA_SIM(cuda_sim_read_counters);
   return backend == OL_PLATFORM_BACKEND_AMDGPU && HSA_SIM(hsa_sim_read_counters);
+}
+
+bool has_real_runtime(ol_platform_backend_t backend) {
+  return backend == OL_PLATFORM_BACKEND_AMDGPU ? !HSA_SIM(hsa_sim_fail_next_calls)
+                                               : !is_simulated(backend);
 }
 
 const char *simulator_variable(ol_platform_backend_t of, const char *name) {
@@ -54,6 +64,7 @@ static driver_counts counts_of(ol_platform_backend_t backend) {
         .live_queues = cuda.live_streams,
         .live_programs = cuda.live_modules,
         .live_allocations = cuda.live_allocations,
+        .live_bytes = cuda.live_bytes,
         .live_contexts = cuda.live_contexts,
     };
   }
@@ -64,12 +75,13 @@ static driver_counts counts_of(ol_platform_backend_t backend) {
       .markers = hsa.packets - hsa.dispatch_packets,
       .timestamps = hsa.timestamp_reads,
       .signals_created = hsa.signals_created,
-      .fallible_calls = hsa.fallible_calls,
+      .fallible_calls = hsa.fallible_calls + hsa.ioctls,
       .broken_rules = hsa.broken_rules,
       .live_signals = hsa.live_signals,
       .live_queues = hsa.live_queues,
       .live_programs = hsa.live_executables,
       .live_allocations = hsa.live_allocations,
+      .live_bytes = hsa.live_bytes,
   };
 }
 
@@ -85,7 +97,9 @@ static void check_is_idle(ol_platform_backend_t backend) {
   EQUAL(counts.live_signals, 0);
   EQUAL(counts.live_queues, 0);
   EQUAL(counts.live_programs, 0);
-  EQUAL(counts.live_allocations, 0);
+  // AMD's runtime keeps some of its own for as long as the process lasts.
+  if (!has_real_runtime(backend))
+    EQUAL(counts.live_allocations, 0);
   EQUAL(counts.live_contexts, 0);
 }
 

@@ -21,6 +21,7 @@ static void inspect(survey *found) {
   find_devices();
   found->backend = backend_of(device);
   found->simulated = is_simulated(found->backend);
+  found->has_real_runtime = has_real_runtime(found->backend);
   found->both_simulated = found->simulated && foreign_gpu() && is_simulated(other_vendor());
   for (; gpu(found->gpus); found->gpus++)
     found->vendors_gpus += backend_of(gpu(found->gpus)) == found->backend;
@@ -28,7 +29,9 @@ static void inspect(survey *found) {
   snprintf(found->name, sizeof found->name, "%s", device_text(device, OL_DEVICE_INFO_NAME));
   printf("device: %s (%s)\n", found->name, device_text(device, OL_DEVICE_INFO_PRODUCT_NAME));
   printf("driver: %s%s\n", device_text(device, OL_DEVICE_INFO_DRIVER_VERSION),
-         found->simulated ? " (simulated, not hardware)" : "");
+         !found->simulated         ? ""
+         : found->has_real_runtime ? " (over a simulated kernel driver, not hardware)"
+                                   : " (simulated, not hardware)");
   if (device != host && foreign_gpu())
     printf("other vendor: %s%s\n", device_text(foreign_gpu(), OL_DEVICE_INFO_NAME),
            is_simulated(other_vendor()) ? " (simulated, not hardware)" : "");

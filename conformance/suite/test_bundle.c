@@ -20,7 +20,7 @@ TEST(bundle, gives_each_device_its_own_image) {
   }
 }
 
-TEST(bundle, fits_exactly_the_gpus_that_it_has_code_for, .needs = SIMULATOR | AMD,
+TEST(bundle, fits_exactly_the_gpus_that_it_has_code_for, .needs = SIMULATED_RUNTIME | AMD,
      .settings = {"HSA_SIM_GPUS=gfx1100,gfx942"}) {
   image code = read_image("bundle", "compressed-3");
   CHECK(!is_valid(gpu(0), code) && is_valid(gpu(1), code));

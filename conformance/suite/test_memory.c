@@ -272,12 +272,12 @@ TEST(memory, reaches_the_driver_after_work_that_only_an_event_covered, .needs = 
   void *input = device_memory(MIB), *block;
   OK(olMemcpy(uploads, input, device, pinned_memory(MIB), host, MIB));
   order_after(queue, uploads);
-  uint64_t before = read_counters().live_allocations;
+  uint64_t before = read_counters().live_bytes;
   OK(olMemAlloc(device, OL_ALLOC_TYPE_DEVICE, GIB, &block));
   OK(olMemcpy(queue, block, device, input, device, 64));
   OK(olSyncQueue(queue));
   OK(olMemFree(block));
-  for (double end = now_ms() + 5000; read_counters().live_allocations > before; sleep_ms(1))
+  for (double end = now_ms() + 5000; read_counters().live_bytes >= before + GIB; sleep_ms(1))
     COMPARE(now_ms(), <, end);
   finish_queue(uploads);
 }

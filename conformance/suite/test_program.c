@@ -160,14 +160,15 @@ TEST(program, wrong_xnack_names_both_and_the_remedy, .needs = SIMULATOR | AMD,
 
 #define MIXED_GPUS ONE_GFX90A ",gfx906,gfx90a:sramecc+:xnack+,gfx942"
 
-TEST(program, is_valid_on_exactly_the_matching_gpus, .needs = SIMULATOR | AMD,
+TEST(program, is_valid_on_exactly_the_matching_gpus, .needs = SIMULATED_RUNTIME | AMD,
      .settings = {MIXED_GPUS}) {
   check_fit("gfx90a", "y-y-");
   check_fit("gfx906", "-y--");
   check_fit("gfx90a-xnack", "--y-");
 }
 
-TEST(program, generic_target_fits_its_family, .needs = SIMULATOR | AMD, .settings = {MIXED_GPUS}) {
+TEST(program, generic_target_fits_its_family, .needs = SIMULATED_RUNTIME | AMD,
+     .settings = {MIXED_GPUS}) {
   check_fit("gfx9-4-generic", "---y");
 }
 

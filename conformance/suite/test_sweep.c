@@ -134,7 +134,8 @@ static void run_whole_program(void) {
   CHECK(!failed || getenv(simulator_variable(subject->backend, "FAIL_CALL")));
 }
 
-TEST(sweep, fails_each_driver_call_in_turn, .needs = SIMULATOR, .bare = true, .seconds = 180) {
+TEST(sweep, fails_each_driver_call_in_turn, .needs = SIMULATED_RUNTIME, .bare = true,
+     .seconds = 180) {
   images[0] = read_image("basic", NULL);
   images[1] = read_image("constructors", NULL);
   calls_made = shared_memory(sizeof *calls_made);
@@ -151,7 +152,7 @@ TEST(sweep, fails_each_driver_call_in_turn, .needs = SIMULATOR, .bare = true, .s
   }
 }
 
-TEST(sweep, a_run_of_refused_uploads_uses_nothing_up, .needs = SIMULATOR | AMD) {
+TEST(sweep, a_run_of_refused_uploads_uses_nothing_up, .needs = SIMULATED_RUNTIME | AMD) {
   enum { UPLOAD = 600 * KIB, RUN_LENGTH = 20 };
   char *source = random_bytes(UPLOAD, 1), *target = device_memory(UPLOAD);
   // Leaves staging memory in the pool, so that the calls which fail are the copies.

@@ -1,5 +1,6 @@
 // What events cost the device, and what profiling events measure.
 #include "fixture.h"
+#include "hsa_client.h"
 
 // The queue stays busy throughout, and is then synced through every event. Returns the number of
 // timestamps used.
@@ -88,7 +89,8 @@ TEST(timing, profiling_events_add_one_packet_each, .needs = SIMULATOR) {
   launch_with_events(new_profiling_event, 1);
 }
 
-enum { TICKS_PER_MS = 100000 };
+// Of the clock that `linger` reads. An AMD GPU has this rate or a lower one.
+enum { USUAL_TICKS_PER_MS = 100000 };
 // Drivers convert device ticks with a ratio that they keep adjusting.
 static const double CLOCK_ERROR_MS = 0.02;
 
@@ -107,8 +109,14 @@ static float finish_pair(ol_event_handle_t start, ol_event_handle_t end) {
   return elapsed;
 }
 
+// 0 if it is not known.
+static uint64_t ticks_per_ms(void) {
+  return subject->backend == OL_PLATFORM_BACKEND_AMDGPU ? amd_clock_hertz() / 1000
+                                                        : USUAL_TICKS_PER_MS;
+}
+
 static void linger_ms(uint64_t *span, uint64_t duration) {
-  RUN(queue, "linger", span, duration * TICKS_PER_MS);
+  RUN(queue, "linger", span, duration * (ticks_per_ms() ?: USUAL_TICKS_PER_MS));
 }
 
 TEST(timing, back_to_back_events_are_never_negative) {
@@ -135,7 +143,7 @@ TEST(timing, twenty_ms_of_work_measure_as_such) {
 // Kernels read the device's clock just inside and just outside the two events. The program makes
 // no call until long after they ran, and reuses the queue before it asks.
 TEST(timing, agrees_with_the_device_clock_however_late) {
-  if (subject->backend == OL_PLATFORM_BACKEND_AMDGPU && !subject->simulated)
+  if (!ticks_per_ms())
     not_applicable("the rate of this GPU's clock is not known");
   uint64_t (*spans)[2] = pinned_memory(3 * sizeof *spans);
   uint32_t *done = pinned_memory(sizeof *done);
@@ -153,8 +161,8 @@ TEST(timing, agrees_with_the_device_clock_however_late) {
       finish_event(new_profiling_event(queue));
 
     float elapsed = finish_pair(start, end);
-    COMPARE(elapsed, >=, (double)(spans[1][1] - spans[1][0]) / TICKS_PER_MS - CLOCK_ERROR_MS);
-    COMPARE(elapsed, <=, (double)(spans[2][0] - spans[0][1]) / TICKS_PER_MS + CLOCK_ERROR_MS);
+    COMPARE(elapsed, >=, (double)(spans[1][1] - spans[1][0]) / ticks_per_ms() - CLOCK_ERROR_MS);
+    COMPARE(elapsed, <=, (double)(spans[2][0] - spans[0][1]) / ticks_per_ms() + CLOCK_ERROR_MS);
   }
 }
 

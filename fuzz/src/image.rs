@@ -1,6 +1,8 @@
 //! Any bytes are either refused with a reason, or describe kernels that are safe to launch.
 #![no_main]
 
+use object::read::elf::ElfFile64;
+use object::{LittleEndian, Object, ObjectSegment};
 use offload::backend::amdgpu::image::{CodeObject, HIDDEN_BLOCK_BYTES, Hidden};
 use offload::backend::cuda::image::NvidiaImage;
 use offload::image::{Bundle, Elf, Linkage, MAX_ARGUMENT_BYTES, Machine};
@@ -25,6 +27,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let Ok(code) = CodeObject::parse(bytes) else {
         return;
     };
+    check_what_the_loader_trusts(bytes);
     for kernel in code.kernels.values().flatten() {
         let (size, total) = (kernel.signature.size(), kernel.argument_bytes);
         assert!(size <= total && kernel.signature.capacity() <= MAX_ARGUMENT_BYTES);
@@ -41,3 +44,19 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         assert!(kernel.argument_alignment.is_power_of_two());
     }
 });
+
+/// AMD's loader follows these without looking, so in an accepted image they must stay in bounds.
+fn check_what_the_loader_trusts(bytes: &[u8]) {
+    let file = ElfFile64::<LittleEndian>::parse(bytes).expect("it has been accepted");
+    let segments: Vec<_> = (file.segments())
+        .map(|it| (it.data().is_ok(), it.address(), it.size()))
+        .collect();
+    let is_loaded = |at: u64| segments.iter().any(|it| at.wrapping_sub(it.1) < it.2);
+    assert!(
+        segments
+            .iter()
+            .all(|it| it.0 && it.1.checked_add(it.2).is_some())
+    );
+    let mut relocations = file.dynamic_relocations().into_iter().flatten();
+    assert!(relocations.all(|(at, _)| is_loaded(at)));
+}

@@ -30,6 +30,15 @@ impl Pattern {
             _ => None,
         }
     }
+
+    /// Repeated to four bytes.
+    pub fn word(self) -> u32 {
+        match self {
+            Self::One(byte) => u32::from(byte) * 0x0101_0101,
+            Self::Two(half) => u32::from(half) * 0x0001_0001,
+            Self::Four(word) => word,
+        }
+    }
 }
 
 /// Nothing that it borrows is needed once it has been accepted.

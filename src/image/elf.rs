@@ -16,7 +16,7 @@ type Header = FileHeader64<Le>;
 
 /// The most symbol-name bytes an image may hold per byte of its own. Names share their tails, so
 /// a broken table could otherwise cost time out of all proportion.
-const MAX_NAME_SHARING: usize = 16;
+pub const MAX_NAME_SHARING: usize = 16;
 
 /// The kind of processor an image was built for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,7 +8,7 @@ mod prepared;
 mod signature;
 
 pub use bundle::Bundle;
-pub use elf::{Elf, Export, Linkage, Machine};
+pub use elf::{Elf, Export, Linkage, MAX_NAME_SHARING, Machine};
 pub use format::Format;
 pub use prepared::Image;
 pub use signature::{MAX_ARGUMENT_BYTES, Parameter, Signature};

@@ -34,10 +34,15 @@ impl Participant {
         static HAS_HANDLERS: AtomicBool = AtomicBool::new(false);
         PARTICIPANTS.add(self);
         if !HAS_HANDLERS.swap(true, Relaxed) {
-            // SAFETY: the library is never unloaded, so the handlers stay valid.
-            unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
+            add_handlers();
         }
     }
+}
+
+/// They may be added several times. The first to run does the work.
+fn add_handlers() {
+    // SAFETY: the library is never unloaded, so the handlers stay valid.
+    unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
 }
 
 trait Held {
@@ -90,12 +95,16 @@ impl Frozen {
 }
 
 extern "C" fn before() {
-    let (mut participants, mut frozen) = (Vec::from_iter(PARTICIPANTS.iter()), Frozen::default());
-    participants.sort_by_key(|participant| participant.rank);
-    for participant in participants {
-        (participant.freeze)(&mut frozen);
-    }
-    FROZEN.set(Some(ManuallyDrop::new(frozen)));
+    let frozen = FROZEN.take().unwrap_or_else(|| {
+        let mut participants = Vec::from_iter(PARTICIPANTS.iter());
+        participants.sort_by_key(|participant| participant.rank);
+        let mut frozen = Frozen::default();
+        for participant in participants {
+            (participant.freeze)(&mut frozen);
+        }
+        ManuallyDrop::new(frozen)
+    });
+    FROZEN.set(Some(frozen));
 }
 
 extern "C" fn in_parent() {
@@ -103,17 +112,18 @@ extern "C" fn in_parent() {
 }
 
 extern "C" fn in_child() {
+    let Some(mut frozen) = FROZEN.take().map(ManuallyDrop::into_inner) else {
+        return;
+    };
     GENERATION.fetch_add(1, Relaxed);
     if Driver::any_has_started() {
         faults::report();
     }
     exit::forget_threads();
-    if let Some(mut frozen) = FROZEN.take().map(ManuallyDrop::into_inner) {
-        frozen.locks.iter_mut().for_each(|it| it.mend_in_child());
-        let afterwards = std::mem::take(&mut frozen.afterwards);
-        drop(frozen);
-        afterwards.into_iter().for_each(|mend| mend());
-    }
+    frozen.locks.iter_mut().for_each(|it| it.mend_in_child());
+    let afterwards = std::mem::take(&mut frozen.afterwards);
+    drop(frozen);
+    afterwards.into_iter().for_each(|mend| mend());
 }
 
 static DRIVERS: Roster<Driver> = Roster::new();
@@ -124,6 +134,7 @@ pub struct Driver {
     vendor: &'static str,
     /// One more than the generation in which it was started, or 0.
     started: AtomicU32,
+    is_overtaken: AtomicBool,
 }
 
 impl Driver {
@@ -131,6 +142,7 @@ impl Driver {
         Self {
             vendor,
             started: AtomicU32::new(0),
+            is_overtaken: AtomicBool::new(false),
         }
     }
 
@@ -144,6 +156,14 @@ impl Driver {
         DRIVERS.add(self);
         self.started.store(GENERATION.load(Relaxed) + 1, Relaxed);
         Ok(())
+    }
+
+    /// Call this once it has started, and has added fork handlers of its own. Ours must come before
+    /// those, since a thread that holds one of our locks may need one of the driver's.
+    pub fn after_starting(&self) {
+        if !self.is_overtaken.swap(true, Relaxed) {
+            add_handlers();
+        }
     }
 
     #[inline]

@@ -2,6 +2,7 @@
 //! layers register with it, and it imports none of them.
 
 mod backoff;
+pub mod errand;
 pub mod exit;
 pub mod faults;
 pub mod fork;

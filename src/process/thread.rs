@@ -28,23 +28,36 @@ pub struct Thread(libc::pthread_t);
 
 impl Thread {
     pub fn spawn(job: &'static Job) -> io::Result<Self> {
-        extern "C" fn start(job: *mut c_void) -> *mut c_void {
-            // SAFETY: it is the static job that `spawn` passed, and its name is a C string.
-            let job = unsafe {
-                let job = &*job.cast::<Job>();
-                libc::pthread_setname_np(libc::pthread_self(), job.name.as_ptr());
-                job
+        Self::spawn_once(job.name, job.run)
+    }
+
+    /// The name has less than 16 bytes.
+    pub fn spawn_once<F>(name: &'static CStr, run: F) -> io::Result<Self>
+    where
+        F: FnOnce() + Send + 'static,
+    {
+        extern "C" fn start<F: FnOnce()>(job: *mut c_void) -> *mut c_void {
+            // SAFETY: it is the box that `spawn_once` has given up, and its name is a C string.
+            let run = unsafe {
+                let (name, run) = *Box::from_raw(job.cast::<(&CStr, F)>());
+                libc::pthread_setname_np(libc::pthread_self(), name.as_ptr());
+                run
             };
             // The panic has been reported, and must not abort the program.
-            panic::catch_unwind(job.run).ok();
+            panic::catch_unwind(panic::AssertUnwindSafe(run)).ok();
             ptr::null_mut()
         }
-        let (mut thread, job) = (0, ptr::from_ref(job).cast_mut().cast());
-        // SAFETY: `start` takes a job, and this library is never unloaded.
-        let create = || unsafe { libc::pthread_create(&mut thread, ptr::null(), start, job) };
+        let (mut thread, job) = (0, Box::into_raw(Box::new((name, run))));
+        // SAFETY: `start` takes such a box, and this library is never unloaded.
+        let create =
+            || unsafe { libc::pthread_create(&mut thread, ptr::null(), start::<F>, job.cast()) };
         match with_signals_blocked(create) {
             0 => Ok(Self(thread)),
-            code => Err(io::Error::from_raw_os_error(code)),
+            code => {
+                // SAFETY: no thread has taken the box.
+                drop(unsafe { Box::from_raw(job) });
+                Err(io::Error::from_raw_os_error(code))
+            }
         }
     }
 

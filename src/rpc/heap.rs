@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::backend::{Address, Device, MemoryKind};
+use crate::process::Backoff;
 use crate::process::lock::Mutex;
 
 /// GPU libc takes memory in multiples of this, and tells its blocks apart by their alignment.
@@ -22,6 +23,8 @@ struct Blocks {
     /// By size. The driver gets them back once no kernel of the image runs, since it may wait for
     /// kernels or unmap memory under them.
     freed: HashMap<usize, Vec<Block>>,
+    /// How many threads are giving such blocks to the driver.
+    releasing: usize,
 }
 
 /// The memory of one image. What its kernels have not freed goes with it.
@@ -48,7 +51,9 @@ impl Heap {
         }
         let reused = self.blocks.lock().freed.get_mut(&size).and_then(Vec::pop);
         let block = reused.or_else(|| self.new_block(size)).or_else(|| {
-            self.release_freed_if(|| !self.frees_wait);
+            if !self.frees_wait {
+                self.release_freed();
+            }
             self.new_block(size)
         })?;
         let start = block.start;
@@ -103,13 +108,23 @@ impl Heap {
     /// No block is freed between the question and the release.
     pub fn release_freed_if(&self, is_wanted: impl FnOnce() -> bool) {
         let mut blocks = self.blocks.lock();
-        let freed = is_wanted().then(|| std::mem::take(&mut blocks.freed));
+        if !is_wanted() {
+            return;
+        }
+        let freed = std::mem::take(&mut blocks.freed);
+        blocks.releasing += 1;
         drop(blocks);
-        freed
-            .unwrap_or_default()
-            .into_values()
-            .flatten()
-            .for_each(|block| self.release(block));
+        (freed.into_values().flatten()).for_each(|block| self.release(block));
+        self.blocks.lock().releasing -= 1;
+    }
+
+    /// On return the driver has every freed block, also those that another thread had taken.
+    pub fn release_freed(&self) {
+        self.release_freed_if(|| true);
+        let mut backoff = Backoff::new();
+        while self.blocks.lock().releasing > 0 {
+            backoff.pause();
+        }
     }
 
     fn release(&self, block: Block) {

@@ -100,7 +100,7 @@ fn endpoints() -> impl Iterator<Item = Arc<Endpoint>> {
 
 /// Gives back the memory that kernels have freed, even while some still run.
 pub fn release_freed_memory() {
-    endpoints().for_each(|endpoint| endpoint.heap.release_freed_if(|| true));
+    endpoints().for_each(|endpoint| endpoint.heap.release_freed());
 }
 
 /// Stops serving the devices whose driver is about to shut down with the process.

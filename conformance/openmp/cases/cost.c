@@ -64,11 +64,14 @@ CASE(cost, copies_add_no_timestamp_and_one_barrier_at_most) {
 
 CASE(cost, a_profile_reads_timestamps, "LIBOMPTARGET_KERNEL_EXE_TIME=1") {
   int x = 0;
-  increment(&x);
+  // A kernel driver sees only a read for which its runtime's last comparison of clocks is too old.
+  for (int i = 0; i < 100 * ROUNDS && !simulator_counters().timestamp_reads; i++)
+    increment(&x);
   CHECK(simulator_counters().timestamp_reads > 0);
 }
 
-CASE(cost, the_pool_can_be_switched_off, "LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD=0") {
+CASE(cost, the_pool_can_be_switched_off,
+     "LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD=0 HSA_DISABLE_FRAGMENT_ALLOCATOR=1") {
   static int a[1 << 16];
   int x = 0;
   increment(&x);

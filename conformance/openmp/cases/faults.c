@@ -4,7 +4,8 @@
 #include <stdlib.h>
 
 #if ON_AMD
-#define SIMULATED "HSA_SIM_SEED=0"
+// Otherwise AMD's runtime cuts small blocks from large ones, and an overrun does not fault.
+#define SIMULATED "HSA_SIM_SEED=0 HSA_DISABLE_FRAGMENT_ALLOCATOR=1"
 #define TRACKED " OFFLOAD_TRACK_ALLOCATION_TRACES=true OFFLOAD_TRACK_NUM_KERNEL_LAUNCH_TRACES=1"
 enum { LARGE = 1 << 20 };
 

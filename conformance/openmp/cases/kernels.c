@@ -149,8 +149,7 @@ CASE(grid, takes_the_smallest_team_from_the_environment,
 }
 
 #if ON_AMD
-#define A_TEAM_PER_UNIT "HSA_SIM_GPUS=gfx90a LIBOMPTARGET_AMDGPU_TEAMS_PER_CU=1"
-// The simulated GPU has this many.
+#define A_TEAM_PER_UNIT "HSA_SIM_COMPUTE_UNITS=104 LIBOMPTARGET_AMDGPU_TEAMS_PER_CU=1"
 enum { COMPUTE_UNITS = 104 };
 
 CASE(grid, grows_teams_by_powers_of_two, A_TEAM_PER_UNIT) {

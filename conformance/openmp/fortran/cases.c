@@ -38,7 +38,8 @@ CASE(fortran, an_error_names_the_allocatable_and_the_line) {
   map_absent_array();
 }
 
-CASE(fortran, a_fault_names_the_allocatable_and_the_region, "HSA_SIM_SEED=0") {
+CASE(fortran, a_fault_names_the_allocatable_and_the_region,
+     "HSA_SIM_SEED=0 HSA_DISABLE_FRAGMENT_ALLOCATOR=1") {
   expect_fatal_error();
   expect_message("'flux', 1000000 bytes.*past its end\\n.*mapped at bodies.F90:[1-9]");
   expect_message("write_past_the_end_l\\d+ at bodies.F90:[1-9]");

@@ -4,7 +4,7 @@
 #include "../device.h"
 
 #if ON_AMD
-#define XNACK "HSA_XNACK=1 HSA_SIM_GPUS=gfx90a:xnack+"
+#define XNACK "HSA_XNACK=1"
 #else
 #define XNACK ""
 #endif

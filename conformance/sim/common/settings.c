@@ -73,6 +73,16 @@ bool settings_read_number(const char *name, const char *fallback, uint64_t *valu
   return read_setting(name, fallback, parse_number, value);
 }
 
+bool settings_read_range(const char *name, const char *fallback, uint64_t least, uint64_t most,
+                         uint64_t *value) {
+  REQUIRE(settings_read_number(name, fallback, value), false);
+  bool is_inside = *value >= least && *value <= most;
+  if (!is_inside)
+    say("%s%s is %" PRIu64 ": expected %" PRIu64 " to %" PRIu64, simulator.settings_prefix, name,
+        *value, least, most);
+  return is_inside;
+}
+
 bool settings_read_switch(const char *name, const char *fallback, bool *value) {
   return read_setting(name, fallback, parse_switch, value);
 }

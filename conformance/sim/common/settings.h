@@ -1,4 +1,4 @@
-// The environment variables that both simulators have. Each one's README.md describes them.
+// The environment variables that all simulators have. Each one's README.md describes them.
 #pragma once
 
 #include "basics.h"
@@ -34,6 +34,8 @@ typedef const char *gpu_parser(char *entry, unsigned position);
 // These explain each bad value on stderr, and return false if there was one.
 bool settings_read(const char *default_gpus, gpu_parser *parse_gpu);
 bool settings_read_number(const char *name, const char *fallback, uint64_t *value);
+bool settings_read_range(const char *name, const char *fallback, uint64_t least, uint64_t most,
+                         uint64_t *value);
 bool settings_read_switch(const char *name, const char *fallback, bool *value);
 
 // Cuts the next entry off a comma-separated list and strips its spaces. Null at the end.

@@ -14,15 +14,17 @@ typedef struct gfx_mapping {
   bool writable;
 } gfx_mapping;
 
+typedef enum gfx_request { GFX_GO_ON, GFX_FORGET_MAPPINGS, GFX_STOP } gfx_request;
+
 typedef struct gfx_machine {
   void *context;
   // Finds the mapping that holds `address`, if this GPU may touch it. Its bytes stay addressable
-  // until gfx_run returns, so the interpreter may remember it.
+  // until gfx_run returns or is asked to forget, so the interpreter may remember it.
   bool (*find_mapping)(void *context, uint64_t address, gfx_mapping *mapping);
-  // The constant-rate 100 MHz counter behind s_memrealtime and s_memtime.
+  // The constant-rate counter behind s_memrealtime and s_memtime.
   uint64_t (*read_clock)(void *context);
   // Asked now and then, so that a kernel that never ends can be abandoned.
-  bool (*should_stop)(void *context);
+  gfx_request (*poll)(void *context);
 } gfx_machine;
 
 typedef struct gfx_dispatch {

@@ -103,8 +103,12 @@ static void retire_group(scheduler *s, unsigned slot) {
 
 static void take_turn(scheduler *s, wave *w) {
   const gfx_machine *machine = s->launch.machine;
-  if (++s->turns % TURNS_BETWEEN_POLLS == 0 && machine->should_stop(machine->context))
+  gfx_request request =
+      ++s->turns % TURNS_BETWEEN_POLLS == 0 ? machine->poll(machine->context) : GFX_GO_ON;
+  if (request == GFX_STOP)
     gfx_fail(w, GFX_STOPPED, 0, "stopped on request");
+  if (request == GFX_FORGET_MAPPINGS)
+    s->launch.mappings_found = 0;
   gfx_run_wave(w, 1 + next_random(&s->launch.random_state) % LONGEST_TURN);
 }
 

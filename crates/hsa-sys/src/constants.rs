@@ -1,7 +1,8 @@
 //! Enumerators. C passes each as a 32-bit integer.
 
-/// Later than ROCr 5.2, whose headers the rest is checked against.
+// These are later than ROCr 5.2, whose headers the rest is checked against.
 pub const HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY: u32 = 0xA016;
+pub const HSA_AMD_SYSTEM_INFO_EXT_VERSION_MAJOR: u32 = 0x207;
 
 binding::constants! {
     HSA_STATUS_SUCCESS = 0,
@@ -55,6 +56,7 @@ binding::constants! {
     HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS = 0,
     HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED = 0,
     HSA_EXT_POINTER_TYPE_UNKNOWN = 0,
+    HSA_EXT_POINTER_TYPE_HSA = 1,
     HSA_AMD_GPU_MEMORY_FAULT_EVENT = 0,
 
     HSA_AMD_SIGNAL_AMD_GPU_ONLY = 1,

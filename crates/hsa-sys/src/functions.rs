@@ -54,7 +54,6 @@ binding::functions! {
         hsa_agent_t, u32, u32, QueueErrorCallback, *mut c_void, u32, u32, *mut *mut hsa_queue_t
     ) -> hsa_status_t;
     hsa_queue_destroy(*mut hsa_queue_t) -> hsa_status_t;
-    hsa_queue_inactivate(*mut hsa_queue_t) -> hsa_status_t;
     hsa_queue_load_read_index_scacquire(*const hsa_queue_t) -> u64;
     hsa_queue_add_write_index_relaxed(*const hsa_queue_t, u64) -> u64;
     hsa_amd_profiling_set_profiler_enabled(*mut hsa_queue_t, c_int) -> hsa_status_t;

@@ -9,8 +9,6 @@ use crate::backend::Properties;
 use crate::error::{ensure, error};
 
 const AMD_VENDOR_ID: u32 = 0x1022;
-/// For a runtime that is too old to say.
-const USUAL_KERNEL_CLOCK_HZ: u64 = 100_000_000;
 /// What a GPU without a UUID reports.
 const NO_UUID: &str = "GPU-XX";
 
@@ -155,6 +153,14 @@ impl Topology {
     }
 }
 
+/// For a runtime that is too old to say.
+fn usual_kernel_clock_hz(processor: &str) -> u64 {
+    match processor.starts_with("gfx90") {
+        true => 25_000_000,
+        false => 100_000_000,
+    }
+}
+
 pub fn properties(driver: &Driver, gpu: &GpuAgent, ordinal: usize) -> Result<Properties> {
     let text = |attribute| driver.agent_info::<String>(gpu.handle, attribute);
     let number = |attribute| driver.agent_info::<u32>(gpu.handle, attribute);
@@ -186,7 +192,7 @@ pub fn properties(driver: &Driver, gpu: &GpuAgent, ordinal: usize) -> Result<Pro
         waves_per_unit: number(HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU)?,
         kernel_clock_hz: driver
             .agent_info(gpu.handle, HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY)
-            .unwrap_or(USUAL_KERNEL_CLOCK_HZ),
+            .unwrap_or(usual_kernel_clock_hz(&text(HSA_AGENT_INFO_NAME)?)),
         clock_mhz: number(HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY)?,
         memory_clock_mhz: number(HSA_AMD_AGENT_INFO_MEMORY_MAX_FREQUENCY)?,
         address_bits: 64,

@@ -12,7 +12,12 @@ use crate::backend::{Address, Arguments, LaunchSize};
 /// through pointers.
 const DEFAULT_STACK_BYTES: u64 = 16 << 10;
 /// The driver fails the whole queue for a packet that asks for more.
-const MAX_STACK_BYTES: u64 = 262_128;
+const MAX_WAVE_SCRATCH_BYTES: u32 = 8191 << 10;
+
+/// For each thread.
+pub fn most_private_memory(wave_size: u32) -> u32 {
+    MAX_WAVE_SCRATCH_BYTES / wave_size
+}
 
 /// The hidden arguments as compilers lay them out. Those that are not named here stay zero.
 #[repr(C)]
@@ -121,7 +126,8 @@ pub struct Dispatch {
 impl Dispatch {
     pub(super) fn new(object: u64, info: KernelInfo) -> Self {
         let stack = if info.dynamic_stack {
-            STACK_BYTES.map_or(DEFAULT_STACK_BYTES, |bytes| bytes.min(MAX_STACK_BYTES)) as u32
+            let asked = STACK_BYTES.unwrap_or(DEFAULT_STACK_BYTES);
+            asked.min(most_private_memory(info.wave_size).into()) as u32
         } else {
             0
         };

@@ -13,6 +13,8 @@ use crate::process::fork;
 use crate::{Error, ErrorKind, Reason, Result};
 
 pub static FORK: fork::Driver = fork::Driver::new("AMD");
+/// From then on some of the runtime's calls never return, so it is never shut down either.
+pub static HAS_HAD_MEMORY_FAULT: AtomicBool = AtomicBool::new(false);
 
 #[inline]
 pub fn is_inherited() -> bool {
@@ -31,6 +33,10 @@ pub(super) use hsa;
 pub struct Driver {
     api: Api,
     pub ticks_per_second: u64,
+    /// Without them, the runtime makes a kernel of every copy.
+    pub has_copy_engines: bool,
+    /// Whether it is from before ROCm 5.7.
+    pub is_old: bool,
     times_copies: AtomicBool,
 }
 
@@ -58,13 +64,18 @@ impl Driver {
             }
             status => return Err(error!(Unknown, "hsa_init failed with status {status:#x}")),
         }
+        FORK.after_starting();
         let mut driver = Self {
             api,
             ticks_per_second: 0,
+            // The runtime knows only this spelling.
+            has_copy_engines: std::env::var_os("HSA_ENABLE_SDMA").is_none_or(|value| value != "0"),
+            is_old: false,
             times_copies: AtomicBool::new(false),
         };
         let frequency: u64 = driver.system_info(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY)?;
         driver.ticks_per_second = frequency.max(1);
+        driver.is_old = (driver.system_info::<u16>(HSA_AMD_SYSTEM_INFO_EXT_VERSION_MAJOR)).is_err();
         Ok(driver)
     }
 
@@ -129,7 +140,7 @@ impl Driver {
 
 impl Drop for Driver {
     fn drop(&mut self) {
-        if !is_inherited() {
+        if !is_inherited() && !HAS_HAD_MEMORY_FAULT.load(Acquire) {
             // SAFETY: it balances `hsa_init`, and all that was made with this driver is gone.
             unsafe { (self.hsa_shut_down)() };
         }

@@ -1,6 +1,5 @@
 //! One GPU, and the resources that its streams share.
 
-use std::ptr;
 use std::sync::{Arc, Weak};
 
 use hsa_sys::*;
@@ -8,16 +7,17 @@ use hsa_sys::*;
 use super::agents::{self, Topology};
 use super::clock::Clock;
 use super::dispatch::Dispatch;
-use super::driver::{Driver, FORK, hsa, is_inherited};
+use super::driver::{Driver, FORK, is_inherited};
 use super::hardware_queue::HardwareQueues;
 use super::health::{Fault, Health};
 use super::image::{CodeObject, Target};
 use super::memory::ArgumentMemory;
-use super::module::Executable;
+use super::module::AmdModule;
 use super::occupancy::ComputeUnit;
 use super::signal::SignalPool;
 use super::stream::AmdStream;
 use super::transfer;
+use super::transfer_kernels::TransferKernels;
 use crate::backend::staging::StagingPools;
 use crate::backend::{
     Address, Capabilities, Command, Device, Fit, GridUnit, Interop, Kernel, MemoryFault,
@@ -33,6 +33,7 @@ pub struct AmdGpu {
     pub queues: HardwareQueues,
     /// What unfinished work held when the GPU was lost. A copy engine may still look at it.
     abandoned: Mutex<Vec<Box<dyn Send>>>,
+    pub transfer_kernels: Option<TransferKernels>,
     pub signals: SignalPool,
     pub staging: StagingPools,
     pub clock: Clock,
@@ -53,13 +54,20 @@ impl AmdGpu {
         ordinal: usize,
     ) -> Result<Arc<Self>> {
         let agent = topology.gpus[ordinal].handle;
-        let health = Health::new(agent);
+        let signals = SignalPool::new(driver);
+        let health = Health::new(agent, signals.busy_test());
         let properties = agents::properties(driver, &topology.gpus[ordinal], ordinal)?;
         let targets = driver.targets(agent)?;
         Ok(Arc::new_cyclic(|this| Self {
             queues: HardwareQueues::new(driver, agent, &health),
             abandoned: Mutex::default(),
-            signals: SignalPool::new(driver),
+            transfer_kernels: TransferKernels::new(
+                driver,
+                agent,
+                &targets[0],
+                properties.compute_units,
+            ),
+            signals,
             staging: StagingPools::new(Arc::new(ArgumentMemory(
                 Arc::clone(driver),
                 Arc::clone(topology),
@@ -89,11 +97,12 @@ impl AmdGpu {
 
     /// Whether its copy engines still run, as they do after a fault of a packet.
     pub fn can_still_copy(&self) -> bool {
-        !is_inherited() && matches!(self.health.fault(), None | Some(Fault::Queue(_)))
+        !is_inherited() && !self.health.is_halted()
     }
 
     #[cold]
     fn lost(&self, fault: &Fault) -> Error {
+        self.health.notice();
         self.queues.stop();
         let (name, ordinal) = (&self.properties.name, self.ordinal);
         Error::from(Reason::DeviceLost {
@@ -111,25 +120,17 @@ impl AmdGpu {
             "the image targets {built_for} but the device is {device}; \
              rebuild it with --offload-arch={device}"
         );
+        ensure!(
+            code.suits_old_runtimes || !self.driver.is_old,
+            InvalidBinary,
+            "the image is stripped or has no metadata, and this ROCm is too old to load it so"
+        );
         Ok(code)
     }
 
     fn pointer_info(&self, address: Address) -> Option<hsa_amd_pointer_info_t> {
         self.check().ok()?;
-        let mut info = hsa_amd_pointer_info_t {
-            size: size_of::<hsa_amd_pointer_info_t>() as u32,
-            ..Default::default()
-        };
-        let (address, no_count, no_agents) = (address.as_ptr(), ptr::null_mut(), ptr::null_mut());
-        // SAFETY: the address is only looked up, and `info` has the size it states.
-        unsafe {
-            hsa!(
-                self.driver,
-                hsa_amd_pointer_info(address, &mut info, None, no_count, no_agents)
-            )
-        }
-        .ok()?;
-        (info.r#type != HSA_EXT_POINTER_TYPE_UNKNOWN).then_some(info)
+        self.driver.pointer_info(address)
     }
 }
 
@@ -148,7 +149,10 @@ impl Device for AmdGpu {
             has_own_memory: true,
             max_alignment: NATURAL_ALIGNMENT,
             needs_checkpoints: false,
-            fill_patterns: &[],
+            fill_patterns: match self.transfer_kernels {
+                Some(_) => &[1, 2, 4],
+                None => &[],
+            },
             moves_managed_memory: false,
             uses_pageable_memory_at_once: false,
             pins_outlive_mappings: false,
@@ -190,7 +194,9 @@ impl Device for AmdGpu {
 
     unsafe fn link(&self, image: &Image<'_>) -> Result<Box<dyn Module>> {
         let code = self.parse(image.bytes())?;
-        Ok(Box::new(Executable::link(
+        // With the first program, rather than at some moment of its steady work.
+        (self.transfer_kernels.iter()).try_for_each(TransferKernels::load_now)?;
+        Ok(Box::new(AmdModule::link(
             self.shared(),
             code,
             image.bytes(),
@@ -258,22 +264,11 @@ impl Device for AmdGpu {
     }
 
     fn pin(&self, address: Address, size: usize) -> Result<Address> {
-        let (mut agent, mut pinned) = (self.agent, ptr::null_mut());
-        // SAFETY: the list has one agent, and the driver checks the range.
-        unsafe {
-            hsa!(
-                self.driver,
-                hsa_amd_memory_lock(address.as_ptr(), size, &mut agent, 1, &mut pinned)
-            )?
-        };
-        Ok(Address::new(pinned.expose_provenance()))
+        self.driver.pin(self.agent, address, size)
     }
 
     fn unpin(&self, address: Address, _: usize) {
-        if !is_inherited() {
-            // SAFETY: the driver only looks the address up.
-            unsafe { (self.driver.hsa_amd_memory_unlock)(address.as_ptr()) };
-        }
+        self.driver.unpin(address);
     }
 
     unsafe fn run(&self, command: &Command<'_>) -> Result<()> {

@@ -3,6 +3,7 @@
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use hsa_sys::*;
 
@@ -11,6 +12,7 @@ use super::driver::{Driver, hsa, is_inherited};
 use super::health::{Health, on_queue_error};
 use crate::Result;
 use crate::error::error;
+use crate::process::errand::Errand;
 use crate::process::lock::{Mutex, MutexGuard, Rank};
 
 /// Busy streams get separate hardware queues up to this many, then share. A GPU runs only about 24 over all
@@ -18,6 +20,8 @@ use crate::process::lock::{Mutex, MutexGuard, Rank};
 const MAX_QUEUES: usize = 4;
 /// Packets per hardware queue, if the GPU allows as many.
 const RING_SIZE: u32 = 8192;
+/// A GPU that takes longer to stop its queues has had a memory fault that was not reported.
+const STOP_TIME: Duration = Duration::from_secs(5);
 
 /// An AQL packet. Its first word is its header and setup, and its last two its completion signal.
 pub type Packet = [u32; 16];
@@ -32,6 +36,8 @@ struct Ring {
     limit: u64,
     /// Of the latest packet. It may have been reused since.
     last_signal: hsa_signal_t,
+    /// The queue takes no more packets, and may be gone.
+    is_closed: bool,
 }
 
 // Aligned so that two threads on two hardware queues share no cache line.
@@ -44,7 +50,7 @@ pub struct HardwareQueue {
     /// Streams whose latest packets went here.
     users: AtomicU32,
     /// The error callback points to it.
-    _health: Arc<Health>,
+    health: Arc<Health>,
 }
 
 // SAFETY: an HSA queue may be used from any thread, and its slots are written only under the lock.
@@ -88,10 +94,11 @@ impl HardwareQueue {
                     written: 0,
                     limit: 0,
                     last_signal: hsa_signal_t::default(),
+                    is_closed: false,
                 },
             ),
             users: AtomicU32::new(0),
-            _health: Arc::clone(health),
+            health: Arc::clone(health),
         };
         // Set after the first packet, this may have no effect.
         // SAFETY: the queue is valid.
@@ -119,13 +126,27 @@ impl HardwareQueue {
         last == armed || (last.handle != 0 && unsafe { self.driver.is_done(last) })
     }
 
-    /// Room for two packets, or `None` if the ring is full.
+    /// The first call makes the queue take no more packets, and returns the duty to destroy it.
+    fn close(&self) -> Option<Closed> {
+        let mut ring = self.ring.lock();
+        ring.limit = 0;
+        (!std::mem::replace(&mut ring.is_closed, true)).then(|| Closed {
+            driver: Arc::clone(&self.driver),
+            handle: self.handle,
+            health: Arc::clone(&self.health),
+        })
+    }
+
+    /// Room for two packets, or `None` if the ring is full or closed.
     #[inline]
     pub fn writer(&self) -> Option<Writer<'_>> {
         let mut ring = self.ring.lock();
         if ring.written >= ring.limit {
             std::hint::cold_path();
-            // SAFETY: the queue is valid.
+            if ring.is_closed {
+                return None;
+            }
+            // SAFETY: the queue is valid until it is closed.
             let read =
                 unsafe { (self.driver.hsa_queue_load_read_index_scacquire)(self.handle.as_ptr()) };
             // One slot stays spare.
@@ -141,9 +162,30 @@ impl HardwareQueue {
 impl Drop for HardwareQueue {
     fn drop(&mut self) {
         if !is_inherited() {
-            // SAFETY: the queue is valid, and no stream is left to use it.
-            unsafe { (self.driver.hsa_queue_destroy)(self.handle.as_ptr()) };
+            self.close().into_iter().for_each(Closed::destroy);
         }
+    }
+}
+
+/// A queue of the runtime that nothing uses any more.
+struct Closed {
+    driver: Arc<Driver>,
+    handle: NonNull<hsa_queue_t>,
+    health: Arc<Health>,
+}
+
+// SAFETY: an HSA queue may be destroyed on any thread.
+unsafe impl Send for Closed {}
+
+impl Closed {
+    /// Stops its kernels. This never returns if one of them has a memory fault first.
+    fn destroy(self) {
+        if self.health.is_halted() {
+            // The queue stays, and so must what its callback points to.
+            return std::mem::forget(self.health);
+        }
+        // SAFETY: the queue is valid, and there is only one `Closed` for it.
+        unsafe { (self.driver.hsa_queue_destroy)(self.handle.as_ptr()) };
     }
 }
 
@@ -248,7 +290,7 @@ impl HardwareQueues {
     pub fn new(driver: &Arc<Driver>, agent: hsa_agent_t, health: &Arc<Health>) -> Self {
         Self {
             queues: Default::default(),
-            stopped: Mutex::new(false),
+            stopped: Mutex::ranked(Rank::DriverCalls, false),
             driver: Arc::clone(driver),
             agent,
             health: Arc::clone(health),
@@ -284,13 +326,30 @@ impl HardwareQueues {
     }
 
     /// Stops every hardware queue for good, so that what their packets use can be freed.
+    ///
+    /// Merely inactivating one crashes the runtime if that has an error of it still to report.
     pub fn stop(&self) {
         let mut stopped = self.stopped.lock();
-        if !std::mem::replace(&mut *stopped, true) {
-            for queue in self.queues.iter().map_while(OnceLock::get) {
-                // SAFETY: the queue is valid.
-                unsafe { (self.driver.hsa_queue_inactivate)(queue.handle.as_ptr()) };
-            }
+        if std::mem::replace(&mut *stopped, true) {
+            return;
+        }
+        let queues = self.queues.iter().map_while(OnceLock::get);
+        let closed: Vec<_> = queues.filter_map(|queue| queue.close()).collect();
+        let destroy = || closed.into_iter().for_each(Closed::destroy);
+        if self.health.is_halted() {
+            return destroy();
+        }
+        // A memory fault stops them all, whether or not the runtime reports it.
+        let deadline = Instant::now() + STOP_TIME;
+        Errand::start(c"offload-stop", destroy)
+            .wait_while(|| !self.health.is_halted() && Instant::now() < deadline);
+    }
+}
+
+impl Drop for HardwareQueues {
+    fn drop(&mut self) {
+        if !is_inherited() && self.health.fault().is_some() {
+            self.stop();
         }
     }
 }

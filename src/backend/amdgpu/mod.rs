@@ -2,8 +2,11 @@
 
 mod agents;
 mod clock;
+mod copies;
 mod dispatch;
 mod driver;
+mod executable;
+mod exit;
 mod gpu;
 mod hardware_queue;
 mod health;
@@ -15,6 +18,7 @@ mod pending;
 mod signal;
 mod stream;
 mod transfer;
+mod transfer_kernels;
 
 use std::sync::Arc;
 
@@ -36,7 +40,11 @@ fn start() -> Result<Vec<Arc<dyn Device>>> {
     let driver = Arc::new(driver::Driver::start()?);
     health::watch_memory_faults(&driver)?;
     let topology = Arc::new(agents::Topology::read(&driver)?);
-    (0..topology.gpus.len())
-        .map(|ordinal| Ok(gpu::AmdGpu::new(&driver, &topology, ordinal)? as _))
-        .collect()
+    let gpus =
+        (0..topology.gpus.len()).map(|ordinal| gpu::AmdGpu::new(&driver, &topology, ordinal));
+    let gpus = gpus.collect::<Result<Vec<_>>>()?;
+    if driver.is_old {
+        exit::make_engines_at_exit(&gpus);
+    }
+    Ok(gpus.into_iter().map(|gpu| gpu as _).collect())
 }

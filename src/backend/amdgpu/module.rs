@@ -1,109 +1,75 @@
 //! A code object loaded onto one GPU.
 
-use std::ffi::CString;
-use std::ptr;
 use std::sync::Arc;
 
-use hsa_sys::*;
+use hsa_sys::HSA_STATUS_ERROR_INVALID_CODE_OBJECT;
 
-use super::dispatch::Dispatch;
-use super::driver::{hsa, is_inherited, query};
+use super::dispatch::{Dispatch, most_private_memory};
+use super::executable::{AlignedImage, Executable};
 use super::gpu::AmdGpu;
+use super::health::runtime_is_sound;
 use super::image::CodeObject;
-use crate::Result;
 use crate::backend::{Address, Device, Kernel, LifetimeKernels, Module};
-use crate::error::error;
+use crate::error::{ensure, error};
 use crate::image::Export;
+use crate::process::errand::Errand;
+use crate::{Error, Reason, Result};
 
 const CONSTRUCTORS: &str = "amdgcn.device.init";
 const DESTRUCTORS: &str = "amdgcn.device.fini";
 
-pub struct Executable {
-    gpu: Arc<AmdGpu>,
+/// The newest version of code object that every runtime loads.
+const COMMON_VERSION: u8 = 5;
+
+pub struct AmdModule {
+    executable: Executable,
     code: CodeObject,
-    /// The driver keeps a pointer to these bytes, and reads them as aligned structs.
-    image: Vec<u64>,
-    reader: Option<hsa_code_object_reader_t>,
-    handle: Option<hsa_executable_t>,
+    gpu: Arc<AmdGpu>,
 }
 
-impl Executable {
+impl AmdModule {
     pub fn link(gpu: Arc<AmdGpu>, code: CodeObject, bytes: &[u8]) -> Result<Self> {
-        let mut image = vec![0u64; bytes.len().div_ceil(8)];
-        bytemuck::cast_slice_mut(&mut image)[..bytes.len()].copy_from_slice(bytes);
-        let mut executable = Self {
-            gpu,
-            code,
-            image,
-            reader: None,
-            handle: None,
+        gpu.check()?;
+        let (driver, agent, bytes) = (Arc::clone(&gpu.driver), gpu.agent, AlignedImage::new(bytes));
+        let load = move || Executable::load(driver, agent, bytes);
+        let Some(loaded) = Errand::start(c"offload-load", load).wait_while(runtime_is_sound) else {
+            return Err(gpu.check().expect_err("a memory fault loses every GPU"));
         };
-        executable.freeze(bytes.len())?;
-        Ok(executable)
-    }
-
-    fn freeze(&mut self, size: usize) -> Result<()> {
-        let (driver, agent, no_options) = (&self.gpu.driver, self.gpu.agent, ptr::null());
-        let (image, rounding) = (
-            self.image.as_ptr().cast(),
-            HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT,
-        );
-        let (mut reader, mut handle, mut loaded) = Default::default();
-        // SAFETY: the image's bounds were checked and it outlives the reader; the outputs are
-        // writable; and each handle is used only once it exists.
-        unsafe {
-            hsa!(
-                driver,
-                hsa_code_object_reader_create_from_memory(image, size, &mut reader)
-            )?;
-            self.reader = Some(reader);
-            hsa!(
-                driver,
-                hsa_executable_create_alt(HSA_PROFILE_FULL, rounding, no_options, &mut handle)
-            )?;
-            self.handle = Some(handle);
-            hsa!(
-                driver,
-                hsa_executable_load_agent_code_object(
-                    handle,
-                    agent,
-                    reader,
-                    no_options,
-                    &mut loaded
-                )
-            )?;
-            hsa!(driver, hsa_executable_freeze(handle, no_options))
-        }
-    }
-
-    fn symbol_address(&self, name: &str, attribute: u32) -> Result<u64> {
-        self.gpu.check()?;
-        let (driver, agent) = (&self.gpu.driver, &self.gpu.agent);
-        let name = CString::new(name).map_err(|cause| error!(NotFound, "{cause}"))?;
-        let (handle, mut symbol) = (self.handle.expect("it is linked"), Default::default());
-        // SAFETY: the executable is alive, the name is a C string, and `query` passes room.
-        unsafe {
-            hsa!(
-                driver,
-                hsa_executable_get_symbol_by_name(handle, name.as_ptr(), agent, &mut symbol)
-            )?;
-            query(|value| {
-                hsa!(
-                    driver,
-                    hsa_executable_symbol_get_info(symbol, attribute, value)
-                )
-            })
-        }
+        Ok(Self {
+            executable: loaded.map_err(|error| with_remedy(error, code.version))?,
+            code,
+            gpu,
+        })
     }
 }
 
-impl Module for Executable {
+fn with_remedy(error: Error, version: u8) -> Error {
+    match error.reason() {
+        Some(Reason::Driver {
+            status: HSA_STATUS_ERROR_INVALID_CODE_OBJECT,
+            ..
+        }) if version > COMMON_VERSION => error.reworded(format_args!(
+            "{}; it is a version {version} code object, which ROCm 6.1 and older cannot load: \
+             rebuild it with -mcode-object-version={COMMON_VERSION}, or use a newer ROCm",
+            error.details().trim_end_matches('.')
+        )),
+        _ => error,
+    }
+}
+
+impl Module for AmdModule {
     fn kernel(&self, name: &str) -> Result<Kernel> {
         let info = self.code.kernels.get(name);
         let info = info.ok_or_else(|| error!(NotFound, "the program has no kernel {name:?}"))?;
         let info = info.as_ref().map_err(Clone::clone)?;
-        let descriptor = format!("{name}.kd");
-        let object = self.symbol_address(&descriptor, HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT)?;
+        let (needed, limit) = (info.private_memory, most_private_memory(info.wave_size));
+        ensure!(
+            needed <= limit || self.code.target.has_large_scratch(),
+            OutOfResources,
+            "kernel {name:?} needs {needed} bytes of stack for each thread; the GPU has {limit}"
+        );
+        self.gpu.check()?;
+        let object = self.executable.kernel_object(name)?;
         Ok(Kernel {
             id: object,
             name: name.to_owned(),
@@ -119,8 +85,8 @@ impl Module for Executable {
     fn global(&self, name: &str) -> Result<(Address, usize)> {
         match self.code.exports.get(name) {
             Some(&Export::Variable { size }) if !name.ends_with(".kd") => {
-                let address =
-                    self.symbol_address(name, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS)?;
+                self.gpu.check()?;
+                let address = self.executable.variable(name)?;
                 Ok((Address::new(address as usize), size))
             }
             _ => Err(error!(NotFound, "the program has no variable {name:?}")),
@@ -143,21 +109,5 @@ impl Module for Executable {
             constructors: find(CONSTRUCTORS).transpose()?,
             destructors: find(DESTRUCTORS).transpose()?,
         })
-    }
-}
-
-impl Drop for Executable {
-    fn drop(&mut self) {
-        if is_inherited() {
-            return;
-        }
-        let driver = &self.gpu.driver;
-        // SAFETY: the runtime drops a module only after the work that uses it.
-        unsafe {
-            self.handle
-                .map(|handle| (driver.hsa_executable_destroy)(handle));
-            self.reader
-                .map(|reader| (driver.hsa_code_object_reader_destroy)(reader));
-        }
     }
 }

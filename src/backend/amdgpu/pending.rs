@@ -27,12 +27,12 @@ pub enum Tail {
     Copy(hsa_signal_t),
 }
 
-/// A barrier, a copy, or the launch of the kernel at this address.
+/// A packet of the library's own, a copy on an engine, or a launch of the kernel at this address.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Work(KernelId);
 
 impl Work {
-    pub const BARRIER: Self = Self(0);
+    pub const OWN_PACKET: Self = Self(0);
     pub const COPY: Self = Self(1);
 
     pub fn launch(kernel: KernelId) -> Self {
@@ -40,7 +40,7 @@ impl Work {
     }
 
     fn kernel(self) -> Option<KernelId> {
-        (self != Self::BARRIER && self != Self::COPY).then_some(self.0)
+        (self != Self::OWN_PACKET && self != Self::COPY).then_some(self.0)
     }
 }
 
@@ -57,7 +57,7 @@ impl Slot {
     fn new(done: Arc<Signal>) -> Self {
         Self {
             position: 0,
-            work: Work::BARRIER,
+            work: Work::OWN_PACKET,
             handle: done.handle,
             done,
         }

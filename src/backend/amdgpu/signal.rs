@@ -3,8 +3,10 @@
 //! Barriers, copy engines and waiters only sample a signal, so it may be re-armed only once none
 //! of them can look any more. Each of them holds a reference.
 
+use std::num::NonZeroU64;
 use std::ptr;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use hsa_sys::*;
 
@@ -22,12 +24,13 @@ const SPINS_PER_SECOND: u64 = 8192;
 /// outlived its use can still be read. Their number is bounded by the most work ever pending.
 struct Handles {
     driver: Arc<Driver>,
+    all: Mutex<Vec<hsa_signal_t>>,
     unused: Mutex<Vec<hsa_signal_t>>,
 }
 
 impl Drop for Handles {
     fn drop(&mut self) {
-        for signal in self.unused.get_mut().drain(..).filter(|_| !is_inherited()) {
+        for signal in self.all.get_mut().drain(..).filter(|_| !is_inherited()) {
             // SAFETY: each `Signal` keeps `self` alive, so all have been dropped.
             unsafe { (self.driver.hsa_signal_destroy)(signal) };
         }
@@ -36,7 +39,8 @@ impl Drop for Handles {
 
 /// Reads 1 until its command has finished.
 pub struct Signal {
-    spin_ticks: u64,
+    /// `None` if the runtime is too old to be asked to wait.
+    spin_ticks: Option<NonZeroU64>,
     driver: Arc<Driver>,
     pub handle: hsa_signal_t,
     home: Arc<Handles>,
@@ -57,9 +61,11 @@ impl Signal {
                     hsa_amd_signal_create(0, 0, ptr::null(), kind, &mut handle)
                 )?
             };
+            home.all.lock().push(handle);
         }
         Ok(Self {
-            spin_ticks: driver.ticks_per_second / SPINS_PER_SECOND,
+            spin_ticks: NonZeroU64::new(driver.ticks_per_second / SPINS_PER_SECOND)
+                .filter(|_| !driver.is_old),
             driver,
             handle,
             home,
@@ -78,6 +84,15 @@ impl Signal {
     pub fn force_done(&self) {
         // SAFETY: the signal lives as long as `self`.
         unsafe { (self.driver.hsa_signal_store_screlease)(self.handle, 0) };
+    }
+
+    /// Debian's build of an old runtime warns on stderr at each wait for this kind of signal.
+    #[cold]
+    fn spin_by_loading(&self) {
+        let end = Instant::now() + Duration::from_secs(1) / SPINS_PER_SECOND as u32;
+        while !self.is_done() && Instant::now() < end {
+            std::hint::spin_loop();
+        }
     }
 
     #[inline]
@@ -100,10 +115,14 @@ impl Driver {
 impl Fence for Signal {
     #[inline]
     fn spin(&self) {
-        let ticks = self.spin_ticks;
+        let Some(ticks) = self.spin_ticks else {
+            return self.spin_by_loading();
+        };
         let (below, active) = (HSA_SIGNAL_CONDITION_LT, HSA_WAIT_STATE_ACTIVE);
         // SAFETY: the signal lives as long as `self`.
-        unsafe { (self.driver.hsa_signal_wait_scacquire)(self.handle, below, 1, ticks, active) };
+        unsafe {
+            (self.driver.hsa_signal_wait_scacquire)(self.handle, below, 1, ticks.get(), active)
+        };
     }
 }
 
@@ -123,10 +142,25 @@ pub struct SignalPool {
 
 impl SignalPool {
     pub fn new(driver: &Arc<Driver>) -> Self {
-        let (driver, unused) = (Arc::clone(driver), Mutex::default());
         Self {
-            handles: Arc::new(Handles { driver, unused }),
+            handles: Arc::new(Handles {
+                driver: Arc::clone(driver),
+                all: Mutex::default(),
+                unused: Mutex::default(),
+            }),
             unused: Mutex::default(),
+        }
+    }
+
+    /// A function that tells whether any of its signals belongs to an unfinished command.
+    pub fn busy_test(&self) -> impl Fn() -> bool + Send + Sync + use<> {
+        let handles = Arc::downgrade(&self.handles);
+        move || {
+            handles.upgrade().is_some_and(|handles| {
+                // SAFETY: the signals live as long as `handles`.
+                let is_pending = |&signal| unsafe { !handles.driver.is_done(signal) };
+                handles.all.lock().iter().any(is_pending)
+            })
         }
     }
 

@@ -5,20 +5,21 @@
 //! whatever follows or precedes a copy names its signal.
 
 use std::any::Any;
+use std::mem;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use std::{mem, ptr};
 
 use hsa_sys::*;
 
 use super::dispatch::{Dispatch, Start};
-use super::driver::{hsa, is_inherited};
+use super::driver::is_inherited;
 use super::gpu::AmdGpu;
 use super::hardware_queue::QueueLease;
 use super::pending::{Attachment, Pending, Tail, Work};
 use super::signal::Signal;
+use super::transfer_kernels::Transfer;
 use crate::backend::{
-    Address, Command, Device, Endpoint, Fence, KernelId, Place, Progress, Stream, Submission,
+    Arguments, Command, Device, Fence, KernelId, LaunchSize, Progress, Stream, Submission,
 };
 use crate::observe::Operation;
 use crate::process::faults;
@@ -30,11 +31,11 @@ const NO_SIGNAL: hsa_signal_t = hsa_signal_t { handle: 0 };
 
 pub struct AmdStream {
     lease: QueueLease,
-    pending: Pending,
+    pub(super) pending: Pending,
     loss: Option<Box<Loss>>,
     /// The launches that had not finished when the GPU was lost.
     lost_launches: Option<Vec<(u64, KernelId)>>,
-    gpu: Arc<AmdGpu>,
+    pub(super) gpu: Arc<AmdGpu>,
 }
 
 /// What a stream will report once its copies are out of the lost GPU's engines. Until then they
@@ -69,16 +70,16 @@ impl AmdStream {
         }
     }
 
-    /// The next command's completion signal, unless no more commands may be pending.
+    /// Comes before each command. Fails if the GPU is lost, and notes if the stream has run dry.
     #[inline(always)]
-    fn prepare(&mut self, position: u64, work: Work) -> Result<Option<hsa_signal_t>> {
+    pub(super) fn catch_up(&mut self) -> Result<()> {
         if faults::any_reported() {
             self.gpu.check()?;
         }
         if self.pending.is_all_done(&self.gpu) {
             self.become_idle();
         }
-        self.pending.arm(&self.gpu, position, work)
+        Ok(())
     }
 
     #[inline]
@@ -88,7 +89,8 @@ impl AmdStream {
         awaited: hsa_signal_t,
         attachment: Attachment,
     ) -> Result<Submission> {
-        let Some(done) = self.prepare(position, Work::BARRIER)? else {
+        self.catch_up()?;
+        let Some(done) = self.pending.arm(&self.gpu, position, Work::OWN_PACKET)? else {
             return Ok(Submission::Full);
         };
         let Some(mut queue) = self.lease.take(&self.gpu.queues, done)?.writer() else {
@@ -98,41 +100,6 @@ impl AmdStream {
         queue.publish_barrier(start, [copy, awaited], done);
         self.pending.push(Tail::Packet(done));
         self.pending.attach(position, attachment);
-        Ok(Submission::Accepted)
-    }
-
-    /// # Safety
-    /// The GPU reaches both ranges, which last until the copy has finished.
-    #[inline(always)]
-    unsafe fn copy(
-        &mut self,
-        done: hsa_signal_t,
-        to: Endpoint,
-        from: Endpoint,
-        size: usize,
-    ) -> Result<Submission> {
-        let gpu = &*self.gpu;
-        // The agents choose the engine. A peer's memory counts as ours, so that a copy which this
-        // GPU's loss leaves waiting for ever does not block the peer's engine. So does the host's
-        // when both ends are there, or the driver would start a thread.
-        let agent = |end: Endpoint| match end.place {
-            Place::Pinned if to.place != from.place => gpu.topology.cpu,
-            _ => gpu.agent,
-        };
-        let (count, awaited) = match &self.pending.tail {
-            Tail::Idle => (0, ptr::null()),
-            Tail::Packet(signal) | Tail::Copy(signal) => (1, ptr::from_ref(signal)),
-        };
-        let (target, source) = (to.address.as_ptr(), from.address.as_ptr());
-        let (to, from) = (agent(to), agent(from));
-        // SAFETY: the caller's promise, and the signals are kept until the copy has finished.
-        unsafe {
-            hsa!(
-                gpu.driver,
-                hsa_amd_memory_async_copy(target, to, source, from, size, count, awaited, done)
-            )?;
-        }
-        self.pending.push(Tail::Copy(done));
         Ok(Submission::Accepted)
     }
 
@@ -166,7 +133,24 @@ impl AmdStream {
         };
         // SAFETY: the caller's promise.
         let dispatch = unsafe { kernel.native::<Dispatch>() };
-        let Some(done) = self.prepare(position, Work::launch(dispatch.object))? else {
+        let work = Work::launch(dispatch.object);
+        self.catch_up()?;
+        // SAFETY: the caller's promise.
+        unsafe { self.dispatch(position, work, dispatch, size, arguments) }
+    }
+
+    /// # Safety
+    /// The kernel is sound to run at this size with these arguments, which have been checked.
+    #[inline(always)]
+    pub(super) unsafe fn dispatch(
+        &mut self,
+        position: u64,
+        work: Work,
+        dispatch: &Dispatch,
+        size: &LaunchSize,
+        arguments: &Arguments<'_>,
+    ) -> Result<Submission> {
+        let Some(done) = self.pending.arm(&self.gpu, position, work)? else {
             return Ok(Submission::Full);
         };
         let Some(mut queue) = self.lease.take(&self.gpu.queues, done)?.writer() else {
@@ -192,44 +176,19 @@ impl AmdStream {
     /// # Safety
     /// As for [`Stream::submit`].
     #[inline(never)]
-    unsafe fn upload(&mut self, position: u64, to: Address, bytes: &[u8]) -> Result<Submission> {
-        let Some(done) = self.prepare(position, Work::COPY)? else {
-            return Ok(Submission::Full);
-        };
-        let Some(staged) = self
-            .pending
-            .staging
-            .stage(&self.gpu.staging, position, bytes)?
-        else {
-            return Ok(Submission::Full);
-        };
-        let (to, from) = (
-            Endpoint::new(to, Place::Device),
-            Endpoint::new(staged, Place::Pinned),
-        );
-        // SAFETY: the caller's promise, and staging memory is kept until its command has finished.
-        unsafe { self.copy(done, to, from, bytes.len()) }.inspect_err(|_| {
-            // An idle stream retires nothing, so refused copies would use its memory up for good.
-            if matches!(self.pending.tail, Tail::Idle) {
-                self.pending.staging.reset(&self.gpu.staging);
-            }
-        })
-    }
-
-    /// # Safety
-    /// As for [`Stream::submit`].
-    #[inline(never)]
     unsafe fn submit_other(&mut self, position: u64, command: &Command<'_>) -> Result<Submission> {
         match *command {
             // SAFETY: the caller's promise.
             Command::Timed(command, operation) => unsafe {
                 self.timed(position, command, operation)
             },
-            Command::Copy { to, from, size } => match self.prepare(position, Work::COPY)? {
+            // SAFETY: the caller's promise.
+            Command::Copy { to, from, size } => unsafe { self.copy(position, to, from, size) },
+            Command::Fill { to, pattern, size } if self.gpu.transfer_kernels.is_some() => {
+                self.catch_up()?;
                 // SAFETY: the caller's promise.
-                Some(done) => unsafe { self.copy(done, to, from, size) },
-                None => Ok(Submission::Full),
-            },
+                unsafe { self.run_kernel(position, Transfer::Fill(pattern), to, size) }
+            }
             Command::Timestamp(time) => {
                 self.barrier(position, NO_SIGNAL, Attachment::Timestamp(Arc::clone(time)))
             }

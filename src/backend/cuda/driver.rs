@@ -63,6 +63,7 @@ impl Driver {
             CUDA_ERROR_NO_DEVICE => return Err(error!(NotFound, "the CUDA driver found no GPU")),
             status => driver.outcome("cuInit", status)?,
         }
+        FORK.after_starting();
         // SAFETY: the output is writable.
         let version = output(|version| unsafe { cuda!(driver, cuDriverGetVersion(version)) })?;
         ensure!(

@@ -95,7 +95,9 @@ impl Device {
 
     /// Whether kernels can use memory that the runtime did not allocate at this address.
     pub fn can_access(&self, address: Address) -> bool {
-        self.backend.can_access(address)
+        // A driver may keep no record of memory that it has pinned in place.
+        self.registrations.pinned_address(address, 1) == Some(address)
+            || self.backend.can_access(address)
     }
 
     /// From now on, keeps no freed block that is larger than this.

@@ -381,6 +381,7 @@ impl Timeline {
 
     /// Returns the position up to which the work is over.
     #[cold]
+    #[expect(clippy::boxed_local, reason = "unboxing it would lengthen the caller")]
     fn give_up(&self, state: &mut State, failure: Box<Failure>) -> u64 {
         let error = self.blame(state, failure.error);
         self.fail(state, failure.position, error);

@@ -26,6 +26,5 @@ fn compiler(is_cpp: bool) -> Command {
     let mut build = cc::Build::new();
     build.target(&triple).host(&triple).cpp(is_cpp);
     build.opt_level(0).debug(false).cargo_metadata(false);
-    let tool = build.no_default_flags(true).warnings(false).get_compiler();
-    tool.to_command()
+    build.no_default_flags(true).get_compiler().to_command()
 }

@@ -254,4 +254,14 @@ mod tests {
         assert_eq!(build_with("-DB=20")?.0, Some(22));
         Ok(())
     }
+
+    #[test]
+    fn a_warning_fails_the_build() -> Result<()> {
+        let dir = tempfile::tempdir()?;
+        let source = dir.path().join("main.c");
+        fs::write(&source, "int main(void) { int unused; }")?;
+        let step = Compiler::host().step(&source, dir.path().join("main"), &[]);
+        assert!(step.build().is_err());
+        Ok(())
+    }
 }

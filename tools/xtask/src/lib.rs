@@ -7,6 +7,7 @@ mod conformance;
 mod cuda_simulator;
 mod demo;
 mod dist;
+mod embed;
 mod extras;
 mod fetch;
 mod format;
@@ -19,6 +20,7 @@ mod offload_bundles;
 mod openmp;
 mod packages;
 mod project;
+mod rocr;
 mod suite;
 pub mod test;
 
@@ -67,6 +69,9 @@ enum Task {
         /// Rewrite the counts that `cargo xtask test` compares with
         #[arg(long, conflicts_with = "filter")]
         record: bool,
+        /// Measure HIP too, which is fetched for it
+        #[arg(long, conflicts_with = "record")]
+        hip: bool,
     },
     /// Make a folder that tests and measures a GPU on a machine that has only its driver
     Bundle(bundle::Options),
@@ -76,6 +81,8 @@ enum Task {
         #[arg(long, default_value_t = 600, value_parser = clap::value_parser!(u32).range(1..))]
         seconds: u32,
     },
+    /// Recompile the GPU kernels that the library carries
+    Embed,
     /// Format the C sources
     FormatC {
         /// Change nothing, and fail if a file is not formatted
@@ -111,9 +118,10 @@ fn run(task: Task) -> Result<()> {
         }
         Task::Dist => dist::run(&project),
         Task::Bench { record: true, .. } => bench::counts::record(&project),
-        Task::Bench { filter, .. } => bench::run(&project, &filter.unwrap_or_default()),
+        Task::Bench { filter, hip, .. } => bench::run(&project, &filter.unwrap_or_default(), hip),
         Task::Bundle(options) => bundle::run(&project, &options, &invoked_in),
         Task::Fuzz { seconds } => fuzz::run(&project, seconds),
+        Task::Embed => embed::run(&project),
         Task::FormatC { check } => format::run(check),
     }
 }

@@ -18,7 +18,7 @@ __attribute__((format(printf, 1, 2))) static const char *because(const char *for
 }
 
 static bool is_chosen_in(const char *group, const char *name) {
-  char whole[256];
+  char whole[512];
   snprintf(whole, sizeof whole, "%s/%s", group, name);
   return is_chosen(whole, "");
 }

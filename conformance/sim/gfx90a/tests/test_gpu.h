@@ -43,10 +43,10 @@ static bool find_region(void *context, uint64_t address, gfx_mapping *mapping) {
 static uint64_t tick(void *context) { return ++((test_gpu *)context)->clock; }
 
 // By default, gives up on a kernel that a broken interpreter has sent into a loop.
-static bool poll_gpu(void *context) {
+static gfx_request poll_gpu(void *context) {
   test_gpu *gpu = context;
   gpu->polls++;
-  return gpu->on_poll ? gpu->on_poll(gpu) : gpu->polls > 20000;
+  return (gpu->on_poll ? gpu->on_poll(gpu) : gpu->polls > 20000) ? GFX_STOP : GFX_GO_ON;
 }
 
 static const Elf64_Shdr *section(const test_gpu *gpu, unsigned index) {

@@ -5,12 +5,6 @@
 
 #include <stdio.h>
 
-static target listed_targets[MOST_GPUS];
-
-const char *agents_parse_gpu(char *entry, unsigned position) {
-  return target_parse(entry, &listed_targets[position]);
-}
-
 // Attributes that are newer than the headers.
 enum { MEMORY_AVAILABLE = 0xA015, CLOCK_FREQUENCY = 0xA016, MEMORY_PROPERTIES = 0xA114 };
 
@@ -35,10 +29,14 @@ unsigned agent_count;
 static agent installed_gpu(unsigned position) {
   agent gpu = {.node = 1 + position,
                .is_gpu = true,
-               .target = listed_targets[position],
+               .target = gpu_settings.targets[position],
                .isa_count = 1,
                .memory_bytes = settings.gpu_memory_bytes};
-  snprintf(gpu.uuid, sizeof gpu.uuid, "GPU-%016" PRIx64, gpu.node * UINT64_C(0x9e3779b97f4a7c15));
+  snprintf(gpu.uuid, sizeof gpu.uuid, "GPU-%016" PRIx64, gpu_unique_id(position));
+  const char *xnack = getenv("HSA_XNACK");
+  // ROCr knows only these two spellings.
+  if (gpu.target.processor->has_xnack && xnack && (!strcmp(xnack, "0") || !strcmp(xnack, "1")))
+    gpu.target.xnack = *xnack == '1' ? FEATURE_ON : FEATURE_OFF;
   target_isa_name(gpu.target, gpu.isa_names[0], sizeof gpu.isa_names[0]);
   target generic;
   if (target_generic_form(gpu.target, &generic))
@@ -223,8 +221,8 @@ hsa_status_t hsa_agent_get_info(hsa_agent_t handle, hsa_agent_info_t attribute, 
     ANSWER(uint64_t, agent->memory_bytes - agent->used_bytes);
   case CLOCK_FREQUENCY:
     ANSWER(uint64_t, is_gpu ? GPU_CLOCK_HERTZ : system_clock_hertz());
-  case MEMORY_PROPERTIES: // no bit is set for a discrete GPU
-    ANSWER(uint64_t, 0);
+  case MEMORY_PROPERTIES: // the lowest bit marks an APU
+    ANSWER(uint64_t, is_gpu &&gpu_settings.is_apu);
   default:
     return unknown_attribute(__func__, attribute);
   }

@@ -1,12 +1,12 @@
 // The CPU and the visible GPUs.
 #pragma once
 
+#include "aql.h"
 #include "base.h"
-#include "settings.h"
-#include "targets.h"
+#include "gpus.h"
 
 enum { MOST_AGENTS = 1 + MOST_GPUS };
-enum { MOST_GROUP_ITEMS = 1024, GROUP_MEMORY_BYTES = 65536, MOST_PRIVATE_BYTES = 262128 };
+enum { MOST_WAVE_SCRATCH_BYTES = 8191 * 1024 };
 enum { MOST_QUEUES = 128, SMALLEST_QUEUE = 64, LARGEST_QUEUE = 131072 };
 
 typedef struct agent {
@@ -22,7 +22,6 @@ typedef struct agent {
   uint64_t used_bytes;
   unsigned queue_count;
   unsigned running_jobs; // kernels and copies that are being executed at this moment
-  bool has_faulted;
 } agent;
 
 // The CPU comes first.
@@ -37,7 +36,6 @@ static inline hsa_agent_t agent_handle(const agent *agent) {
   return (hsa_agent_t){(uintptr_t)agent};
 }
 
-gpu_parser agents_parse_gpu;
 void agents_start(void);
 
 // Needs no lock. Null for a bad handle.

@@ -3,7 +3,6 @@
 #include "chance.h"
 #include "report.h"
 
-#include <search.h>
 #include <sys/mman.h>
 
 // Linux places nothing here unless asked to, so the CPU faults on a device address.
@@ -15,34 +14,22 @@
 
 struct allocation_list locked_allocations;
 
-static void *tree;
+static range_set allocations;
 static uint64_t next_device_address;
-static struct {
-  uint64_t begin, end;
-} last_freed;
+static range last_freed;
 static chance address_chance;
 
-// Ranges that overlap compare equal, which turns a search into a range query.
-static int compare_ranges(const void *left, const void *right) {
-  const allocation *a = left, *b = right;
-  return (a->begin >= b->end) - (a->end <= b->begin);
-}
-
 static allocation *overlapping(uint64_t begin, uint64_t end) {
-  allocation range;
-  range.begin = begin;
-  range.end = end;
-  allocation **node = tfind(&range, &tree, compare_ranges);
-  return node ? *node : NULL;
+  return (allocation *)range_find(&allocations, (range){begin, end});
 }
 
 allocation *allocation_at(uint64_t address) {
-  return address == UINT64_MAX ? NULL : overlapping(address, address + 1);
+  return (allocation *)range_at(&allocations, address);
 }
 
 bool allocation_covers(const allocation *allocation, uint64_t address, uint64_t size) {
-  return allocation && address >= allocation->begin && address <= allocation->end &&
-         size <= allocation->end - address;
+  return allocation && address >= allocation->range.begin && address <= allocation->range.end &&
+         size <= allocation->range.end - address;
 }
 
 // Fresh addresses make a use after free fault, and reused ones confuse a client's stale records.
@@ -59,7 +46,7 @@ static uint64_t choose_device_address(uint64_t size) {
       continue;
     }
     const allocation *obstacle = overlapping(begin, end);
-    next_device_address = obstacle ? obstacle->end + PAGE_BYTES : end;
+    next_device_address = obstacle ? obstacle->range.end + PAGE_BYTES : end;
     if (!obstacle)
       return begin;
   }
@@ -69,9 +56,8 @@ static uint64_t choose_device_address(uint64_t size) {
 static allocation *add_range(allocation fields, uint64_t size) {
   allocation *added = new_record(sizeof *added);
   *added = fields;
-  added->end = added->begin + size;
-  if (!tsearch(added, &tree, compare_ranges))
-    fatal("the host has no memory left to record an allocation");
+  added->range.end = added->range.begin + size;
+  range_add(&allocations, &added->range);
   return added;
 }
 
@@ -91,7 +77,7 @@ allocation *allocation_create(allocation_kind kind, agent *owner, uint64_t asked
     counters.live_bytes += size;
   }
   allocation fields = {.kind = kind, .asked_bytes = asked_bytes, .bytes = bytes, .owner = owner};
-  fields.begin = owner->is_gpu ? choose_device_address(size) : (uintptr_t)bytes;
+  fields.range.begin = owner->is_gpu ? choose_device_address(size) : (uintptr_t)bytes;
   fields.visitors = owner->is_gpu ? agent_bit(owner) : 0;
   fields.needs_junk = owner->is_gpu && kind == POOL_MEMORY;
   return add_range(fields, size);
@@ -101,7 +87,7 @@ allocation *allocation_lock(void *host_pointer, uint64_t asked_bytes) {
   uint64_t offset = (uintptr_t)host_pointer % PAGE_BYTES;
   uint64_t size = round_up(offset + asked_bytes, PAGE_BYTES);
   allocation *locked = add_range((allocation){.kind = LOCKED_MEMORY,
-                                              .begin = choose_device_address(size),
+                                              .range.begin = choose_device_address(size),
                                               .asked_bytes = asked_bytes,
                                               .bytes = (unsigned char *)host_pointer - offset,
                                               .owner = &agents[0],
@@ -115,7 +101,7 @@ static void discard_if_unused(allocation *allocation) {
   if (!allocation->is_released || allocation->users)
     return;
   if (allocation->kind != LOCKED_MEMORY)
-    munmap(allocation->bytes, allocation->end - allocation->begin);
+    munmap(allocation->bytes, allocation->range.end - allocation->range.begin);
   free(allocation);
 }
 
@@ -124,8 +110,8 @@ void allocation_release(allocation *allocation) {
                                          "an executable was destroyed"};
   if (allocation->users)
     broken_rule("%s while a packet or copy uses it (%#" PRIx64 ")", mistakes[allocation->kind],
-                allocation->begin);
-  uint64_t size = allocation->end - allocation->begin;
+                allocation->range.begin);
+  uint64_t size = allocation->range.end - allocation->range.begin;
   if (allocation->kind == LOCKED_MEMORY)
     LIST_REMOVE(allocation, lock_link);
   else
@@ -134,11 +120,11 @@ void allocation_release(allocation *allocation) {
     counters.live_allocations--;
     counters.live_bytes -= size;
   }
-  if (allocation->begin != (uintptr_t)allocation->bytes) {
-    last_freed.begin = allocation->begin;
-    last_freed.end = allocation->end;
+  if (allocation->range.begin != (uintptr_t)allocation->bytes) {
+    last_freed.begin = allocation->range.begin;
+    last_freed.end = allocation->range.end;
   }
-  tdelete(allocation, &tree, compare_ranges);
+  range_remove(&allocations, &allocation->range);
   allocation->is_released = true;
   discard_if_unused(allocation);
 }
@@ -147,9 +133,9 @@ unsigned char *allocation_bytes(allocation *allocation, uint64_t address) {
   if (allocation->needs_junk) {
     allocation->needs_junk = false;
     memset(allocation->bytes, 0x80 | chance_below(&address_chance, 0x7f),
-           smaller(allocation->end - allocation->begin, JUNK_BYTES));
+           smaller(allocation->range.end - allocation->range.begin, JUNK_BYTES));
   }
-  return allocation->bytes + (address - allocation->begin);
+  return allocation->bytes + (address - allocation->range.begin);
 }
 
 allocation *allocation_use(allocation *allocation) {
@@ -165,15 +151,16 @@ void allocation_end_use(allocation *allocation) {
   discard_if_unused(allocation);
 }
 
-bool host_has_pages(uint64_t address, uint64_t size) {
-  if (size > UINT64_MAX - address)
-    return false;
-  unsigned char residency[4096];
-  const uint64_t step = sizeof residency * PAGE_BYTES, end = address + size;
-  for (uint64_t page = address - address % PAGE_BYTES; page < end; page += step)
-    if (mincore((void *)page, smaller(step, end - page), residency) != 0)
-      return false;
-  return true;
+bool lock_reaches(const agent *gpu, uint64_t address, uint64_t size) {
+  const allocation *locked;
+  LIST_FOREACH(locked, &locked_allocations, lock_link) {
+    uint64_t offset = address - (uintptr_t)locked->bytes,
+             length = locked->range.end - locked->range.begin;
+    if (gpu_settings.has_svm && locked->visitors & agent_bit(gpu) && offset < length &&
+        size <= length - offset)
+      return true;
+  }
+  return false;
 }
 
 void allocations_start(void) {

@@ -3,12 +3,14 @@
 
 #include "agents.h"
 #include "base.h"
+#include "host_memory.h"
+#include "ranges.h"
 
 typedef enum { POOL_MEMORY, LOCKED_MEMORY, LOADED_CODE, ALLOCATION_KINDS } allocation_kind;
 
 typedef struct allocation {
+  range range; // whole pages
   allocation_kind kind;
-  uint64_t begin, end; // whole pages
   uint64_t asked_bytes;
   unsigned char *bytes; // at `begin` only for the CPU's pools; read it through allocation_bytes
   agent *owner;
@@ -51,5 +53,5 @@ unsigned char *allocation_bytes(allocation *allocation, uint64_t address);
 allocation *allocation_use(allocation *allocation);
 void allocation_end_use(allocation *allocation);
 
-// Whether the process has ordinary memory there, which a GPU reaches only with xnack on.
-bool host_has_pages(uint64_t address, uint64_t size);
+// With SVM, a GPU reaches locked memory at the host's address.
+bool lock_reaches(const agent *gpu, uint64_t address, uint64_t size);

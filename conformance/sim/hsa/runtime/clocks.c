@@ -3,8 +3,6 @@
 #include "chance.h"
 #include "settings.h"
 
-enum { SHORTEST_POLL_NS = 50000, LONGEST_POLL_NS = 2000000 };
-
 static uint64_t system_hertz = NS_PER_SECOND;
 static uint64_t system_epoch;
 
@@ -17,7 +15,9 @@ void clocks_start(void) {
   system_epoch = (UINT64_C(1) << 60) + chance_below(&stream, UINT64_C(1) << 60);
 }
 
-uint64_t gpu_ticks_now(void) { return now_ns() / NS_PER_GPU_TICK; }
+uint64_t gpu_ticks_at(uint64_t ns) { return ns / NS_PER_GPU_TICK; }
+
+uint64_t gpu_ticks_now(void) { return gpu_ticks_at(now_ns()); }
 
 uint64_t system_clock_hertz(void) { return system_hertz; }
 
@@ -28,8 +28,4 @@ uint64_t system_ticks_at(uint64_t ns) {
 uint64_t deadline_after_system_ticks(uint64_t ticks) {
   unsigned __int128 deadline = now_ns() + (unsigned __int128)ticks * NS_PER_SECOND / system_hertz;
   return deadline < NEVER ? (uint64_t)deadline : NEVER;
-}
-
-uint64_t next_poll(uint64_t since, uint64_t now) {
-  return now + smaller(SHORTEST_POLL_NS + (now - since) / 4, LONGEST_POLL_NS);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base.h"
+#include "kernel_run.h"
 #include "threads.h"
 
 enum { GPU_CLOCK_HERTZ = 100000000 };
@@ -12,6 +13,3 @@ uint64_t gpu_ticks_now(void);
 uint64_t system_clock_hertz(void);
 uint64_t system_ticks_at(uint64_t ns);
 uint64_t deadline_after_system_ticks(uint64_t ticks);
-
-// When to look again at a value that can change unannounced and has been awaited since `since`.
-uint64_t next_poll(uint64_t since, uint64_t now);

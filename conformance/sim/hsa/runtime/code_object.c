@@ -15,6 +15,12 @@ typedef struct elf_file {
   Elf64_Ehdr header;
 } elf_file;
 
+static uint64_t newest_version;
+
+bool code_object_read_settings(void) {
+  return settings_read_range("NEWEST_CODE_OBJECT", "6", 4, 6, &newest_version);
+}
+
 // ROCr trusts every offset in the file, so one that points outside it is the client's mistake.
 static hsa_status_t check_range(const elf_file *file, uint64_t offset, uint64_t size) {
   REQUIRE_RULE(offset <= file->size && size <= file->size - offset,
@@ -51,7 +57,7 @@ static hsa_status_t check_header(elf_file *file, const agent *gpu, target *built
   unsigned abi = header->e_ident[EI_ABIVERSION];
   REQUIRE_WELL_FORMED(header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_machine == EM_AMDGPU &&
                       header->e_type == ET_DYN && header->e_ident[EI_OSABI] == OS_ABI_HSA &&
-                      abi >= ABI_OF_VERSION_4 && abi <= ABI_OF_VERSION_6);
+                      abi >= ABI_OF_VERSION_4 && abi + 2 <= newest_version);
   REQUIRE(target_from_elf_flags(header->e_flags, built_for), HSA_STATUS_ERROR_INVALID_ISA_NAME);
   if (processor_is_generic(built_for->processor))
     REQUIRE_WELL_FORMED(abi == ABI_OF_VERSION_6 && header->e_flags >> 24 != 0);
@@ -76,7 +82,7 @@ static hsa_status_t measure_segments(const elf_file *file, uint64_t *size) {
 }
 
 static hsa_status_t copy_segments(const elf_file *file, allocation *code) {
-  code->writable_begin = code->end;
+  code->writable_begin = code->range.end;
   for (unsigned i = 0; i < file->header.e_phnum; i++) {
     Elf64_Phdr segment;
     TRY(read_segment(file, i, &segment));
@@ -84,7 +90,7 @@ static hsa_status_t copy_segments(const elf_file *file, allocation *code) {
       continue;
     memcpy(code->bytes + segment.p_vaddr, file->bytes + segment.p_offset, segment.p_filesz);
     if (segment.p_flags & PF_W) {
-      uint64_t begin = code->begin + segment.p_vaddr;
+      uint64_t begin = code->range.begin + segment.p_vaddr;
       code->writable_begin = smaller(code->writable_begin, begin - begin % PAGE_BYTES);
     }
   }
@@ -94,7 +100,7 @@ static hsa_status_t copy_segments(const elf_file *file, allocation *code) {
 static hsa_status_t relocate(const elf_file *file, const Elf64_Shdr *table,
                              const Elf64_Rela *relocation, allocation *code) {
   unsigned type = ELF64_R_TYPE(relocation->r_info);
-  uint64_t value = code->begin + relocation->r_addend;
+  uint64_t value = code->range.begin + relocation->r_addend;
   if (type != RELATIVE64) {
     REQUIRE_WELL_FORMED(type == ABS32_LO || type == ABS32_HI || type == ABS64 || type == ABS32);
     Elf64_Shdr symbols;
@@ -107,7 +113,7 @@ static hsa_status_t relocate(const elf_file *file, const Elf64_Shdr *table,
   if (type == ABS32_HI)
     value >>= 32;
   size_t width = type == RELATIVE64 || type == ABS64 ? 8 : 4;
-  REQUIRE_WELL_FORMED(allocation_covers(code, code->begin + relocation->r_offset, width));
+  REQUIRE_WELL_FORMED(allocation_covers(code, code->range.begin + relocation->r_offset, width));
   memcpy(code->bytes + relocation->r_offset, &value, width);
   return HSA_STATUS_SUCCESS;
 }
@@ -139,7 +145,7 @@ static hsa_status_t collect_symbols(const elf_file *file, const Elf64_Shdr *tabl
     const char *name = (const char *)file->bytes + names.sh_offset + entry.st_name;
     size_t length = strnlen(name, names.sh_size - entry.st_name);
     bool is_kernel = length > 3 && memcmp(name + length - 3, ".kd", 3) == 0;
-    uint64_t address = loaded->code->begin + entry.st_value;
+    uint64_t address = loaded->code->range.begin + entry.st_value;
     uint64_t size = is_kernel ? sizeof(kernel_descriptor) : entry.st_size;
     REQUIRE_WELL_FORMED(allocation_covers(loaded->code, address, size) &&
                         (!is_kernel || address % size == 0));

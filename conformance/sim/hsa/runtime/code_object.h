@@ -29,6 +29,7 @@ typedef struct code_object {
   size_t symbol_count;
 } code_object;
 
+bool code_object_read_settings(void);
 hsa_status_t code_object_load(agent *gpu, const unsigned char *file, size_t size,
                               code_object *loaded);
 void code_object_unload(code_object *loaded);

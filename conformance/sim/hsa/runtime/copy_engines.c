@@ -12,6 +12,9 @@
 // From this size up, a copy within one GPU is done by a kernel on an internal queue.
 #define KERNEL_COPY_BYTES MIB
 
+// That queue has room for this many packets. A copy takes one, and its dependencies another.
+enum { INTERNAL_QUEUE_PACKETS = 64 };
+
 typedef enum { INBOUND, OUTBOUND, COPY_KERNEL, ENGINES_PER_AGENT } engine_kind;
 
 typedef struct copy {
@@ -21,6 +24,7 @@ typedef struct copy {
   sim_signal *completion;
   int64_t final_value;
   bool is_profiled;
+  unsigned packets;
   TAILQ_ENTRY(copy) link;
 } copy;
 
@@ -31,7 +35,9 @@ typedef struct engine {
   bool is_halted;
   bool has_thread;
   pthread_t thread;
-  bell work_arrived;
+  bool runs_kernels;
+  uint64_t packets_taken, packets_done;
+  bell work_arrived, copy_ended;
   chance chance;
 } engine;
 
@@ -44,7 +50,22 @@ static engine *engine_of(const agent *agent, engine_kind kind) {
 static engine *choose_engine(const agent *to, const agent *from, uint64_t size) {
   if (!from->is_gpu)
     return engine_of(to, INBOUND);
-  return engine_of(from, from == to && size >= KERNEL_COPY_BYTES ? COPY_KERNEL : OUTBOUND);
+  bool is_kernel =
+      engine_of(from, INBOUND)->runs_kernels || (from == to && size >= KERNEL_COPY_BYTES);
+  return engine_of(from, is_kernel ? COPY_KERNEL : OUTBOUND);
+}
+
+// ROCr spins meanwhile, with no way out.
+static void await_packets(engine *engine, uint64_t count) {
+  while (engine->packets_done < count)
+    bell_await(&engine->copy_ended, NEVER);
+}
+
+void copy_engines_upload_code(const agent *gpu) {
+  if (gpu_has_faulted(gpu))
+    never_return();
+  engine *engine = engine_of(gpu, COPY_KERNEL);
+  await_packets(engine, engine->packets_taken);
 }
 
 static void end_dependencies(copy *copy) {
@@ -113,10 +134,13 @@ static void perform(engine *engine, copy *copy) {
   }
   uint64_t end_ticks = gpu_ticks_now();
   dawdle(engine);
-  if (engine->is_halted)
+  if (engine->is_halted) {
     abandon(copy);
-  else
+  } else {
+    engine->packets_done += copy->packets;
+    bell_ring(&engine->copy_ended);
     complete(copy, start_ticks, end_ticks);
+  }
   engine->is_copying = false;
   engine->agent->running_jobs--;
   errands_reconsider();
@@ -160,8 +184,15 @@ void copy_engines_halt(const agent *gpu) {
 }
 
 void copy_engines_start(void) {
+  const char *sdma = getenv("HSA_ENABLE_SDMA");
+  bool has_sdma = !sdma || strcmp(sdma, "0") != 0;
   for (unsigned i = 0; i < agent_count * ENGINES_PER_AGENT; i++) {
-    engines[i] = (engine){.agent = &agents[i / ENGINES_PER_AGENT], .chance = chance_for("copy", i)};
+    agent *agent = &agents[i / ENGINES_PER_AGENT];
+    engines[i] = (engine){.agent = agent,
+                          .chance = chance_for("copy", i),
+                          .is_halted = gpu_has_faulted(agent),
+                          .runs_kernels =
+                              agent->is_gpu && (!has_sdma || i % ENGINES_PER_AGENT == COPY_KERNEL)};
     TAILQ_INIT(&engines[i].waiting);
   }
 }
@@ -243,7 +274,12 @@ hsa_status_t hsa_amd_memory_async_copy(void *destination, hsa_agent_t destinatio
     signal_complete(completion, -1);
     return HSA_STATUS_SUCCESS;
   }
+  unsigned packets = engine->runs_kernels ? 1 + (dependency_count > 0) : 0;
+  engine->packets_taken += packets;
+  if (engine->packets_taken > INTERNAL_QUEUE_PACKETS)
+    await_packets(engine, engine->packets_taken - INTERNAL_QUEUE_PACKETS);
   copy *added = new_record(sizeof *added);
+  added->packets = packets;
   added->size = size;
   added->completion = completion;
   added->final_value = signal_value(completion) - 1;

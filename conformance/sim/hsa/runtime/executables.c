@@ -1,6 +1,7 @@
 #include "executables.h"
 
 #include "code_object.h"
+#include "copy_engines.h"
 #include "handles.h"
 #include "lifecycle.h"
 
@@ -178,6 +179,7 @@ hsa_status_t hsa_executable_freeze(hsa_executable_t handle, const char *options)
   for (part *part = executable->parts; part; part = part->next) {
     if (part->borrowed_bytes)
       check_unchanged(part->borrowed_bytes, part->borrowed_size, part->fingerprint);
+    copy_engines_upload_code(part->object.code->owner);
     part->object.code->is_frozen = true;
   }
   return HSA_STATUS_SUCCESS;

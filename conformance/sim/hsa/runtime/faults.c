@@ -16,14 +16,29 @@ typedef struct fault {
   char description[256];
 } fault;
 
-static fault faults[MOST_AGENTS];
+static fault first_fault;
 static struct {
   hsa_amd_system_event_callback_t callback;
   void *data;
 } listeners[MOST_LISTENERS];
 static _Atomic unsigned listener_count;
 
-void faults_start(void) { listener_count = 0; }
+// By node. The driver remembers these when the runtime restarts.
+static bool has_faulted[MOST_AGENTS];
+static bool has_reported;
+
+void faults_start(void) {
+  listener_count = 0;
+  has_reported = false;
+}
+
+bool gpu_has_faulted(const agent *gpu) { return has_faulted[gpu->node]; }
+
+void never_return(void) {
+  static bell silence;
+  for (;;)
+    bell_await(&silence, NEVER);
+}
 
 static void deliver(void *context) {
   const fault *fault = context;
@@ -36,12 +51,15 @@ static void deliver(void *context) {
 }
 
 void raise_memory_fault(agent *gpu, uint64_t address, const char *description) {
-  if (gpu->has_faulted)
+  has_faulted[gpu->node] = true;
+  queues_halt(gpu);
+  copy_engines_halt(gpu);
+  if (has_reported)
     return;
-  gpu->has_faulted = true;
+  has_reported = true;
   const allocation *touched = allocation_at(address);
   bool is_read_only = touched && touched->kind == LOADED_CODE && touched->owner == gpu;
-  fault *fault = &faults[gpu->index];
+  fault *fault = &first_fault;
   fault->errand = (errand){.run = deliver, .context = fault, .running_jobs = &gpu->running_jobs};
   fault->event.event_type = HSA_AMD_GPU_MEMORY_FAULT_EVENT;
   // Hardware reports the page, not the byte.
@@ -49,8 +67,6 @@ void raise_memory_fault(agent *gpu, uint64_t address, const char *description) {
       agent_handle(gpu), address - address % PAGE_BYTES,
       is_read_only ? HSA_AMD_MEMORY_FAULT_READ_ONLY : HSA_AMD_MEMORY_FAULT_PAGE_NOT_PRESENT};
   snprintf(fault->description, sizeof fault->description, "%s", description);
-  queues_halt(gpu);
-  copy_engines_halt(gpu);
   errand_post(&fault->errand);
 }
 

@@ -4,6 +4,7 @@
 #include "agents.h"
 #include "allocations.h"
 #include "clocks.h"
+#include "code_object.h"
 #include "copy_engines.h"
 #include "event_thread.h"
 #include "executables.h"
@@ -13,6 +14,9 @@
 #include "queues.h"
 #include "settings.h"
 #include "signals.h"
+
+// Newer than the headers.
+enum { EXTENSION_VERSION_MAJOR = 0x207 };
 
 const simulator_identity simulator = {"hsa-sim", "HSA_SIM_", "hsa_shut_down"};
 hsa_sim_counters_t counters;
@@ -35,7 +39,7 @@ hsa_status_t unknown_attribute(const char *function, unsigned attribute) {
 static hsa_status_t add_reference(void) {
   LOCK_MODEL_FOR_SCOPE();
   if (references == 0)
-    REQUIRE_ARGUMENT(settings_read("gfx90a:sramecc+:xnack-", agents_parse_gpu));
+    REQUIRE_ARGUMENT(gpu_settings_read("off") && code_object_read_settings());
   MAY_FAIL();
   REQUIRE(settings.has_driver, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   if (references == 0) {
@@ -85,7 +89,8 @@ hsa_status_t hsa_shut_down(void) { return change_references(drop_reference); }
 hsa_status_t hsa_system_get_info(hsa_system_info_t attribute, void *value) {
   ENTER_RUNTIME();
   REQUIRE_ARGUMENT(value);
-  switch (attribute) {
+  switch ((unsigned)attribute) {
+  case EXTENSION_VERSION_MAJOR:
   case HSA_SYSTEM_INFO_VERSION_MAJOR:
   case HSA_SYSTEM_INFO_VERSION_MINOR:
     ANSWER(uint16_t, 1);
@@ -101,6 +106,7 @@ hsa_status_t hsa_system_get_info(hsa_system_info_t attribute, void *value) {
   case HSA_SYSTEM_INFO_MACHINE_MODEL:
     ANSWER(hsa_machine_model_t, HSA_MACHINE_MODEL_LARGE);
   case HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED:
+    ANSWER(bool, gpu_settings.has_svm);
   case HSA_AMD_SYSTEM_INFO_SVM_ACCESSIBLE_BY_DEFAULT:
     ANSWER(bool, false);
   default:

@@ -17,13 +17,13 @@ hsa_status_t hsa_amd_memory_pool_allocate(hsa_amd_memory_pool_t handle, size_t s
   allocation *created = allocation_create(POOL_MEMORY, pool->owner, size);
   REQUIRE(created, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   created->pool_flags = pool->flags;
-  *pointer = (void *)created->begin;
+  *pointer = (void *)created->range.begin;
   return HSA_STATUS_SUCCESS;
 }
 
 static allocation *pool_memory_starting_at(const void *pointer, const char *function) {
   allocation *found = allocation_at((uintptr_t)pointer);
-  if (found && found->kind == POOL_MEMORY && found->begin == (uintptr_t)pointer)
+  if (found && found->kind == POOL_MEMORY && found->range.begin == (uintptr_t)pointer)
     return found;
   broken_rule("%s: %p is not the start of a live allocation", function, pointer);
   return NULL;
@@ -71,7 +71,7 @@ hsa_status_t hsa_amd_agents_allow_access(uint32_t count, const hsa_agent_t *list
 }
 
 static uint64_t agent_base_address(const allocation *allocation) {
-  return allocation->begin + (uintptr_t)allocation->host_pointer % PAGE_BYTES;
+  return allocation->range.begin + (uintptr_t)allocation->host_pointer % PAGE_BYTES;
 }
 
 hsa_status_t hsa_amd_memory_lock(void *host_pointer, size_t size, hsa_agent_t *list, int count,
@@ -82,6 +82,7 @@ hsa_status_t hsa_amd_memory_lock(void *host_pointer, size_t size, hsa_agent_t *l
   TRY(collect_visitors(&agents[0], list, count, &visitors));
   MAY_FAIL();
   REQUIRE(host_has_pages((uintptr_t)host_pointer, size), HSA_STATUS_ERROR);
+  REQUIRE(!allocation_at((uintptr_t)host_pointer), HSA_STATUS_ERROR);
 
   allocation *locked;
   LIST_FOREACH(locked, &locked_allocations, lock_link) {
@@ -92,7 +93,7 @@ hsa_status_t hsa_amd_memory_lock(void *host_pointer, size_t size, hsa_agent_t *l
     locked = allocation_lock(host_pointer, size);
   locked->lock_count++;
   locked->visitors |= count ? visitors : ~agent_bit(&agents[0]);
-  *agent_pointer = (void *)agent_base_address(locked);
+  *agent_pointer = gpu_settings.has_svm ? host_pointer : (void *)agent_base_address(locked);
   return HSA_STATUS_SUCCESS;
 }
 
@@ -130,7 +131,7 @@ hsa_status_t hsa_amd_memory_unlock(void *host_pointer) {
 
 static const allocation *known_memory_at(uintptr_t address) {
   const allocation *found = allocation_at(address);
-  if (found)
+  if (found || gpu_settings.has_svm)
     return found;
   LIST_FOREACH(found, &locked_allocations, lock_link) {
     if (address - (uintptr_t)found->host_pointer < found->asked_bytes)

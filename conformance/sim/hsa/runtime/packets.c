@@ -1,5 +1,6 @@
 #include "packets.h"
 
+#include "clocks.h"
 #include "code_object.h"
 #include "lifecycle.h"
 #include "profiling.h"
@@ -7,50 +8,18 @@
 
 enum { KERNARG_ALIGNMENT = 16 };
 
-static unsigned packet_type(const packet *packet) { return packet->aql.header & 0xff; }
-
 static unsigned fence_scope(const packet *packet, unsigned position) {
-  return packet->aql.header >> position & 3;
-}
-
-bool packet_is_dispatch(const packet *packet) {
-  return packet_type(packet) == HSA_PACKET_TYPE_KERNEL_DISPATCH;
-}
-
-bool packet_has_barrier_bit(const packet *packet) {
-  return packet->aql.header >> HSA_PACKET_HEADER_BARRIER & 1;
-}
-
-static hsa_status_t check_shape(const hsa_kernel_dispatch_packet_t *dispatch) {
-  const uint64_t group[] = {dispatch->workgroup_size_x, dispatch->workgroup_size_y,
-                            dispatch->workgroup_size_z};
-  const uint32_t grid[] = {dispatch->grid_size_x, dispatch->grid_size_y, dispatch->grid_size_z};
-  unsigned dimensions = dispatch->setup;
-  REQUIRE_RULE(dimensions >= 1 && dimensions <= 3, HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS,
-               "a dispatch has %u dimensions", dimensions);
-  for (unsigned i = 0; i < 3; i++)
-    REQUIRE_RULE(i < dimensions ? group[i] && grid[i] : group[i] == 1 && grid[i] == 1,
-                 HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS,
-                 "a dispatch in %u dimensions has a grid of %u and a group of %" PRIu64 " along %c",
-                 dimensions, grid[i], group[i], 'x' + i);
-  uint64_t items = group[0] * group[1] * group[2];
-  REQUIRE_RULE(items <= MOST_GROUP_ITEMS, HSA_STATUS_ERROR_INVALID_ARGUMENT,
-               "a dispatch has groups of %" PRIu64 " work-items", items);
-  REQUIRE_RULE(dispatch->group_segment_size <= GROUP_MEMORY_BYTES,
-               HSA_STATUS_ERROR_INVALID_ALLOCATION, "a dispatch asks for %u bytes of group memory",
-               dispatch->group_segment_size);
-  REQUIRE(dispatch->private_segment_size <= MOST_PRIVATE_BYTES, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
-  return HSA_STATUS_SUCCESS;
+  return packet->job.aql.header >> position & 3;
 }
 
 static uint64_t kernarg_fingerprint(const packet *packet) {
-  uint64_t address = (uintptr_t)packet->aql.dispatch.kernarg_address;
+  uint64_t address = (uintptr_t)packet->job.aql.dispatch.kernarg_address;
   return fingerprint(allocation_bytes(packet->kernarg_memory, address), packet->kernarg_size);
 }
 
 // Arguments that the GPU cannot reach need no error here: the kernel faults when it reads them.
 static void hold_kernargs(const agent *gpu, packet *packet) {
-  uint64_t address = (uintptr_t)packet->aql.dispatch.kernarg_address;
+  uint64_t address = (uintptr_t)packet->job.aql.dispatch.kernarg_address;
   allocation *memory = allocation_at(address);
   if (!allocation_covers(memory, address, packet->kernarg_size) ||
       !(memory->pool_flags & HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT) ||
@@ -67,8 +36,11 @@ static void hold_kernargs(const agent *gpu, packet *packet) {
 }
 
 static hsa_status_t admit_dispatch(const agent *gpu, packet *packet) {
-  const hsa_kernel_dispatch_packet_t *dispatch = &packet->aql.dispatch;
-  TRY(check_shape(dispatch));
+  const hsa_kernel_dispatch_packet_t *dispatch = &packet->job.aql.dispatch;
+  TRY(aql_check_shape(dispatch));
+  uint64_t wave_bytes =
+      round_up(dispatch->private_segment_size, 4) * gpu->target.processor->wavefront_size;
+  REQUIRE(round_up(wave_bytes, KIB) <= MOST_WAVE_SCRATCH_BYTES, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
   if (!settings.execute)
     return HSA_STATUS_SUCCESS;
 
@@ -105,54 +77,47 @@ static hsa_status_t depend(queue *queue, watch *dependency, hsa_signal_t handle,
                         .condition = condition,
                         .watcher = "barrier packet",
                         .wake = wake_by_ringing,
-                        .context = &queue->work_arrived};
+                        .context = &queue->hardware.work_arrived};
   REQUIRE(dependency->signal, HSA_STATUS_ERROR_INVALID_PACKET_FORMAT);
   watch_begin(dependency);
   return HSA_STATUS_SUCCESS;
 }
 
 static hsa_status_t admit_by_type(queue *queue, packet *packet) {
-  const hsa_amd_barrier_value_packet_t *vendor = &packet->aql.barrier_value;
-  switch (packet_type(packet)) {
+  const hsa_amd_barrier_value_packet_t *vendor = &packet->job.aql.barrier_value;
+  switch (aql_type(&packet->job.aql)) {
   case HSA_PACKET_TYPE_KERNEL_DISPATCH:
-    counters.dispatch_packets++;
     return admit_dispatch(queue->gpu, packet);
   case HSA_PACKET_TYPE_BARRIER_AND:
   case HSA_PACKET_TYPE_BARRIER_OR:
-    counters.barrier_packets++;
     for (unsigned i = 0; i < MOST_DEPENDENCIES; i++)
-      TRY(depend(queue, &packet->dependencies[i], packet->aql.barrier.dep_signal[i], IS_ZERO));
+      TRY(depend(queue, &packet->dependencies[i], packet->job.aql.barrier.dep_signal[i], IS_ZERO));
     return HSA_STATUS_SUCCESS;
   case HSA_PACKET_TYPE_VENDOR_SPECIFIC:
     if (vendor->header.AmdFormat != HSA_AMD_PACKET_TYPE_BARRIER_VALUE ||
         vendor->cond > HSA_SIGNAL_CONDITION_GTE ||
         !queue->gpu->target.processor->has_barrier_value_packet)
       break;
-    counters.barrier_packets++;
     return depend(queue, &packet->dependencies[0], vendor->signal,
                   (signal_condition){vendor->cond, vendor->value, vendor->mask});
   }
-  broken_rule("this GPU knows no packet with the header %#x", packet->aql.header);
+  broken_rule("this GPU knows no packet with the header %#x", packet->job.aql.header);
   return HSA_STATUS_ERROR_INVALID_PACKET_FORMAT;
 }
 
-packet *packet_admit(queue *queue, const aql_packet *slot, uint64_t id) {
-  packet *admitted = new_record(sizeof *admitted);
-  admitted->aql = *slot;
-  admitted->id = id;
-  counters.packets++;
-  admitted->error = admit_by_type(queue, admitted);
+job *job_create(void) { return &((packet *)new_record(sizeof(packet)))->job; }
 
+hsa_status_t job_admit(hardware_queue *hardware, job *job) {
+  packet *packet = packet_of(job);
+  TRY(admit_by_type(queue_of(hardware), packet));
   // Every type of packet keeps its completion signal in the same place.
-  hsa_signal_t completion = admitted->aql.dispatch.completion_signal;
-  if (completion.handle && admitted->error == HSA_STATUS_SUCCESS) {
-    admitted->completion = signal_from(completion, "a packet");
-    if (admitted->completion)
-      signal_add_completer(admitted->completion, "packet");
-    else
-      admitted->error = HSA_STATUS_ERROR_INVALID_PACKET_FORMAT;
+  hsa_signal_t completion = job->aql.dispatch.completion_signal;
+  if (completion.handle) {
+    packet->completion = signal_from(completion, "a packet");
+    REQUIRE(packet->completion, HSA_STATUS_ERROR_INVALID_PACKET_FORMAT);
+    signal_add_completer(packet->completion, "packet");
   }
-  return admitted;
+  return HSA_STATUS_SUCCESS;
 }
 
 static void end_dependencies(packet *packet) {
@@ -160,7 +125,9 @@ static void end_dependencies(packet *packet) {
     watch_end(&packet->dependencies[i]);
 }
 
-bool packet_passes_barrier(packet *packet) {
+bool job_passes_barrier(hardware_queue *hardware, job *job) {
+  (void)hardware;
+  packet *packet = packet_of(job);
   bool any = false, all = true;
   for (unsigned i = 0; i < MOST_DEPENDENCIES; i++)
     if (packet->dependencies[i].signal) {
@@ -168,7 +135,7 @@ bool packet_passes_barrier(packet *packet) {
       any |= is_met;
       all &= is_met;
     }
-  bool passes = packet_type(packet) == HSA_PACKET_TYPE_BARRIER_OR ? any : all;
+  bool passes = aql_type(&packet->job.aql) == HSA_PACKET_TYPE_BARRIER_OR ? any : all;
   if (passes)
     end_dependencies(packet);
   return passes;
@@ -196,19 +163,22 @@ static void release(packet *packet) {
   free(packet);
 }
 
-void packet_complete(packet *packet, bool is_profiled) {
+void job_complete(hardware_queue *hardware, job *job) {
+  packet *packet = packet_of(job);
   if (packet->kernarg_memory && kernarg_fingerprint(packet) != packet->kernarg_fingerprint)
     broken_rule("the kernel arguments at %p were changed before their dispatch completed",
-                packet->aql.dispatch.kernarg_address);
+                packet->job.aql.dispatch.kernarg_address);
   if (packet->completion) {
-    if (is_profiled)
-      record_times(packet->completion, TIMED_PACKET, packet->start_ticks, packet->end_ticks);
+    if (queue_of(hardware)->is_profiled)
+      record_times(packet->completion, TIMED_PACKET, gpu_ticks_at(job->start_ns),
+                   gpu_ticks_at(job->end_ns));
     signal_complete(packet->completion, -1);
   }
   release(packet);
 }
 
-void packet_abandon(packet *packet) {
+void job_abandon(job *job) {
+  packet *packet = packet_of(job);
   if (packet->completion)
     signal_abandon(packet->completion);
   release(packet);

@@ -30,7 +30,7 @@ hsa_status_t hsa_amd_profiling_set_profiler_enabled(hsa_queue_t *handle, int ena
   ENTER_RUNTIME();
   queue *queue = handle_object(&queue_handles, (uintptr_t)handle);
   REQUIRE(queue, HSA_STATUS_ERROR_INVALID_QUEUE);
-  if (queue->admitted_count == 0)
+  if (queue->hardware.admitted_count == 0)
     queue->is_profiled = enable;
   return HSA_STATUS_SUCCESS;
 }

@@ -1,40 +1,24 @@
 #include "queues.h"
 
 #include "clocks.h"
+#include "faults.h"
 #include "handles.h"
 #include "lifecycle.h"
 #include "packet_processor.h"
 
 handle_set queue_handles = {.noun = "queue"};
 
-_Atomic bool queues_are_held;
-
 static LIST_HEAD(, queue) queues;
 static uint64_t next_queue_id;
+static bool has_had_error; // on any queue
 
 static uint64_t load_index(const volatile uint64_t *index) {
   return __atomic_load_n(index, __ATOMIC_SEQ_CST);
 }
 
-static aql_packet *slot_of(const queue *queue, uint64_t id) {
-  const hsa_queue_t *ring = &queue->shared.hsa_queue;
-  return (aql_packet *)ring->base_address + id % ring->size;
-}
-
-void queue_admit_packets(queue *queue) {
-  uint64_t ring_end = queue->shared.read_dispatch_id + queue->shared.hsa_queue.size;
-  while (!queue->is_halted && queue->admitted_count < smaller(queue->rung_count, ring_end)) {
-    aql_packet *slot = slot_of(queue, queue->admitted_count);
-    if ((__atomic_load_n(&slot->header, __ATOMIC_ACQUIRE) & 0xff) == HSA_PACKET_TYPE_INVALID)
-      return;
-    packet *admitted = packet_admit(queue, slot, queue->admitted_count++);
-    TAILQ_INSERT_TAIL(&queue->admitted, admitted, link);
-  }
-}
-
 void queues_admit_packets(void) {
   queue *queue;
-  LIST_FOREACH(queue, &queues, link) { queue_admit_packets(queue); }
+  LIST_FOREACH(queue, &queues, link) { hardware_queue_admit(&queue->hardware); }
 }
 
 void queue_ring_doorbell(queue *queue, uint64_t id) {
@@ -46,61 +30,24 @@ void queue_ring_doorbell(queue *queue, uint64_t id) {
   if (id >= load_index(&queue->shared.read_dispatch_id) + queue->shared.hsa_queue.size)
     broken_rule("ring overrun: packet %" PRIu64 " was published before its slot was free", id);
 
-  uint64_t rung = queue->rung_count;
-  while (rung <= id && !atomic_compare_exchange_weak(&queue->rung_count, &rung, id + 1)) {
+  uint64_t rung = queue->hardware.rung_count;
+  while (rung <= id && !atomic_compare_exchange_weak(&queue->hardware.rung_count, &rung, id + 1)) {
   }
   // The rules count from this moment. A benchmark would rather not pay for them on its own thread.
   if (settings.execute) {
     LOCK_MODEL_FOR_SCOPE();
-    queue_admit_packets(queue);
+    hardware_queue_admit(&queue->hardware);
   }
   if (!queues_are_held)
-    bell_ring(&queue->work_arrived);
-}
-
-packet *queue_start_packet(queue *queue) {
-  packet *started = TAILQ_FIRST(&queue->admitted);
-  TAILQ_REMOVE(&queue->admitted, started, link);
-  TAILQ_INSERT_TAIL(&queue->started, started, link);
-  queue->started_count++;
-
-  aql_packet *slot = slot_of(queue, started->id);
-  if (memcmp(slot, &started->aql, sizeof *slot) != 0)
-    broken_rule("packet %" PRIu64 " was changed after it was published", started->id);
-  __atomic_store_n(&slot->header, HSA_PACKET_TYPE_INVALID, __ATOMIC_RELAXED);
-  __atomic_store_n(&queue->shared.read_dispatch_id, started->id + 1, __ATOMIC_SEQ_CST);
-  return started;
-}
-
-void queue_remove_started(queue *queue, packet *packet) {
-  TAILQ_REMOVE(&queue->started, packet, link);
-  queue->started_count--;
-}
-
-// A running packet is abandoned by its own thread, once the kernel has noticed.
-static void halt(queue *queue) {
-  queue->is_halted = true;
-  packet *packet, *next;
-  while ((packet = TAILQ_FIRST(&queue->admitted))) {
-    TAILQ_REMOVE(&queue->admitted, packet, link);
-    packet_abandon(packet);
-  }
-  for (packet = TAILQ_FIRST(&queue->started); packet; packet = next) {
-    next = TAILQ_NEXT(packet, link);
-    if (packet->state != PACKET_RUNNING) {
-      queue_remove_started(queue, packet);
-      packet_abandon(packet);
-    }
-  }
-  bell_ring(&queue->work_arrived);
-  bell_ring(&queue->leader_wanted);
+    bell_ring(&queue->hardware.work_arrived);
 }
 
 void queues_halt(const agent *gpu) {
+  has_had_error = true;
   queue *queue;
   LIST_FOREACH(queue, &queues, link) {
     if (queue->gpu == gpu)
-      halt(queue);
+      hardware_queue_halt(&queue->hardware);
   }
 }
 
@@ -111,13 +58,15 @@ static void call_error_callback(void *context) {
   queue->error_callback(queue->error, &queue->shared.hsa_queue, queue->error_data);
 }
 
-void queue_fail(queue *queue, hsa_status_t error) {
-  if (queue->is_halted)
+void hardware_queue_fail(hardware_queue *hardware, hsa_status_t error) {
+  queue *queue = queue_of(hardware);
+  if (queue->hardware.is_halted)
     return;
-  halt(queue);
+  hardware_queue_halt(&queue->hardware);
+  has_had_error = true;
   queue->error = error;
-  queue->error_errand =
-      (errand){.run = call_error_callback, .context = queue, .running_jobs = &queue->running_jobs};
+  queue->error_errand = (errand){
+      .run = call_error_callback, .context = queue, .running_jobs = &queue->hardware.running_jobs};
   errand_post(&queue->error_errand);
 }
 
@@ -140,10 +89,11 @@ static queue *new_queue(agent *gpu, uint32_t size) {
                                             .size = size,
                                             .id = next_queue_id++};
   created->gpu = gpu;
-  created->chance = chance_for("queue", created->shared.hsa_queue.id);
-  created->is_halted = gpu->has_faulted;
-  TAILQ_INIT(&created->admitted);
-  TAILQ_INIT(&created->started);
+  created->hardware = (hardware_queue){.shared = &created->shared,
+                                       .slots = ring,
+                                       .slot_count = size,
+                                       .chance = chance_for("queue", created->shared.hsa_queue.id),
+                                       .is_halted = gpu_has_faulted(gpu)};
   return created;
 }
 
@@ -169,7 +119,7 @@ hsa_status_t hsa_queue_create(hsa_agent_t handle, uint32_t size, hsa_queue_type3
   handle_add(&queue_handles, created);
   gpu->queue_count++;
   counters.live_queues++;
-  packet_processor_start(created);
+  hardware_queue_start(&created->hardware);
   *result = &created->shared.hsa_queue;
   return HSA_STATUS_SUCCESS;
 }
@@ -177,9 +127,7 @@ hsa_status_t hsa_queue_create(hsa_agent_t handle, uint32_t size, hsa_queue_type3
 static void destroy(queue *queue) {
   handle_remove(&queue_handles, queue);
   LIST_REMOVE(queue, link);
-  halt(queue);
-  for (unsigned i = 0; i < queue->thread_count; i++)
-    thread_join_outside_lock(queue->threads[i]);
+  hardware_queue_stop(&queue->hardware);
   errand_cancel(&queue->error_errand);
   errand_cancel(&queue->scratch_errand);
   signal_retire((sim_signal *)queue->shared.hsa_queue.doorbell_signal.handle);
@@ -193,8 +141,13 @@ hsa_status_t hsa_queue_destroy(hsa_queue_t *handle) {
   ENTER_RUNTIME();
   queue *queue = handle_object(&queue_handles, (uintptr_t)handle);
   REQUIRE(queue, HSA_STATUS_ERROR_INVALID_QUEUE);
-  queue_admit_packets(queue);
-  if (!queue->is_halted && (queue->started_count || !TAILQ_EMPTY(&queue->admitted)))
+  if (queue->has_faulted_wave)
+    never_return();
+  hardware_queue *hardware = &queue->hardware;
+  hardware_queue_admit(hardware);
+  // It is the only safe way to stop the kernels of a GPU that has had an error.
+  if (!hardware->is_halted && !has_had_error &&
+      (hardware->started_count || !TAILQ_EMPTY(&hardware->admitted)))
     broken_rule("an active queue was destroyed with unfinished packets");
   destroy(queue);
   return HSA_STATUS_SUCCESS;
@@ -204,24 +157,30 @@ hsa_status_t hsa_queue_inactivate(hsa_queue_t *handle) {
   ENTER_RUNTIME();
   queue *queue = handle_object(&queue_handles, (uintptr_t)handle);
   REQUIRE(queue, HSA_STATUS_ERROR_INVALID_QUEUE);
-  halt(queue);
-  while (queue->running_jobs)
-    bell_await(&queue->job_ended, NEVER);
+  if (has_had_error)
+    broken_rule("a queue was inactivated after an error; a report of its own would crash ROCr");
+  hardware_queue_halt(&queue->hardware);
+  while (queue->hardware.running_jobs)
+    bell_await(&queue->hardware.job_ended, NEVER);
   return HSA_STATUS_SUCCESS;
 }
 
 void queues_stop(void) {
-  report_leak(counters.live_queues, "queues");
+  uint64_t leaked = 0;
+  const queue *queue;
+  LIST_FOREACH(queue, &queues, link) { leaked += !gpu_has_faulted(queue->gpu); }
+  report_leak(leaked, "queues");
   while (!LIST_EMPTY(&queues))
     destroy(LIST_FIRST(&queues));
   next_queue_id = 0;
+  has_had_error = false;
 }
 
 void hsa_sim_hold_queues(bool are_held) {
   LOCK_MODEL_FOR_SCOPE();
   queues_are_held = are_held;
   queue *queue;
-  LIST_FOREACH(queue, &queues, link) { bell_ring(&queue->work_arrived); }
+  LIST_FOREACH(queue, &queues, link) { bell_ring(&queue->hardware.work_arrived); }
 }
 
 uint64_t hsa_queue_load_read_index_relaxed(const hsa_queue_t *handle) {

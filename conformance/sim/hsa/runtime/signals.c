@@ -24,21 +24,6 @@ void report_bad_signal(hsa_signal_t handle, const char *user) {
   broken_rule("%s names %#" PRIx64 ", which is not a live signal", user, handle.handle);
 }
 
-bool condition_holds(signal_condition condition, int64_t value) {
-  value &= condition.mask;
-  switch (condition.comparison) {
-  case HSA_SIGNAL_CONDITION_EQ:
-    return value == condition.operand;
-  case HSA_SIGNAL_CONDITION_NE:
-    return value != condition.operand;
-  case HSA_SIGNAL_CONDITION_LT:
-    return value < condition.operand;
-  case HSA_SIGNAL_CONDITION_GTE:
-    return value >= condition.operand;
-  }
-  fatal("%d is not a signal condition", condition.comparison);
-}
-
 void signals_start(void) {
   // The array is never unmapped, so a handle from an earlier life is refused rather than a crash.
   if (!signal_array)

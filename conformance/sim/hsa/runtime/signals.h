@@ -1,20 +1,11 @@
 // Signals, and the record of which unfinished work names each of them.
 #pragma once
 
+#include "aql.h"
 #include "base.h"
 #include "threads.h"
 
-enum { MOST_DEPENDENCIES = 5 };
-
 typedef enum { UNTIMED, TIMED_PACKET, TIMED_COPY } timing;
-
-typedef struct signal_condition {
-  hsa_signal_condition_t comparison;
-  int64_t operand;
-  int64_t mask;
-} signal_condition;
-
-#define IS_ZERO ((signal_condition){HSA_SIGNAL_CONDITION_EQ, 0, -1})
 
 // A barrier, copy or handler that has yet to see its condition hold.
 typedef struct watch {
@@ -63,8 +54,6 @@ static inline int64_t signal_value(const sim_signal *signal) {
 static inline hsa_signal_t signal_handle(const sim_signal *signal) {
   return (hsa_signal_t){(uintptr_t)signal};
 }
-
-bool condition_holds(signal_condition condition, int64_t value);
 
 void signals_start(void);
 void signals_stop(void);

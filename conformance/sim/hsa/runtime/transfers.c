@@ -2,8 +2,7 @@
 
 #include "lifecycle.h"
 
-#define HUGE_COPY_BYTES (64 * MIB)
-#define SPARSE_CHUNK_BYTES (64 * KIB)
+#define HUGE_FILL_BYTES (64 * MIB)
 
 static const char *obstacle(const agent *copier, const allocation *memory, uint64_t address,
                             uint64_t size) {
@@ -11,12 +10,12 @@ static const char *obstacle(const agent *copier, const allocation *memory, uint6
     if (!host_has_pages(address, size))
       return "is not mapped";
     bool needs_pinning = copier && copier->is_gpu && copier->target.xnack != FEATURE_ON;
-    return needs_pinning ? "is pageable memory" : NULL;
+    return needs_pinning && !lock_reaches(copier, address, size) ? "is pageable memory" : NULL;
   }
   if (!allocation_covers(memory, address, size))
     return "runs past the end of its allocation";
   if (copier && (copier->is_gpu ? !(memory->visitors & agent_bit(copier))
-                                : memory->begin != (uintptr_t)memory->bytes))
+                                : memory->range.begin != (uintptr_t)memory->bytes))
     return "is not accessible to the agent that copies";
   return NULL;
 }
@@ -39,24 +38,12 @@ void buffer_close(buffer *buffer) {
   buffer->memory = NULL;
 }
 
-// Skipping what is equal already leaves untouched pages untouched, so gigabytes cost no memory.
-static void move_sparsely(unsigned char *to, const unsigned char *from, uint64_t size) {
-  for (uint64_t offset = 0; offset < size; offset += SPARSE_CHUNK_BYTES) {
-    uint64_t chunk = smaller(SPARSE_CHUNK_BYTES, size - offset);
-    if (memcmp(to + offset, from + offset, chunk) != 0)
-      memmove(to + offset, from + offset, chunk);
-  }
-}
-
 void move_bytes_outside_lock(const buffer *to, const buffer *from, uint64_t size) {
   unlock_model();
   uintptr_t target = (uintptr_t)to->bytes, source = (uintptr_t)from->bytes;
   if (target < source + size && source < target + size)
     broken_rule("the two ranges of a copy overlap");
-  if (size >= HUGE_COPY_BYTES)
-    move_sparsely(to->bytes, from->bytes, size);
-  else
-    memmove(to->bytes, from->bytes, size);
+  move_bytes(to->bytes, from->bytes, size);
   lock_model();
 }
 
@@ -81,7 +68,7 @@ static void fill_words(unsigned char *bytes, uint32_t word, uint64_t size) {
     pattern[i] = word;
   for (uint64_t offset = 0; offset < size; offset += sizeof pattern) {
     uint64_t chunk = smaller(sizeof pattern, size - offset);
-    if (size < HUGE_COPY_BYTES || word != 0 || memcmp(bytes + offset, pattern, chunk) != 0)
+    if (size < HUGE_FILL_BYTES || word != 0 || memcmp(bytes + offset, pattern, chunk) != 0)
       memcpy(bytes + offset, pattern, chunk);
   }
 }

@@ -3,7 +3,7 @@
 
 #include "../../common/tests/harness.h"
 
-#include "../hsa_sim.h"
+#include "../../amd/hsa_sim.h"
 #include <hsa/hsa.h>
 #include <hsa/hsa_ext_amd.h>
 #include <stdatomic.h>

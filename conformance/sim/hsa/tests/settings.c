@@ -30,6 +30,11 @@ CASE(the_gpus_can_be_chosen) {
   CHECK(hsa_init() == HSA_STATUS_ERROR_OUT_OF_RESOURCES);
 }
 
+CASE(xnack_follows_rocrs_variable, .settings = {"HSA_SIM_GPUS=gfx90a"}) {
+  CHECK(isas_with("HSA_XNACK", "1", "gfx90a:sramecc+:xnack+ "));
+  CHECK(isas_with("HSA_XNACK", "0", "gfx90a:sramecc+:xnack- "));
+}
+
 CASE(visible_devices_filter_and_reorder, .settings = {"HSA_SIM_GPUS=gfx908:sramecc-,gfx90a"}) {
   const char *variable = "ROCR_VISIBLE_DEVICES", *second = "gfx90a:sramecc+:xnack- ";
   start_runtime();

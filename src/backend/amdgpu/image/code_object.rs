@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use super::hidden::{HIDDEN_BLOCK_BYTES, Hidden};
 use super::metadata::{self, KernelMetadata, Metadata};
-use super::{MACHINE, Target};
+use super::{MACHINE, Target, loadable};
 use crate::Result;
 use crate::error::{ensure, error};
 use crate::image::{Elf, Export, Linkage, MAX_ARGUMENT_BYTES, Signature, number};
@@ -153,6 +153,8 @@ impl KernelInfo {
 #[derive(Debug)]
 pub struct CodeObject {
     pub target: Target,
+    pub version: u8,
+    pub suits_old_runtimes: bool,
     /// By name, without the `.kd` of the descriptor's symbol. One that cannot be launched does not
     /// keep the others from running.
     pub kernels: HashMap<String, Result<KernelInfo>>,
@@ -168,6 +170,7 @@ impl CodeObject {
             InvalidBinary,
             "the image is a version {version} code object; rebuild it with -mcode-object-version=5"
         );
+        let suits_old_runtimes = loadable::check(bytes)?;
         let exports = elf.exports()?;
         // Linking without LTO leaves one note per object file.
         let notes = elf.notes(metadata::NOTE_OWNER, metadata::NOTE_TYPE)?;
@@ -185,6 +188,8 @@ impl CodeObject {
         let named = notes.iter().find_map(|note| note.target);
         Ok(Self {
             target: Target::from_flags(elf.flags(), version, named),
+            version,
+            suits_old_runtimes,
             kernels: elf
                 .variables_ending_in(".kd")?
                 .into_iter()

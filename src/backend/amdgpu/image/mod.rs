@@ -2,6 +2,7 @@
 
 mod code_object;
 mod hidden;
+mod loadable;
 mod metadata;
 mod target;
 

@@ -76,6 +76,12 @@ impl Target {
         }
     }
 
+    /// Whether it is from gfx12 on, where a wave can have more private memory than before.
+    pub fn has_large_scratch(&self) -> bool {
+        let family = self.processor.trim_start_matches("gfx");
+        self.processor.is_empty() || (family.starts_with('1') && family >= "12")
+    }
+
     /// Whether code built for this target runs on a device with the given one. If both processors
     /// are newer than this code, the driver decides.
     pub fn runs_on(&self, device: &Target) -> bool {

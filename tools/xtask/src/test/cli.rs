@@ -42,6 +42,7 @@ type Check = fn(&Setup, &Path) -> Result<()>;
 const CHECKS: &[(&str, Check)] = &[
     ("devices lists GPUs, or says why there are none", devices),
     ("run gives a program our library", run),
+    ("run --sim honours HSA_XNACK", xnack),
     ("a missing library or simulator is explained", not_installed),
     ("run and profile end as the program does", endings),
     ("run and profile pass signals on", signals),
@@ -139,6 +140,20 @@ fn run(setup: &Setup, dir: &Path) -> Result<()> {
     let path = command.env("LD_LIBRARY_PATH", "/theirs").read()?;
     let is_right = path.ends_with("/prefix/lib:/theirs\n") && !path.contains("offload-sim");
     ensure!(is_right, "the search path is {path}");
+    Ok(())
+}
+
+fn xnack(setup: &Setup, dir: &Path) -> Result<()> {
+    let compiler = Compiler::amdgpu("gfx90a:xnack+").include("include/offload");
+    let source = Path::new(TESTS).join("programs/kernels.c");
+    let image = compiler.step(&source, dir.join("kernels"), &[]).build()?;
+    let runs_with = |value| {
+        let mut command = setup.offload(dir, &["run", "--sim", "--"]);
+        command.env("HSA_XNACK", value).arg(&setup.pipeline[0]);
+        command.arg(&image).read().is_ok()
+    };
+    ensure!(runs_with("1"), "code for xnack+ does not run with it");
+    ensure!(!runs_with("0"), "code for xnack+ runs without it");
     Ok(())
 }
 

@@ -4,10 +4,11 @@ use anyhow::{Context, Result};
 
 use crate::project::read_text;
 
-/// The devices that a line can name, in the order in which it does.
-const DEVICES: [&str; 3] = ["host", "amdgpu", "cuda"];
+/// The devices that a line can name, in the order in which it does. `amdgpu` stands for the next
+/// two: that GPU on the simulated HSA runtime, and on AMD's own.
+const DEVICES: [&str; 5] = ["host", "amdgpu", "hsa", "rocr", "cuda"];
 
-/// `NAME [host] [amdgpu] [cuda] [hangs] [timing] REASON`, where every mark is optional.
+/// `NAME [host] [amdgpu] [hsa] [rocr] [cuda] [hangs] [timing] REASON`, where every mark is optional.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Line {
     pub name: String,
@@ -39,8 +40,14 @@ impl Line {
         (!line.reason.starts_with('[')).then_some(line)
     }
 
+    /// As a device, `amdgpu` is on the simulated runtime.
     pub fn is_on(&self, device: &str) -> bool {
-        self.devices.is_empty() || self.devices.contains(&device)
+        let marks = match device {
+            "amdgpu" => ["amdgpu", "hsa"],
+            "rocr" => ["amdgpu", "rocr"],
+            other => [other; 2],
+        };
+        self.devices.is_empty() || marks.iter().any(|mark| self.devices.contains(mark))
     }
 }
 
@@ -69,5 +76,9 @@ mod tests {
         assert!(Line::parse("a.b why", "").unwrap().is_on("amdgpu"));
         assert_eq!(Line::parse("a.b [cuda] [host] why", ""), None);
         assert_eq!(Line::parse("a.b", ""), None);
+        let on_amd = |line| ["amdgpu", "rocr"].map(|it| Line::parse(line, "").unwrap().is_on(it));
+        assert_eq!(on_amd("a.b [amdgpu] why"), [true, true]);
+        assert_eq!(on_amd("a.b [hsa] why"), [true, false]);
+        assert_eq!(on_amd("a.b [rocr] why"), [false, true]);
     }
 }

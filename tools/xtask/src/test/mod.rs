@@ -57,6 +57,11 @@ pub fn extended(target_tmpdir: &str) -> ExitCode {
     groups::main(target_tmpdir, Profile::Quick, Threads::Any, groups)
 }
 
+pub fn rocr(target_tmpdir: &str) -> ExitCode {
+    let groups = [suite::on_rocr(), openmp::on_rocr(), profile::on_rocr()];
+    groups::main(target_tmpdir, Profile::Quick, Threads::Any, groups)
+}
+
 pub fn shipped(target_tmpdir: &str) -> ExitCode {
     let groups = [suite::basic(), openmp::basic()];
     groups::main(target_tmpdir, Profile::Release, Threads::Any, groups)
@@ -79,7 +84,7 @@ pub(crate) fn run(project: &Project, filters: &[String]) -> Result<()> {
     if filters.is_empty() {
         filters.push(None);
     }
-    let slow = ["extended", "shipped", "product"].map(|name| vec!["--test", name]);
+    let slow = ["extended", "rocr", "shipped", "product"].map(|name| vec!["--test", name]);
     let mut have_passed = true;
     for targets in [Vec::new()].iter().chain(&slow) {
         for filter in &filters {
@@ -107,6 +112,7 @@ fn set_up(project: &Project) {
         nvidia::include_dir(project).map(drop),
         nvidia::bin_dir(project).map(drop),
         toolchain::fetch_all(project),
+        crate::rocr::fetch(project).map(drop),
     ];
     for error in results.into_iter().filter_map(Result::err) {
         eprintln!("warning: {error:#}");

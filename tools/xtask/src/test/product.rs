@@ -10,7 +10,7 @@ use super::{
 };
 use crate::packages::{self, CHROMIUM, HSA_HEADERS, LLVM_OFFLOAD, OPEN_MPI, Package};
 use crate::process::CommandExt;
-use crate::{bench, fuzz};
+use crate::{bench, embed, fuzz};
 
 const FUZZ_SECONDS: u32 = 20;
 
@@ -23,6 +23,11 @@ type Test = (
 
 const TESTS: &[Test] = &[
     ("structure::holds", &[], structure::all),
+    (
+        "embedded::kernels_match_their_source",
+        &[embed::NEEDS],
+        embedded,
+    ),
     ("exports::are_llvms", &[&[LLVM_OFFLOAD]], exports::all),
     (
         "heap::overruns_are_found",
@@ -96,6 +101,11 @@ fn counts(context: &Context, checks: &mut Checks) -> Result<()> {
         checks.check(name, result);
     };
     bench::counts::compare(context.project, |abi| context.library(abi), report)
+}
+
+fn embedded(context: &Context, checks: &mut Checks) -> Result<()> {
+    checks.check("the bundle is current", embed::check(context.project));
+    Ok(())
 }
 
 fn fuzz(context: &Context, checks: &mut Checks) -> Result<()> {

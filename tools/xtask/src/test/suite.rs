@@ -15,6 +15,7 @@ use crate::install::{Abi, Library};
 use crate::packages::{self, LLVM_OFFLOAD, VALGRIND};
 use crate::process::CommandExt;
 use crate::project::read_text;
+use crate::rocr::{self, Rocr};
 use crate::suite::{self, Suite};
 
 const GPUS: [&str; 2] = ["amdgpu", "cuda"];
@@ -24,6 +25,8 @@ const KERNEL_TESTS: &[&str] = &["grid.", "launch.", "program.", "libc.output"];
 const ORDERING_TESTS: &[&str] = &["event.", "timing.", "queue.", "vendors"];
 /// The tests that use both vendors' GPUs at once. Beside each other, the rest run only light.
 const MIXED_TESTS: &[&str] = &["vendors", "sweep."];
+/// Those, and the one that needs a vendor to be absent.
+const NOT_LIGHT_AND_MIXED: &[&str] = &["vendors", "sweep.", "a_driver_is_missing"];
 /// The tests that reach most of the CUDA backend.
 const CUDA_VALGRIND_TESTS: &str = "context.none,cubin.,fault.,program.,property.,rpc.serves";
 const VARIANTS: [(&str, &str); 6] = [
@@ -33,6 +36,48 @@ const VARIANTS: [(&str, &str); 6] = [
     ("amdgpu", suite::CLANG_23_VARIANT),
     ("cuda", "ptx-sm_70"),
     ("cuda", "fatbin-sm_90"),
+];
+/// The tests that are about what a GPU's driver does.
+const DRIVER_TESTS: &[&str] = &["copy.", "fill.", "fault.", "memory.", "runtime.", "stack"];
+/// Those that meet what an old runtime does differently.
+const OLD_RUNTIME_TESTS: &[&str] = &[
+    "copy.",
+    "fault.",
+    "lifecycle.",
+    "runtime.",
+    "exit_handler",
+    "launch.provides",
+    "timing.is_",
+];
+/// LLVM's failures in these need their full size.
+const NOT_LIGHT_ON_LLVM: &[&str] = &["scale.", "queue.chain_of", "queue.held_accepts"];
+/// Other machines than the simulated kernel driver's default one.
+const MACHINES: [(&str, &[(&str, &str)]); 3] = [
+    (
+        "old_firmware",
+        &[
+            ("HSA_SIM_SVM", "off"),
+            ("HSA_SIM_EXCEPTIONS", "off"),
+            ("HSA_SIM_DRIVER_VERSION", "13"),
+        ],
+    ),
+    (
+        "server",
+        &[
+            ("HSA_SIM_XGMI", "on"),
+            ("HSA_SIM_LARGE_BAR", "on"),
+            ("HSA_SIM_NUMA_NODES", "2"),
+            ("HSA_SIM_SEED", "1"),
+        ],
+    ),
+    (
+        "apu",
+        &[
+            ("HSA_SIM_APU", "on"),
+            ("HSA_SIM_WAVE_FAULTS", "off"),
+            ("HSA_ENABLE_SDMA", "0"),
+        ],
+    ),
 ];
 const SEEDS: u32 = 3;
 /// The suite has a limit for each test, which is below this.
@@ -45,6 +90,8 @@ struct Run {
     abi: Abi,
     device: &'static str,
     subject: Subject,
+    /// The runtime and its driver's settings, in place of the simulated HSA runtime.
+    rocr: Option<(Rocr, &'static [(&'static str, &'static str)])>,
     is_light: bool,
     variant: Option<&'static str>,
     seed: Option<u32>,
@@ -59,6 +106,7 @@ impl Run {
             abi,
             device,
             subject,
+            rocr: None,
             is_light: false,
             variant: None,
             seed: None,
@@ -82,6 +130,7 @@ impl Run {
             _ => context.library(self.abi)?,
         };
         let gpu = packages::need(SIMULATED_GPU).and_then(|()| match (self.subject, self.device) {
+            _ if let Some((rocr, _)) = self.rocr => Ok(rocr.stack(project)?.gpu()),
             (Subject::OursWithBothVendors, _) => Gpu::simulated_pair(project),
             (_, "cuda") => Gpu::simulated_nvidia(project),
             _ => Gpu::simulated_amd(project),
@@ -114,8 +163,17 @@ impl Run {
                 let setting = |name: &str| (name.into(), seed.to_string());
                 (runner.settings).extend(["HSA_SIM_SEED", "CUDA_SIM_SEED"].map(setting));
             }
+            let mut listed_as = self.device;
+            if let Some((rocr, machine)) = self.rocr {
+                runner
+                    .settings
+                    .extend(rocr.stack(context.project)?.settings);
+                let setting = |&(name, value): &(&str, &str)| (name.into(), value.into());
+                runner.settings.extend(machine.iter().map(setting));
+                listed_as = rocr::LISTED_AS;
+            }
             let is_in = |name: &str, parts: &[&str]| parts.iter().any(|part| name.contains(part));
-            let expectations = Expectations::read("suite", self.device, self.subject)?;
+            let expectations = Expectations::read("suite", listed_as, self.subject)?;
             cases::trials(prefix, runner, &[suite.program], expectations, |name| {
                 (self.only.is_empty() || is_in(name, self.only)) && !is_in(name, self.except)
             })
@@ -141,7 +199,7 @@ pub fn extended() -> Vec<Group> {
         for device in GPUS {
             let mut run = Run::new(abi, device, Subject::OursWithBothVendors);
             let mut light = run.light(&[]);
-            (run.only, light.except) = (MIXED_TESTS, MIXED_TESTS);
+            (run.only, light.except) = (MIXED_TESTS, NOT_LIGHT_AND_MIXED);
             groups.push(run.named(format!("mixed::abi{number}::{device}")));
             groups.push(light.named(format!("mixed::light::abi{number}::{device}")));
         }
@@ -169,6 +227,31 @@ pub fn extended() -> Vec<Group> {
         }
         groups.push(run.named(format!("llvm::suite::{device}")));
     }
+    groups
+}
+
+pub fn on_rocr() -> Vec<Group> {
+    let on = |rocr, machine, abi, subject| Run {
+        rocr: Some((rocr, machine)),
+        ..Run::new(abi, "amdgpu", subject)
+    };
+    let recent = |abi, subject| on(Rocr::Recent, &[], abi, subject);
+    let mut llvm = recent(Abi::V22, Subject::Llvm).light(&[]);
+    llvm.except = NOT_LIGHT_ON_LLVM;
+    let mut groups = vec![
+        recent(Abi::V23, Subject::Pinned).named("rocr::suite::abi23".into()),
+        recent(Abi::V22, Subject::Ours)
+            .light(&[])
+            .named("rocr::suite::abi22".into()),
+        llvm.named("rocr::llvm::suite".into()),
+    ];
+    for (name, machine) in MACHINES {
+        let run = on(Rocr::Recent, machine, Abi::V23, Subject::Ours).light(DRIVER_TESTS);
+        groups.push(run.named(format!("rocr::machines::{name}")));
+    }
+    let mut old = on(Rocr::Debians, &[], Abi::V23, Subject::Ours).light(OLD_RUNTIME_TESTS);
+    old.variant = Some("gfx90a-v5");
+    groups.push(old.named("rocr::debian".into()));
     groups
 }
 

@@ -20,6 +20,7 @@ use crate::openmp::programs::{Build, Device, Optimisation};
 use crate::openmp::toolchain::{LIBOMP_SONAME, Libomp};
 use crate::packages;
 use crate::process::CommandExt;
+use crate::rocr::{self, Rocr};
 use crate::{cuda_simulator, hsa_simulator};
 
 const DEVICES: [Device; 3] = [Device::Host, Device::Amdgpu, Device::Cuda];
@@ -74,6 +75,33 @@ pub fn extended() -> Vec<Group> {
     }
     groups.extend([Device::Host, Device::Amdgpu].map(messages::group));
     groups
+}
+
+pub fn on_rocr() -> Vec<Group> {
+    let group = |name: &str, subject| {
+        Group::new(name, move |context, prefix| {
+            let programs =
+                build(context, Abi::V22, Device::Amdgpu, &Library::llvm())?.programs()?;
+            let library = match subject {
+                Subject::Llvm => Library::llvm(),
+                _ => context.library(Abi::V22)?,
+            };
+            let stack = Rocr::Recent.stack(context.project)?;
+            let mut runner =
+                Runner::new(stack.gpu().search_path(&library), subject != Subject::Llvm);
+            runner.settings.extend(stack.settings);
+            // Some cases use a GPU of each vendor.
+            runner
+                .search_path
+                .insert(0, cuda_simulator::build(context.project)?);
+            let expectations = Expectations::read("openmp", rocr::LISTED_AS, subject)?;
+            cases::trials(prefix, runner, &programs, expectations, |_| true)
+        })
+    };
+    vec![
+        group("rocr::openmp", Subject::Pinned),
+        group("rocr::llvm::openmp", Subject::Llvm),
+    ]
 }
 
 fn build<'a>(

@@ -78,8 +78,8 @@ fn off(setup: &Setup) -> Result<()> {
     same(run.fact("profiler_threads")?, 0)?;
     same(run.files()?.len(), 0)?;
     same(&*run.stderr, "")?;
-    // The same counters do move when it is on.
-    let run = timed(setup, "launches", 200)?;
+    // The same counters do move when it is on. A kernel driver sees that only after a while.
+    let run = timed(setup, "launches", 5000)?;
     same(
         run.fact("timestamp_reads")? > 0,
         setup.device == Device::Gpu,

@@ -15,6 +15,7 @@ use super::{Group, SIMULATED_GPU};
 use crate::gpu::Gpu;
 use crate::install::Abi;
 use crate::packages;
+use crate::rocr::Rocr;
 use run::{Device, Scenarios, Setup};
 
 /// A test's name, where it runs, and its body.
@@ -41,35 +42,41 @@ impl Reach {
 }
 
 pub fn groups() -> Vec<Group> {
-    let group = |abi: Abi, device: Device| {
+    let named = |abi: Abi, device: Device| {
         let name = format!("profile::abi{}::{}", abi.number(), device.argument());
-        Group::new(name, move |context, prefix| {
-            packages::need(SIMULATED_GPU)?;
-            let gpu = Gpu::simulated_amd(context.project)?;
-            let scenarios = Arc::new(Scenarios::build(
-                context.project,
-                &context.library(abi)?,
-                &gpu,
-            )?);
-            let trial = |(name, _, test): Test| {
-                let words = name.split(|c: char| !c.is_alphanumeric());
-                let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
-                let (name, scenarios) = (words.join("_"), Arc::clone(&scenarios));
-                testing::test(format!("{prefix}{name}"), move || {
-                    test(&scenarios.on(device))
-                })
-            };
-            let tests = [lines::TESTS, rows::TESTS, files::TESTS]
-                .concat()
-                .into_iter();
-            Ok(tests
-                .filter(|test| test.1.includes(abi, device))
-                .map(trial)
-                .collect())
-        })
+        group(name, abi, device, None)
     };
-    let both = |abi| [Device::Gpu, Device::Host].map(|device| group(abi, device));
+    let both = |abi| [Device::Gpu, Device::Host].map(|device| named(abi, device));
     Abi::ALL.into_iter().flat_map(both).collect()
+}
+
+pub fn on_rocr() -> Vec<Group> {
+    let name = "rocr::profile".into();
+    vec![group(name, Abi::V23, Device::Gpu, Some(Rocr::Recent))]
+}
+
+fn group(name: String, abi: Abi, device: Device, rocr: Option<Rocr>) -> Group {
+    Group::new(name, move |context, prefix| {
+        packages::need(SIMULATED_GPU)?;
+        let project = context.project;
+        let (gpu, settings) = match rocr.map(|it| it.stack(project)).transpose()? {
+            Some(stack) => (stack.gpu(), stack.settings),
+            None => (Gpu::simulated_amd(project)?, Vec::new()),
+        };
+        let library = context.library(abi)?;
+        let scenarios = Arc::new(Scenarios::build(project, &library, &gpu, settings)?);
+        let trial = |(name, _, test): Test| {
+            let words = name.split(|c: char| !c.is_alphanumeric());
+            let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
+            let (name, scenarios) = (words.join("_"), Arc::clone(&scenarios));
+            testing::test(format!("{prefix}{name}"), move || {
+                test(&scenarios.on(device))
+            })
+        };
+        let tests = [lines::TESTS, rows::TESTS, files::TESTS].concat();
+        let tests = tests.into_iter().filter(|it| it.1.includes(abi, device));
+        Ok(tests.map(trial).collect())
+    })
 }
 
 /// Fails, showing both, unless they are equal.

@@ -49,10 +49,17 @@ pub struct Scenarios {
     program: PathBuf,
     dir: PathBuf,
     search_path: Vec<PathBuf>,
+    /// What its GPU's driver needs in the environment.
+    settings: Vec<(String, String)>,
 }
 
 impl Scenarios {
-    pub fn build(project: &Project, library: &Library, gpu: &Gpu) -> Result<Self> {
+    pub fn build(
+        project: &Project,
+        library: &Library,
+        gpu: &Gpu,
+        settings: Vec<(String, String)>,
+    ) -> Result<Self> {
         let dir = project.output_dir("profile")?;
         let mut steps = Vec::new();
         for source in [
@@ -79,6 +86,7 @@ impl Scenarios {
             program,
             dir,
             search_path: gpu.search_path(library),
+            settings,
         })
     }
 
@@ -105,6 +113,7 @@ impl Setup<'_> {
         command.arg(dir).args([self.device.argument(), name]);
         command.arg(repetitions.to_string());
         command.env_clear().envs(runner::STRICT);
+        command.envs(self.scenarios.settings.iter().cloned());
         command.load_from(&self.scenarios.search_path);
         Scenario {
             scenarios: self.scenarios,

@@ -1,7 +1,7 @@
 // The GPU processors that the runtime knows, and which code each of them accepts.
 #pragma once
 
-#include "base.h"
+#include "basics.h"
 
 // In the order that an ELF header encodes them.
 typedef enum { FEATURE_UNSUPPORTED, FEATURE_ANY, FEATURE_OFF, FEATURE_ON } feature_setting;

@@ -1,0 +1,2 @@
+/* The linker would write its version there. */
+SECTIONS { /DISCARD/ : { *(.comment) } } INSERT AFTER .text;

@@ -20,7 +20,6 @@ typedef struct {
   const case_t *what;
   lane_t lane;
   long operations;
-  double call_nanoseconds; // without the batches' syncs
 } job_t;
 
 static double rest_nanoseconds;
@@ -46,10 +45,8 @@ static void *run_job(void *data) {
     if (pace == BUSY || pace == RESTED)
       hold_queues(true);
     start_crowd(&job->lane);
-    job->call_nanoseconds -= read_clock(CLOCK_MONOTONIC);
     for (int i = 0; i < batch; i++)
       job->what->operation(&job->lane);
-    job->call_nanoseconds += read_clock(CLOCK_MONOTONIC);
     if (pace == BUSY)
       hold_queues(false);
     if (pace == RESTED)
@@ -70,7 +67,7 @@ static void *run_thread(void *data) {
 
 static void run_jobs(job_t *jobs, int count, long operations) {
   for (int i = 0; i < count; i++)
-    jobs[i].operations = operations, jobs[i].call_nanoseconds = 0;
+    jobs[i].operations = operations;
   if (jobs->what->pace != ONE_THREAD && jobs->what->pace != TWO_THREADS) {
     run_job(jobs);
     return;
@@ -95,21 +92,23 @@ static double resident_bytes(void) {
 }
 
 typedef struct {
-  double nanoseconds, packets, bytes, thread_nanoseconds;
+  double nanoseconds, bytes, thread_nanoseconds, requests[REQUEST_KINDS];
 } totals_t;
 
 static totals_t read_totals(void) {
-  double packets = read_packets();
-  double bytes = resident_bytes();
-  double used = thread_nanoseconds();
-  return (totals_t){read_clock(CLOCK_MONOTONIC), packets, bytes, used};
+  totals_t totals;
+  read_requests(totals.requests);
+  totals.bytes = resident_bytes();
+  totals.thread_nanoseconds = thread_nanoseconds();
+  totals.nanoseconds = read_clock(CLOCK_MONOTONIC);
+  return totals;
 }
 
 static void measure(const case_t *what, lane_t lane, long operations) {
   int count = what->pace == TWO_THREADS ? 2 : 1;
   job_t jobs[count];
   for (int i = 0; i < count; i++) {
-    jobs[i] = (job_t){what, lane, 0, 0};
+    jobs[i] = (job_t){what, lane, 0};
     equip_lane(&jobs[i].lane, what);
   }
   gather_crowd(&jobs->lane);
@@ -125,11 +124,12 @@ static void measure(const case_t *what, lane_t lane, long operations) {
   CALLGRIND_STOP_INSTRUMENTATION;
   totals_t after = read_totals();
 
-  printf("%f %f %f %f %f\n", (after.nanoseconds - before.nanoseconds) / operations,
-         (after.packets - before.packets) / operations / count,
+  printf("%f %f %f", (after.nanoseconds - before.nanoseconds) / operations,
          (after.bytes - before.bytes) / operations,
-         (after.thread_nanoseconds - before.thread_nanoseconds) / operations,
-         jobs->call_nanoseconds / operations);
+         (after.thread_nanoseconds - before.thread_nanoseconds) / operations);
+  for (int i = 0; i < REQUEST_KINDS; i++)
+    printf(" %f", (after.requests[i] - before.requests[i]) / operations / count);
+  printf("\n");
   fflush(stdout);
 }
 
@@ -145,7 +145,7 @@ static void measure_idling(lane_t lane) {
   for (size_t i = 0; i < sizeof earlier_work / sizeof *earlier_work; i++) {
     const case_t *what = find_case(earlier_work[i]);
     equip_lane(&lane, what);
-    run_job(&(job_t){what, lane, BATCH, 0});
+    run_job(&(job_t){what, lane, BATCH});
   }
   usleep(100 * REST_MICROSECONDS);
   double before = read_clock(CLOCK_PROCESS_CPUTIME_ID) - thread_nanoseconds();

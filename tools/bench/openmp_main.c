@@ -65,12 +65,14 @@ static void measure(double *rate) {
       find_simulator();
     run_only_in_waits(true);
     repeat(&lane, BATCH);
-    double packets = read_packets();
+    double before[REQUEST_KINDS], after[REQUEST_KINDS];
+    read_requests(before);
     CALLGRIND_START_INSTRUMENTATION;
     repeat(&lane, counted_operations);
     CALLGRIND_STOP_INSTRUMENTATION;
     run_only_in_waits(false);
-    printf("%f\n", (read_packets() - packets) / counted_operations);
+    read_requests(after);
+    printf("%f\n", (after[0] - before[0]) / counted_operations);
   } else {
     repeat_for(&lane, WARM_UP_NANOSECONDS);
     *rate = repeat_for(&lane, timed_nanoseconds);

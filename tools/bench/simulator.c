@@ -2,16 +2,21 @@
 #include "hsa_sim.h"
 
 #include <dlfcn.h>
+#include <stddef.h>
 #include <valgrind/valgrind.h>
 
+static bool has_real_runtime;
+static _Atomic bool is_holding;
 static void *cuda;
 static void (*hold)(bool are_held);
-// Both are null on the CUDA driver.
+// Only the simulated HSA runtime has the first, and the CUDA driver has neither.
 static typeof(hsa_sim_run_only_in_waits) *run_in_waits;
 static typeof(hsa_sim_read_counters) *read_counters;
 
 void find_simulator(void) {
-  void *hsa = dlopen("libhsa-runtime64.so.1", RTLD_NOW);
+  // The simulated kernel driver is preloaded.
+  has_real_runtime = dlsym(RTLD_DEFAULT, "hsa_sim_hold_queues");
+  void *hsa = dlopen(has_real_runtime ? NULL : "libhsa-runtime64.so.1", RTLD_NOW);
   cuda = dlopen("libcuda.so.1", RTLD_NOW);
   if (hsa && (hold = dlsym(hsa, "hsa_sim_hold_queues"))) {
     run_in_waits = dlsym(hsa, "hsa_sim_run_only_in_waits");
@@ -33,10 +38,12 @@ static void await_cuda_streams(void) {
 }
 
 void hold_queues(bool are_held) {
-  hold(are_held);
-  if (!are_held && !run_in_waits && RUNNING_ON_VALGRIND)
+  hold(is_holding = are_held);
+  if (!are_held && !read_counters && RUNNING_ON_VALGRIND)
     await_cuda_streams();
 }
+
+bool is_real_runtime_working(void) { return has_real_runtime && !is_holding; }
 
 void run_only_in_waits(bool is_on) {
   if (run_in_waits)
@@ -50,7 +57,12 @@ static hsa_sim_counters_t hsa_counters(void) {
   return counters;
 }
 
-double read_packets(void) { return hsa_counters().packets; }
+void read_requests(double requests[REQUEST_KINDS]) {
+  hsa_sim_counters_t counters = hsa_counters();
+  requests[0] = counters.packets + counters.internal_packets;
+  requests[1] = counters.sdma_packets;
+  requests[2] = counters.ioctls;
+}
 
 bool has_unfinished_copy(void) {
   hsa_sim_counters_t counters = hsa_counters();

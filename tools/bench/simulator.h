@@ -11,9 +11,13 @@ void find_simulator(void);
 
 // While held, the GPU finishes nothing.
 void hold_queues(bool are_held);
+// Whether AMD's own runtime is there, and its queues are not held.
+bool is_real_runtime_working(void);
 // While on, work finishes while a thread waits for it in the driver, and at no other time.
-// This does nothing on the CUDA driver, whose work finishes as it is enqueued.
+// Only the simulated HSA runtime can do that.
 void run_only_in_waits(bool is_on);
-// These two see only the HSA runtime.
-double read_packets(void);
+// The AQL packets so far, and on AMD's own runtime the SDMA packets and the ioctls.
+enum { REQUEST_KINDS = 3 };
+void read_requests(double requests[REQUEST_KINDS]);
+// This sees only the simulated HSA runtime.
 bool has_unfinished_copy(void);

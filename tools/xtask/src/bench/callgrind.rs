@@ -4,6 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
+use super::driver::Driver;
 use crate::project::read_text;
 
 /// The options under which callgrind writes what [`read_totals`] reads.
@@ -16,6 +17,13 @@ const OPTIONS: [&str; 6] = [
     "--compress-pos=no",
 ];
 
+/// Counting stops inside the functions in which AMD's runtime waits.
+const WITHOUT_WAITING: [&str; 3] = [
+    "--toggle-collect=rocr::core::*Signal::WaitRelaxed*",
+    "--toggle-collect=rocr::core::Signal::WaitAny*",
+    "--collect-atstart=yes",
+];
+
 #[derive(Clone, Copy, PartialEq)]
 enum Owner {
     Library,
@@ -26,12 +34,14 @@ enum Owner {
 }
 
 impl Owner {
-    fn of(object: &str) -> Self {
+    fn of(object: &str, driver: Driver) -> Self {
         let name = object.rsplit('/').next().unwrap_or(object);
         let is_any = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
-        if is_any(&["liboffload", "libLLVM", "libomptarget"]) {
+        if is_any(&["liboffload", "libLLVM", "libomptarget", "libamdhip64"])
+            || (driver == Driver::Rocr && is_any(&["libhsa-runtime64"]))
+        {
             Self::Library
-        } else if is_any(&["libhsa-runtime64", "libcuda"]) {
+        } else if is_any(&["libhsa-runtime64", "libcuda", "libkfd-sim"]) {
             Self::Driver
         } else if is_any(&[super::program::NAME]) {
             Self::Benchmark
@@ -50,10 +60,14 @@ pub struct Totals {
 }
 
 /// Counts in the process that `run` starts under the given wrapper.
-pub fn count<T>(profile: &Path, run: impl FnOnce(&[&str]) -> Result<T>) -> Result<(Totals, T)> {
+pub fn count<T>(
+    profile: &Path,
+    driver: Driver,
+    run: impl FnOnce(&[&str]) -> Result<T>,
+) -> Result<(Totals, T)> {
     let output = format!("--callgrind-out-file={}", profile.display());
-    let result = run(&[&["valgrind", &output][..], &OPTIONS].concat())?;
-    let totals = read_totals(&read_text(profile)?)?;
+    let result = run(&[&["valgrind", &output][..], &OPTIONS, &WITHOUT_WAITING].concat())?;
+    let totals = read_totals(&read_text(profile)?, driver)?;
     ensure!(
         totals.instructions > 0,
         "{} has nothing from the library",
@@ -62,7 +76,7 @@ pub fn count<T>(profile: &Path, run: impl FnOnce(&[&str]) -> Result<T>) -> Resul
     Ok((totals, result))
 }
 
-fn read_totals(profile: &str) -> Result<Totals> {
+fn read_totals(profile: &str, driver: Driver) -> Result<Totals> {
     let mut totals = Totals::default();
     let mut object = Owner::Caller;
     // A call that names no object stays within the current one.
@@ -70,9 +84,9 @@ fn read_totals(profile: &str) -> Result<Totals> {
     let mut is_call = false;
     for line in profile.lines() {
         if let Some(name) = line.strip_prefix("ob=") {
-            object = Owner::of(name);
+            object = Owner::of(name, driver);
         } else if let Some(name) = line.strip_prefix("cob=") {
-            callee = Some(Owner::of(name));
+            callee = Some(Owner::of(name, driver));
         } else if let Some(rest) = line.strip_prefix("calls=") {
             if object == Owner::Library && callee == Some(Owner::Driver) {
                 totals.driver_calls += rest.split(' ').next().unwrap_or(rest).parse::<u64>()?;
@@ -132,7 +146,13 @@ fn=memcpy
 
     #[test]
     fn counts_the_library_and_only_its_own_calls_into_libc() {
-        let totals = read_totals(PROFILE).unwrap();
+        let totals = read_totals(PROFILE, Driver::Hsa).unwrap();
         assert_eq!((totals.instructions, totals.driver_calls), (100_110, 7));
+    }
+
+    #[test]
+    fn amds_own_runtime_counts_as_part_of_the_library() {
+        let totals = read_totals(PROFILE, Driver::Rocr).unwrap();
+        assert_eq!(totals.instructions, 10_100_110);
     }
 }

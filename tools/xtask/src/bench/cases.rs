@@ -21,10 +21,10 @@ impl Case {
     }
 }
 
-/// Each case on each driver.
+/// Each case on each simulated driver.
 pub fn all() -> impl Iterator<Item = (&'static Case, Driver)> {
     let on = |driver| CASES.iter().map(move |case| (case, driver));
-    Driver::ALL.into_iter().flat_map(on)
+    Driver::SIMULATED.into_iter().flat_map(on)
 }
 
 const fn case(operation: &'static str, abi: Abi, about: &'static str) -> Case {

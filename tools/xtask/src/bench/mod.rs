@@ -9,6 +9,7 @@ mod growth;
 mod openmp;
 mod profiler;
 mod program;
+mod rocr;
 mod triad;
 
 use std::path::PathBuf;
@@ -20,7 +21,7 @@ use crate::packages::{self, CLANG, HSA_HEADERS, LLD, LLVM_OFFLOAD, PIP, Package,
 use crate::project::Project;
 use cases::{CASES, Case};
 use driver::Driver;
-use program::{Program, Sample};
+use program::Program;
 
 pub const NEEDS: &[Package] = &[CLANG, LLD, HSA_HEADERS, PIP, UNZIP, VALGRIND];
 
@@ -78,6 +79,11 @@ struct Table {
 
 const TABLES: &[Table] = &[
     Table {
+        name: "calls",
+        drivers: &[Driver::Rocr],
+        print: rocr::print,
+    },
+    Table {
         name: "large-copies",
         // NVIDIA's driver does the staging itself.
         drivers: &[Driver::Hsa],
@@ -85,12 +91,12 @@ const TABLES: &[Table] = &[
     },
     Table {
         name: "growth",
-        drivers: &Driver::ALL,
+        drivers: &Driver::SIMULATED,
         print: growth::print,
     },
     Table {
         name: "idling",
-        drivers: &Driver::ALL,
+        drivers: &Driver::SIMULATED,
         print: print_idling,
     },
     Table {
@@ -110,6 +116,8 @@ struct Subjects<'a> {
     project: &'a Project,
     library: Library,
     driver: Driver,
+    with_hip: bool,
+    ours_23: Program,
     /// The ABI 22 program on LLVM's library, then on ours.
     both: [Program; 2],
 }
@@ -138,16 +146,18 @@ struct Selection {
 impl Selection {
     fn of(driver: Driver, filter: &str) -> Self {
         let is_chosen = |name| driver.qualify(name).contains(filter);
+        // Below AMD's runtime, a time is mostly the simulator's wait for a doorbell.
+        let is_timed = Driver::SIMULATED.contains(&driver);
         let is_offered = |table: &Table| table.drivers.contains(&driver);
         Self {
             driver,
             cases: CASES
                 .iter()
-                .filter(|it| it.name(driver).contains(filter))
+                .filter(|it| is_timed && it.name(driver).contains(filter))
                 .collect(),
             process_cases: PROCESS_CASES
                 .iter()
-                .filter(|it| is_chosen(it.name))
+                .filter(|it| is_timed && is_chosen(it.name))
                 .collect(),
             tables: TABLES
                 .iter()
@@ -166,7 +176,7 @@ impl Selection {
     }
 }
 
-pub fn run(project: &Project, filter: &str) -> Result<()> {
+pub fn run(project: &Project, filter: &str, with_hip: bool) -> Result<()> {
     let mut selections = Vec::from(Driver::ALL.map(|driver| Selection::of(driver, filter)));
     selections.retain(|selection| !selection.names().is_empty());
     let openmp_cases: Vec<_> = openmp::CASES
@@ -185,7 +195,7 @@ pub fn run(project: &Project, filter: &str) -> Result<()> {
 
     let prefix = Prefix::stage(project)?;
     for selection in selections {
-        print_api(project, &prefix, selection)?;
+        print_api(project, &prefix, selection, with_hip)?;
     }
     if !openmp_cases.is_empty() {
         openmp::print(project, &prefix.library(Abi::V22), &openmp_cases)?;
@@ -193,7 +203,12 @@ pub fn run(project: &Project, filter: &str) -> Result<()> {
     Ok(())
 }
 
-fn print_api(project: &Project, prefix: &Prefix, selection: Selection) -> Result<()> {
+fn print_api(
+    project: &Project,
+    prefix: &Prefix,
+    selection: Selection,
+    with_hip: bool,
+) -> Result<()> {
     let Selection {
         driver,
         cases,
@@ -219,7 +234,7 @@ fn print_api(project: &Project, prefix: &Prefix, selection: Selection) -> Result
             "Queues are synced after every 100 operations; a busy one finishes nothing until then."
         );
         println!(
-            "\n| Case | Per operation | Time, ns | Without the batch's sync | Instructions | Number of {} |\n|---|---|--:|--:|--:|--:|",
+            "\n| Case | Per operation | Time, ns | Instructions | Number of {} |\n|---|---|--:|--:|--:|",
             driver.unit()
         );
     }
@@ -246,11 +261,13 @@ fn print_api(project: &Project, prefix: &Prefix, selection: Selection) -> Result
             case.unit
         );
     }
-    let library = prefix.library(Abi::V22);
+    let (library, [ours_23]) = (prefix.library(Abi::V22), ours_23);
     let subjects = Subjects {
         project,
         library,
         driver,
+        with_hip,
+        ours_23,
         both,
     };
     tables.iter().try_for_each(|table| (table.print)(&subjects))
@@ -270,11 +287,11 @@ fn print_idling(subjects: &Subjects) -> Result<()> {
 
 /// `programs` ends with ours, so that ours is the profile that stays on disk.
 fn print_case(case: &Case, driver: Driver, programs: &[Program]) -> Result<()> {
-    let times = |figure: fn(Sample) -> f64| {
-        medians(programs, ROUNDS, |program| {
-            program.sample(case.operation, TIMED_OPERATIONS).map(figure)
-        })
-    };
+    let times = medians(programs, ROUNDS, |program| {
+        Ok(program
+            .sample(case.operation, TIMED_OPERATIONS)?
+            .nanoseconds)
+    })?;
     let counts = programs
         .iter()
         .map(|program| program.counts(case.operation));
@@ -282,11 +299,10 @@ fn print_case(case: &Case, driver: Driver, programs: &[Program]) -> Result<()> {
     let instructions: Vec<_> = counts.iter().map(|counts| counts.instructions).collect();
     let requests: Vec<_> = counts.iter().map(|counts| counts.requests).collect();
     println!(
-        "| {} | {} | {} | {} | {} | {} |",
+        "| {} | {} | {} | {} | {} |",
         case.name(driver),
         case.about,
-        compared(&times(|it| it.nanoseconds)?, 0),
-        compared(&times(|it| it.call_nanoseconds)?, 0),
+        compared(&times, 0),
         compared(&instructions, 0),
         listed(&requests, 2)
     );

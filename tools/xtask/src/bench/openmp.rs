@@ -8,7 +8,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 
 use super::driver::Driver;
-use super::program::{Counts, read_figures};
+use super::program::{Counts, SIMULATOR_HEADERS, read_figures};
 use super::{callgrind, compared, listed, sorted_rounds};
 use crate::compile::Compiler;
 use crate::hsa_simulator;
@@ -101,10 +101,10 @@ pub fn counts(
 ) -> Result<Counts> {
     let (program, driver) = (build(project, device)?, Driver::Hsa.build(project)?);
     let profile = program.with_extension(format!("{operation}.callgrind"));
-    let (totals, [requests]) = callgrind::count(&profile, |wrapper| {
+    let (totals, [requests]) = callgrind::count(&profile, Driver::Hsa, |wrapper| {
         let counts = [COUNTED_OPERATIONS, mappings].map(|count| count.to_string());
         let mut command = command(wrapper, &program, ours);
-        command.load_from(&[driver, ours.dir.clone()]);
+        command.load_from(&[driver.driver_dir, ours.dir.clone()]);
         read_figures(command.args([operation, "count"]).args(counts))
     })?;
     let instructions = totals.instructions as f64 / f64::from(COUNTED_OPERATIONS);
@@ -134,7 +134,7 @@ fn build(project: &Project, device: Device) -> Result<PathBuf> {
         ],
     };
     let dir = project.output_dir(&format!("bench/openmp-{}", device.name()))?;
-    let simulator = Compiler::host().include("conformance/sim/hsa");
+    let simulator = Compiler::host().include(SIMULATOR_HEADERS);
     let compiler =
         Compiler::new("clang-22").flags(["-O2", "-fopenmp", "-fopenmp-version=52", "-nogpulib"]);
     let compiler = compiler

@@ -6,14 +6,28 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::callgrind;
 use super::driver::Driver;
+use super::{callgrind, sources};
 use crate::install::Library;
 use crate::process::{CommandExt, wrapped};
 use crate::project::Project;
+use crate::rocr::Stack;
 
 pub const NAME: &str = "bench";
+const SOURCES: &[&str] = &[
+    "main",
+    "busy_queues",
+    "cases",
+    "crowd",
+    "lane",
+    "overlap",
+    "simulator",
+    "waits",
+];
+pub const SIMULATOR_HEADERS: &str = "conformance/sim/amd";
 const COUNTED_OPERATIONS: u32 = 5_000;
+/// There each wait takes a trip through several threads.
+const COUNTED_ON_ROCR: u32 = 500;
 
 /// What one operation cost, on average over a run.
 #[derive(Clone, Copy)]
@@ -23,8 +37,8 @@ pub struct Sample {
     pub bytes: f64,
     /// Processor time of the main thread.
     pub thread_nanoseconds: f64,
-    /// Without the sync after each batch, which mostly waits for the simulator's thread.
-    pub call_nanoseconds: f64,
+    pub sdma_packets: f64,
+    pub ioctls: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -40,7 +54,7 @@ pub struct Program {
     file: PathBuf,
     image: PathBuf,
     driver: Driver,
-    driver_dir: PathBuf,
+    stack: Stack,
     library_dir: PathBuf,
     /// Where a trace of every call goes.
     trace: Option<PathBuf>,
@@ -53,26 +67,31 @@ pub struct Program {
 impl Program {
     pub fn build(project: &Project, library: &Library, driver: Driver) -> Result<Self> {
         let dir = project.output_dir(&format!("bench/{}", library.name))?;
-        let sources = super::sources(&[
-            "main",
-            "busy_queues",
-            "cases",
-            "crowd",
-            "lane",
-            "overlap",
-            "simulator",
-        ]);
-        let compiler = library.compiler().include("conformance/sim/hsa");
+        let compiler = library.compiler().include(SIMULATOR_HEADERS);
+        let libraries = ["-lLLVMOffload", "-lpthread", "-ldl"];
+        let file = compiler.link(&sources(SOURCES), dir.join(NAME), &libraries)?;
+        Self::new(project, file, library.dir.clone(), driver)
+    }
+
+    /// The program for that library's header, with HIP in the library's place.
+    pub fn build_on_hip(project: &Project, library: &Library, hip: &Path) -> Result<Self> {
+        let (dir, library_dir) = (project.output_dir("bench/hip")?, hip.join("lib"));
+        let compiler = library.compiler().include(SIMULATOR_HEADERS);
+        let compiler = compiler.library_dir(&library_dir);
+        let sources = sources(&[SOURCES, &["on_hip"]].concat());
+        let libraries = ["-lamdhip64", "-lpthread", "-ldl"];
+        let file = compiler.link(&sources, dir.join(NAME), &libraries)?;
+        Self::new(project, file, library_dir, Driver::Rocr)
+    }
+
+    fn new(project: &Project, file: PathBuf, library_dir: PathBuf, driver: Driver) -> Result<Self> {
+        let dir = file.parent().expect("it was built in one");
         Ok(Self {
-            file: compiler.link(
-                &sources,
-                dir.join(NAME),
-                &["-lLLVMOffload", "-lpthread", "-ldl"],
-            )?,
-            image: driver.build_kernel(project, &dir)?,
+            image: driver.build_kernel(project, dir)?,
+            file,
             driver,
-            driver_dir: driver.build(project)?,
-            library_dir: library.dir.clone(),
+            stack: driver.build(project)?,
+            library_dir,
             trace: None,
             executes: false,
             crowd: None,
@@ -117,18 +136,28 @@ impl Program {
 
     /// Counts under callgrind, leaving the profile beside the program as `CASE.callgrind`.
     pub fn counts(&self, operation: &str) -> Result<Counts> {
+        Ok(self.counts_and_sample(operation)?.0)
+    }
+
+    pub fn counts_and_sample(&self, operation: &str) -> Result<(Counts, Sample)> {
+        let count = match self.driver {
+            Driver::Rocr => COUNTED_ON_ROCR,
+            _ => COUNTED_OPERATIONS,
+        };
         let name = format!("{}.callgrind", self.driver.qualify(operation));
-        let (totals, sample) = callgrind::count(&self.file.with_file_name(name), |wrapper| {
-            self.sample_under(wrapper, operation, COUNTED_OPERATIONS)
-        })?;
-        let each = |total: u64| total as f64 / f64::from(COUNTED_OPERATIONS);
-        Ok(Counts {
+        let (totals, sample) =
+            callgrind::count(&self.file.with_file_name(name), self.driver, |wrapper| {
+                self.sample_under(wrapper, operation, count)
+            })?;
+        let each = |total: u64| total as f64 / f64::from(count);
+        let counts = Counts {
             instructions: each(totals.instructions),
             requests: match self.driver {
-                Driver::Hsa => sample.packets,
+                Driver::Hsa | Driver::Rocr => sample.packets,
                 Driver::Cuda => each(totals.driver_calls),
             },
-        })
+        };
+        Ok((counts, sample))
     }
 
     /// The nanoseconds of processor time, and the wake-ups, of a second without work.
@@ -166,17 +195,19 @@ impl Program {
         }
         let [
             nanoseconds,
-            packets,
             bytes,
             thread_nanoseconds,
-            call_nanoseconds,
+            packets,
+            sdma_packets,
+            ioctls,
         ] = read_figures(&mut command)?;
         Ok(Sample {
             nanoseconds,
-            packets,
             bytes,
             thread_nanoseconds,
-            call_nanoseconds,
+            packets,
+            sdma_packets,
+            ioctls,
         })
     }
 
@@ -184,7 +215,8 @@ impl Program {
         let mut command = wrapped(wrapper, &self.file);
         let executes = if self.executes { "1" } else { "0" };
         command
-            .load_from(&[self.driver_dir.clone(), self.library_dir.clone()])
+            .load_from(&[self.stack.driver_dir.clone(), self.library_dir.clone()])
+            .envs(self.stack.settings.iter().cloned())
             .envs([
                 ("HSA_SIM_EXECUTE", executes),
                 ("CUDA_SIM_EXECUTE", executes),

@@ -29,6 +29,8 @@ hsa_sim_counters_t simulator_counters(void) {
   return counters;
 }
 
+void hold_simulated_queues(bool are_held) { SIMULATED(HSA, hsa_sim_hold_queues)(are_held); }
+
 cuda_sim_counters_t cuda_simulator_counters(void) {
   cuda_sim_counters_t counters;
   SIMULATED(CUDA, cuda_sim_read_counters)(&counters);

@@ -27,6 +27,7 @@ void on_threads(int count, void (*body)(int index));
 
 // Each of these ends the case as not applicable unless that driver is simulated.
 hsa_sim_counters_t simulator_counters(void);
+void hold_simulated_queues(bool are_held);
 cuda_sim_counters_t cuda_simulator_counters(void);
 void *find_cuda_global(const cuda_sim_launch_t *launch, const char *name, size_t *size);
 // Without a hook of its own, a case ends as not applicable at its first kernel on a simulated

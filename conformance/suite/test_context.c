@@ -123,6 +123,12 @@ TEST(context, none_stays_none, .bare = true, .needs = NVIDIA) {
   check_every_call_keeps(NULL);
 }
 
+TEST(context, is_made_current_for_a_driver_that_insists, .bare = true, .needs = NVIDIA | SIMULATOR,
+     .simulator = {"NEEDS_CONTEXT", "on"}) {
+  CUDA(cuInit, 0u);
+  check_every_call_keeps(NULL);
+}
+
 TEST(context, the_primary_one_stays_current, .bare = true, .needs = NVIDIA) {
   check_every_call_keeps(enter_primary_context(0));
   leave_primary_context(0);

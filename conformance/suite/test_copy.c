@@ -1,5 +1,6 @@
 // Copies between every kind of memory.
 #include "fixture.h"
+#include <sys/mman.h>
 
 typedef struct region {
   char *bytes;
@@ -235,4 +236,34 @@ TEST(copy, of_any_size_to_pageable_memory_is_done_on_return, .needs = NVIDIA) {
     ++*expected;
     SAME_BYTES(target, expected, sizes[i]);
   }
+}
+
+// AMD's driver cannot pin it.
+TEST(copy, reads_a_large_source_that_is_read_only) {
+  enum { SIZE = 2 << 20 };
+  char *source = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  memcpy(source, random_bytes(SIZE, 1), SIZE);
+  EQUAL(mprotect(source, SIZE, PROT_READ), 0);
+  void *block = device_memory(SIZE);
+  upload(block, source, SIZE);
+  SAME_BYTES(download(block, SIZE), source, SIZE);
+}
+
+enum { SHARERS = 3 };
+static char *shared_source, *shared_targets[SHARERS];
+
+static void *upload_shared_source(void *index) {
+  for (size_t round = 0; round < scaled(20, 3); round++)
+    OK(olMemcpy(NULL, shared_targets[(size_t)index], device, shared_source, host,
+                MIB + (size_t)index * 8 * KIB));
+  return NULL;
+}
+
+TEST(copy, threads_may_share_a_large_pageable_source) {
+  shared_source = random_bytes(2 * MIB, 1);
+  for (size_t i = 0; i < SHARERS; i++)
+    shared_targets[i] = device_memory(2 * MIB);
+  run_threads(SHARERS, upload_shared_source);
+  for (size_t i = 0; i < SHARERS; i++)
+    SAME_BYTES(download(shared_targets[i], MIB + i * 8 * KIB), shared_source, MIB + i * 8 * KIB);
 }

@@ -160,9 +160,9 @@ TEST(interplay, scratch_is_found_after_freeing_under_pending_work, .needs = SIMU
 }
 
 TEST(interplay, finished_queues_do_not_make_busy_ones_share, .needs = GPU) {
-  uint32_t *words = pinned_memory(5 * sizeof *words);
+  uint32_t *words = pinned_memory(9 * sizeof *words);
   gate *door = occupy(queue);
-  ol_queue_handle_t others[5];
+  ol_queue_handle_t others[9];
   for (size_t i = 0; i < LENGTH(others); i++) {
     others[i] = new_queue(device);
     // The second launch waits for all that is before it on its hardware queue.

@@ -318,3 +318,17 @@ TEST(queue, host_function_may_sync_an_earlier_event_of_its_queue) {
   OK(olSyncQueue(queue));
   EQUAL(*counters, 1);
 }
+
+TEST(queue, does_not_wait_for_the_long_kernels_of_seven_others, .needs = AMD) {
+  uint32_t *word = pinned_memory(sizeof *word);
+  ol_queue_handle_t busy[7];
+  gate *doors[LENGTH(busy)];
+  for (size_t i = 0; i < LENGTH(busy); i++)
+    doors[i] = occupy(busy[i] = new_queue(device));
+  slow_work(queue);
+  RUN(queue, "store", word, 1u);
+  OK(olSyncQueue(queue));
+  EQUAL(*word, 1);
+  for (size_t i = 0; i < LENGTH(busy); i++)
+    open_gate(doors[i]), finish_queue(busy[i]);
+}

@@ -325,6 +325,29 @@ TEST(runtime, and_without_svm, .needs = AMD, .simulator = {"SVM", "off"}) {
   check_registered_address();
 }
 
+static uint32_t note_last_agent(uint64_t agent, void *last) { return *(uint64_t *)last = agent, 0; }
+
+TEST(runtime, pinned_memory_is_on_the_gpus_nearest_numa_node, .needs = AMD | TWO_GPUS,
+     .simulator = {"NUMA_NODES", "2"}) {
+  enum { NEAREST_CPU = 0xA113 };
+  struct {
+    uint32_t size, type;
+    uint64_t addresses_and_more[4], owner;
+  } info = {.size = sizeof info};
+  size_t last = 0;
+  while (device_of(OL_PLATFORM_BACKEND_AMDGPU, last + 1))
+    last++;
+  void *pinned = allocate_on(device_of(OL_PLATFORM_BACKEND_AMDGPU, last), OL_ALLOC_TYPE_HOST, 64);
+  uint64_t gpu, nearest;
+  EQUAL(HSA(hsa_iterate_agents, visitor *, void *)(note_last_agent, &gpu), 0);
+  if (HSA(hsa_agent_get_info, uint64_t, uint32_t, void *)(gpu, NEAREST_CPU, &nearest))
+    not_applicable("needs a runtime that knows the nearest node");
+  EQUAL(HSA(hsa_amd_pointer_info, void *, void *, void *, void *, void *)(pinned, &info, NULL, NULL,
+                                                                          NULL),
+        0);
+  EQUAL(info.owner, nearest);
+}
+
 TEST(runtime, a_stack_above_the_hardwares_limit_is_cut_down_to_it, .needs = AMD,
      .settings = {"LIBOMPTARGET_STACK_SIZE=1000000"}) {
   uint32_t *sum = pinned_memory(sizeof *sum);

@@ -9,10 +9,14 @@ pub struct Capabilities {
     pub has_streams: bool,
     /// The host cannot dereference its device memory.
     pub has_own_memory: bool,
+    /// It reaches all of the host's memory, as fast as its own, so OpenMP need not copy.
+    pub prefers_zero_copy: bool,
     /// The strictest alignment that [`super::Device::allocate`] can be asked for.
     pub max_alignment: usize,
     /// A position can be waited for alone only if a [`super::Command::Checkpoint`] follows it.
     pub needs_checkpoints: bool,
+    /// A copy behind an unfinished kernel takes a kernel of its own.
+    pub copies_behind_kernels_by_kernel: bool,
     /// The sizes of pattern that [`super::Command::Fill`] takes.
     pub fill_patterns: &'static [usize],
     /// Managed memory moves to whoever touches it.

@@ -139,6 +139,7 @@ impl Fake {
         let mut capabilities = Capabilities {
             has_streams: true,
             has_own_memory: true,
+            prefers_zero_copy: false,
             max_alignment: 1,
             ..host.capabilities()
         };

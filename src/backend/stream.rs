@@ -4,7 +4,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 use super::{Command, KernelId};
-use crate::process::Backoff;
+use crate::process::Patience;
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,10 +71,10 @@ impl dyn Stream + '_ {
     /// # Safety
     /// As for [`Stream::submit`].
     pub unsafe fn submit_when_ready(&mut self, position: u64, command: &Command<'_>) -> Result<()> {
-        let mut backoff = Backoff::new();
+        let mut patience = None;
         // SAFETY: the caller's promise.
         while unsafe { self.submit(position, command) }? == Submission::Full {
-            backoff.pause();
+            patience.get_or_insert_with(Patience::start).pause();
             if let Progress::Failed(failure) = self.retire() {
                 return Err(failure.error);
             }
@@ -83,14 +83,16 @@ impl dyn Stream + '_ {
     }
 
     pub fn finish(&mut self, position: u64) -> Result<()> {
-        if let Some(fence) = self.watch(position) {
-            fence.spin();
-        }
-        let mut backoff = Backoff::new();
+        let (mut patience, mut spins) = (None, true);
         loop {
+            if let Some(fence) = self.watch(position).filter(|_| spins) {
+                fence.spin();
+            }
             match self.retire() {
                 Progress::Failed(failure) => return Err(failure.error),
-                Progress::Reached(next) if next <= position => backoff.pause(),
+                Progress::Reached(next) if next <= position => {
+                    spins = patience.get_or_insert_with(Patience::start).pause();
+                }
                 _ => return Ok(()),
             }
         }

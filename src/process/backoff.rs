@@ -1,4 +1,4 @@
-//! Paces a thread that polls.
+//! Paces a thread that polls, where being a little late costs nothing.
 
 use std::time::{Duration, Instant};
 

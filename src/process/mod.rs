@@ -7,11 +7,13 @@ pub mod exit;
 pub mod faults;
 pub mod fork;
 pub mod lock;
+mod patience;
 mod roster;
 pub mod thread;
 pub mod workers;
 
 pub use backoff::Backoff;
+pub use patience::Patience;
 pub(crate) use roster::Roster;
 
 /// The host's steady clock, in nanoseconds.

@@ -1,6 +1,8 @@
 // What reaches the simulated HSA runtime. programs/nvidia_launches.c does this for CUDA.
 #include "../device.h"
 
+#include <unistd.h>
+
 #if ON_AMD
 enum { ROUNDS = 50 };
 
@@ -79,5 +81,38 @@ CASE(cost, the_pool_can_be_switched_off,
 #pragma omp target data map(alloc : a)
   inside = simulator_counters().live_bytes;
   CHECK(simulator_counters().live_bytes + sizeof a <= inside);
+}
+
+static void map_large(void) {
+  static char large[16 << 20];
+#pragma omp target data map(alloc : large)
+  large[0]++;
+}
+
+static uint64_t allocations_of_repeats(void) {
+  map_large();
+  uint64_t before = simulator_counters().allocations;
+  for (int i = 0; i < 4; i++)
+    map_large();
+  return simulator_counters().allocations - before;
+}
+
+CASE(cost, a_large_gpu_keeps_large_blocks, "HSA_SIM_MEMORY=68719476736") {
+  EQUAL(allocations_of_repeats(), 0);
+}
+
+CASE(cost, a_small_gpu_does_not) { EQUAL(allocations_of_repeats(), 4); }
+
+CASE(cost, unless_the_threshold_is_raised, "LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD=8589934592") {
+  EQUAL(allocations_of_repeats(), 0);
+}
+
+CASE(cost, a_large_block_goes_back_to_the_driver_in_time, "HSA_SIM_MEMORY=68719476736") {
+  CHECK(region_runs_on_device());
+  uint64_t before = simulator_counters().live_bytes;
+  map_large();
+  for (int i = 0; i < 500 && simulator_counters().live_bytes >= before + (16 << 20); i++)
+    usleep(10000);
+  CHECK(simulator_counters().live_bytes < before + (16 << 20));
 }
 #endif

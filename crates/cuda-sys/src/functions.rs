@@ -25,7 +25,6 @@ binding::functions! {
 
     cuDevicePrimaryCtxRetain(*mut CUcontext, CUdevice) -> CUresult;
     cuDevicePrimaryCtxRelease_v2(CUdevice) -> CUresult;
-    cuCtxGetCurrent(*mut CUcontext) -> CUresult;
     cuCtxSetCurrent(CUcontext) -> CUresult;
     cuCtxPushCurrent_v2(CUcontext) -> CUresult;
     cuCtxPopCurrent_v2(*mut CUcontext) -> CUresult;
@@ -62,9 +61,11 @@ binding::functions! {
     cuEventSynchronize(CUevent) -> CUresult;
     cuEventElapsedTime(*mut f32, CUevent, CUevent) -> CUresult;
 
-    cuModuleLoadDataEx(*mut CUmodule, *const c_void, u32, *mut u32, *mut *mut c_void) -> CUresult;
-    cuModuleUnload(CUmodule) -> CUresult;
-    cuModuleGetFunction(*mut CUfunction, CUmodule, *const c_char) -> CUresult;
+    cuLibraryLoadData(*mut CUlibrary, *const c_void, *mut u32, *mut *mut c_void, u32, *mut u32, *mut *mut c_void, u32) -> CUresult;
+    cuLibraryUnload(CUlibrary) -> CUresult;
+    cuLibraryGetModule(*mut CUmodule, CUlibrary) -> CUresult;
+    cuLibraryGetKernel(*mut CUkernel, CUlibrary, *const c_char) -> CUresult;
+    cuKernelGetFunction(*mut CUfunction, CUkernel) -> CUresult;
     cuModuleGetGlobal_v2(*mut CUdeviceptr, *mut usize, CUmodule, *const c_char) -> CUresult;
     cuFuncLoad(CUfunction) -> CUresult;
     cuFuncGetAttribute(*mut c_int, u32, CUfunction) -> CUresult;

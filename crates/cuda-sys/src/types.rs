@@ -23,7 +23,9 @@ macro_rules! handles {
     };
 }
 
-handles!(CUcontext, CUstream, CUevent, CUmodule, CUfunction);
+handles!(
+    CUcontext, CUstream, CUevent, CUlibrary, CUmodule, CUkernel, CUfunction
+);
 
 binding::structs! {
     CUuuid { bytes: [c_char; 16] }

@@ -2,6 +2,10 @@
 
 // These are later than ROCr 5.2, whose headers the rest is checked against.
 pub const HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY: u32 = 0xA016;
+pub const HSA_AMD_AGENT_INFO_NEAREST_CPU: u32 = 0xA113;
+pub const HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES: u32 = 0xA114;
+/// The number of a bit in those properties.
+pub const HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU: u32 = 1;
 pub const HSA_AMD_SYSTEM_INFO_EXT_VERSION_MAJOR: u32 = 0x207;
 
 binding::constants! {

@@ -125,10 +125,14 @@ pub struct Ident {
 impl Ident {
     /// `;file;function;line;column;;`
     pub fn text(ident: Option<&Self>) -> Cow<'_, str> {
+        Self::c_text(ident).to_string_lossy()
+    }
+
+    pub fn c_text(ident: Option<&Self>) -> &CStr {
         match ident.filter(|ident| !ident.source.is_null()) {
             // SAFETY: it is a C string of the program.
-            Some(ident) => unsafe { CStr::from_ptr(ident.source) }.to_string_lossy(),
-            None => ";unknown;unknown;0;0;;".into(),
+            Some(ident) => unsafe { CStr::from_ptr(ident.source) },
+            None => c";unknown;unknown;0;0;;",
         }
     }
 }
@@ -212,6 +216,8 @@ pub enum Convention {
 
 impl KernelArgs {
     pub const NEWEST_VERSION: u32 = 5;
+    /// One of the flags.
+    pub const NOWAIT: u64 = 1;
 
     #[inline]
     pub fn convention(&self) -> Convention {

@@ -1,6 +1,7 @@
 //! The host runtime. It is found by name, so building this library does not need it.
 
 use std::ffi::{CStr, c_int, c_void};
+use std::ptr::NonNull;
 use std::sync::LazyLock;
 use std::{mem, ptr};
 
@@ -40,6 +41,17 @@ struct Api {
     wait: unsafe extern "C" fn(Location, i32, i32, *const Dependence, i32, *const Dependence),
 }
 
+/// What suspending a task takes.
+struct Suspension {
+    has_task_team: unsafe extern "C" fn(i32) -> bool,
+    handle: unsafe extern "C" fn(i32) -> *mut *mut c_void,
+    new_task:
+        unsafe extern "C" fn(Location, i32, i32, usize, usize, Option<TaskEntry>) -> *mut Task,
+    begin_here: unsafe extern "C" fn(Location, i32, *mut Task),
+    end_here: unsafe extern "C" fn(Location, i32, *mut Task),
+    give_way: unsafe extern "C" fn(Location, i32, c_int) -> i32,
+}
+
 /// # Safety
 /// `F` is the function's type.
 unsafe fn find<F>(name: &CStr) -> F {
@@ -70,6 +82,19 @@ static API: LazyLock<Api> = LazyLock::new(|| unsafe {
         start_task: find(c"__kmpc_omp_task_with_deps"),
         wait: find(c"__kmpc_omp_wait_deps"),
     }
+});
+
+// SAFETY: likewise. A libomp that has the first has them all.
+static SUSPENSION: LazyLock<Option<Suspension>> = LazyLock::new(|| unsafe {
+    let first = c"__kmpc_omp_has_task_team";
+    (!loader::symbol(first).is_null()).then(|| Suspension {
+        has_task_team: find(first),
+        handle: find(c"__kmpc_omp_get_target_async_handle_ptr"),
+        new_task: find(c"__kmpc_omp_task_alloc"),
+        begin_here: find(c"__kmpc_omp_task_begin_if0"),
+        end_here: find(c"__kmpc_omp_task_complete_if0"),
+        give_way: find(c"__kmpc_omp_taskyield"),
+    })
 });
 
 /// `OMP_TARGET_OFFLOAD`
@@ -139,6 +164,34 @@ pub fn spawn(dependences: Vec<Dependence>, work: impl FnOnce() + Send + 'static)
             0,
             ptr::null(),
         );
+    }
+}
+
+/// The running task's handle, if libomp can queue the task again. While that is not null, the task
+/// is unfinished, and libomp calls `__tgt_target_nowait_query` with it.
+pub fn suspension_handle() -> Option<NonNull<*mut c_void>> {
+    let api = SUSPENSION.as_ref()?;
+    // SAFETY: libomp accepts a null location, and the thread's number is its own.
+    unsafe {
+        let thread = (API.thread_number)(ptr::null());
+        (api.has_task_team)(thread).then(|| NonNull::new((api.handle)(thread)))?
+    }
+}
+
+/// Runs one other target task, if any is ready.
+pub fn run_another_task() {
+    const TIED: i32 = 1;
+    let (Some(api), none) = (SUSPENSION.as_ref(), ptr::null()) else {
+        return;
+    };
+    // `taskyield` does nothing in a task that serial code has made, hence the one around it.
+    // SAFETY: it is what clang makes of `task if(0)` around `taskyield`.
+    unsafe {
+        let thread = (API.thread_number)(none);
+        let task = (api.new_task)(none, thread, TIED, size_of::<Task>(), 0, None);
+        (api.begin_here)(none, thread, task);
+        (api.give_way)(none, thread, 0);
+        (api.end_here)(none, thread, task);
     }
 }
 

@@ -11,7 +11,7 @@ pub struct Settings {
     pub min_threads_for_low_trip_count: u32,
     pub reuse_teams: bool,
     pub dynamic_memory: u32,
-    pub largest_pooled_block: Option<u32>,
+    pub largest_pooled_block: Option<u64>,
     pub always_attach: bool,
     pub device_debug: u32,
     pub tracks_allocations: bool,
@@ -24,7 +24,9 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
         .unwrap_or(32),
     reuse_teams: number("LIBOMPTARGET_REUSE_BLOCKS_FOR_HIGH_TRIP_COUNT") != Some(0),
     dynamic_memory: number("LIBOMPTARGET_SHARED_MEMORY_SIZE").unwrap_or(0),
-    largest_pooled_block: number("LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD"),
+    largest_pooled_block: read("LIBOMPTARGET_MEMORY_MANAGER_THRESHOLD", |text| {
+        environment::number(text).or_else(|| parse(text).map(u64::from))
+    }),
     always_attach: positive("LIBOMPTARGET_TREAT_ATTACH_AUTO_AS_ALWAYS").is_some(),
     device_debug: number("LIBOMPTARGET_DEVICE_RTL_DEBUG").unwrap_or(0),
     tracks_allocations: positive("OFFLOAD_TRACK_ALLOCATION_TRACES").is_some(),
@@ -42,6 +44,10 @@ fn positive(name: &str) -> Option<u32> {
 }
 
 fn number(name: &str) -> Option<u32> {
+    read(name, parse)
+}
+
+fn read<T>(name: &str, parse: fn(&str) -> Option<T>) -> Option<T> {
     let value = environment::variable(name)?;
     let number = value.to_str().and_then(parse);
     if number.is_none() {

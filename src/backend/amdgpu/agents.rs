@@ -66,6 +66,12 @@ impl Driver {
         Ok(None)
     }
 
+    /// Whether its memory is the host's.
+    pub fn is_apu(&self, gpu: hsa_agent_t) -> bool {
+        let flags = self.agent_info::<u64>(gpu, HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES);
+        flags.is_ok_and(|flags| flags >> HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU & 1 != 0)
+    }
+
     /// What a GPU can run: its own processor first, then any generic one.
     pub fn targets(&self, agent: hsa_agent_t) -> Result<Vec<Target>> {
         // SAFETY: see above.
@@ -86,6 +92,7 @@ impl Driver {
 }
 
 /// A memory pool, and the GPUs that are let into each block taken from it.
+#[derive(Clone)]
 pub struct Pool {
     pub handle: hsa_amd_memory_pool_t,
     pub users: Vec<hsa_agent_t>,
@@ -94,14 +101,15 @@ pub struct Pool {
 pub struct GpuAgent {
     pub handle: hsa_agent_t,
     pub memory: Pool,
+    /// The nearest NUMA node that has memory.
+    pub cpu: hsa_agent_t,
+    /// Memory there that GPUs read and write coherently.
+    pub shared_memory: Pool,
+    /// Memory there that may hold kernel arguments.
+    pub argument_memory: Pool,
 }
 
 pub struct Topology {
-    pub cpu: hsa_agent_t,
-    /// Host memory that GPUs read and write coherently.
-    pub shared_memory: Pool,
-    /// Host memory that may hold kernel arguments.
-    pub argument_memory: Pool,
     pub gpus: Vec<GpuAgent>,
 }
 
@@ -138,16 +146,23 @@ impl Topology {
                 "the HSA runtime has no memory pool with flag {flag}"
             ))
         };
-        let (cpu, argument_memory) = pool(&cpus, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT)?;
-        let (_, shared_memory) = pool(&cpus, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED)?;
         let gpus = gpus.iter().map(|&gpu| {
             let (handle, memory) = pool(&[gpu], HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED)?;
-            Ok(GpuAgent { handle, memory })
+            // An old runtime cannot say.
+            let nearest = driver.agent_info(gpu, HSA_AMD_AGENT_INFO_NEAREST_CPU).ok();
+            let mut cpus = cpus.clone();
+            cpus.sort_by_key(|cpu| Some(cpu.handle) != nearest);
+            let (cpu, argument_memory) = pool(&cpus, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT)?;
+            let (_, shared_memory) = pool(&cpus, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED)?;
+            Ok(GpuAgent {
+                handle,
+                memory,
+                cpu,
+                shared_memory,
+                argument_memory,
+            })
         });
         Ok(Self {
-            cpu,
-            shared_memory,
-            argument_memory,
             gpus: gpus.collect::<Result<_>>()?,
         })
     }

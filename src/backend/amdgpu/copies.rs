@@ -172,9 +172,9 @@ impl AmdStream {
         // GPU's loss leaves waiting for ever does not block the peer's engine. So does the host's
         // when both ends are there, or the driver would start a thread.
         let (to_agent, from_agent) = match (to.place, from.place) {
-            (Place::Pinned, Place::Device) => (gpu.topology.cpu, gpu.agent),
+            (Place::Pinned, Place::Device) => (gpu.home().cpu, gpu.agent),
             _ if to.place == from.place && size < KERNEL_COPY_BYTES => (gpu.agent, gpu.agent),
-            _ => (gpu.agent, gpu.topology.cpu),
+            _ => (gpu.agent, gpu.home().cpu),
         };
         let (count, awaited) = match &self.pending.tail {
             Tail::Idle => (0, ptr::null()),

@@ -167,7 +167,7 @@ impl Dispatch {
     /// # Safety
     /// `room` is staging memory of the size that [`Dispatch::room_for`] gave, and `arguments` have been
     /// checked against the kernel's signature.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn write_arguments(
         &self,
         room: Address,

@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 
 use hsa_sys::*;
 
-use super::agents::{self, Topology};
+use super::agents::{self, GpuAgent, Topology};
 use super::clock::Clock;
 use super::dispatch::Dispatch;
 use super::driver::{Driver, FORK, is_inherited};
@@ -70,7 +70,7 @@ impl AmdGpu {
             signals,
             staging: StagingPools::new(Arc::new(ArgumentMemory(
                 Arc::clone(driver),
-                Arc::clone(topology),
+                topology.gpus[ordinal].argument_memory.clone(),
             ))),
             clock: Clock::new(driver, agent),
             properties,
@@ -84,7 +84,12 @@ impl AmdGpu {
         }))
     }
 
-    fn shared(&self) -> Arc<Self> {
+    #[inline]
+    pub fn home(&self) -> &GpuAgent {
+        &self.topology.gpus[self.ordinal]
+    }
+
+    pub fn shared(&self) -> Arc<Self> {
         self.this.upgrade().expect("it is borrowed")
     }
 
@@ -144,11 +149,16 @@ impl Device for AmdGpu {
             u32::try_from(environment::number(text)?).ok()
         });
         let per_unit = per_unit.filter(|&teams| teams > 0).unwrap_or(4);
+        let is_told =
+            environment::parse("OMPX_APU_MAPS", "on or off", environment::switch) == Some(true);
         Capabilities {
             has_streams: true,
             has_own_memory: true,
+            prefers_zero_copy: self.targets[0].xnack == Some(true)
+                && (is_told || self.driver.is_apu(self.agent)),
             max_alignment: NATURAL_ALIGNMENT,
             needs_checkpoints: false,
+            copies_behind_kernels_by_kernel: self.transfer_kernels.is_some(),
             fill_patterns: match self.transfer_kernels {
                 Some(_) => &[1, 2, 4],
                 None => &[],
@@ -174,8 +184,8 @@ impl Device for AmdGpu {
 
     fn allocate(&self, kind: MemoryKind, size: usize, _: usize) -> Result<Address> {
         let pool = match kind {
-            MemoryKind::Device => &self.topology.gpus[self.ordinal].memory,
-            MemoryKind::Host | MemoryKind::Managed => &self.topology.shared_memory,
+            MemoryKind::Device => &self.home().memory,
+            MemoryKind::Host | MemoryKind::Managed => &self.home().shared_memory,
         };
         self.driver.allocate(pool, size)
     }
@@ -273,7 +283,7 @@ impl Device for AmdGpu {
 
     unsafe fn run(&self, command: &Command<'_>) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { transfer::run(&self.shared(), command) }
+        unsafe { transfer::run(self, command) }
     }
 
     fn release_caches(&self) {

@@ -10,14 +10,15 @@ use hsa_sys::*;
 use super::dispatch::{self, Start};
 use super::driver::{Driver, hsa, is_inherited};
 use super::health::{Health, on_queue_error};
-use crate::Result;
 use crate::error::error;
 use crate::process::errand::Errand;
 use crate::process::lock::{Mutex, MutexGuard, Rank};
+use crate::{Result, environment};
 
-/// Busy streams get separate hardware queues up to this many, then share. A GPU runs only about 24 over all
-/// processes before its driver starts time-slicing them.
-const MAX_QUEUES: usize = 4;
+/// Busy streams get separate hardware queues up to this many, then share. A GPU runs only about 24
+/// over all processes before its driver starts time-slicing them.
+const DEFAULT_QUEUES: usize = 8;
+const MAX_QUEUES: usize = 128;
 /// Packets per hardware queue, if the GPU allows as many.
 const RING_SIZE: u32 = 8192;
 /// A GPU that takes longer to stop its queues has had a memory fault that was not reported.
@@ -239,13 +240,15 @@ pub struct QueueLease {
 impl QueueLease {
     #[inline]
     pub fn take(&mut self, queues: &HardwareQueues, armed: hsa_signal_t) -> Result<&HardwareQueue> {
-        let is_settled =
-            |queue: &Arc<HardwareQueue>| queue.users.load(Ordering::Relaxed) == 1 || self.is_busy;
-        if !self.queue.as_ref().is_some_and(is_settled) {
-            self.choose(queues, armed)?;
+        if !self.is_busy {
+            let is_alone = |queue: &Arc<HardwareQueue>| queue.users.load(Ordering::Relaxed) == 1;
+            if !self.queue.as_ref().is_some_and(is_alone) {
+                self.choose(queues, armed)?;
+            }
+            self.is_busy = true;
         }
-        self.is_busy = true;
-        Ok(self.queue.as_ref().expect("one was chosen"))
+        // SAFETY: only a lease that has a queue becomes busy.
+        Ok(unsafe { self.queue.as_ref().unwrap_unchecked() })
     }
 
     #[cold]
@@ -278,7 +281,7 @@ impl Drop for QueueLease {
 
 /// One GPU's hardware queues, made as they are needed.
 pub struct HardwareQueues {
-    queues: [OnceLock<Arc<HardwareQueue>>; MAX_QUEUES],
+    queues: Box<[OnceLock<Arc<HardwareQueue>>]>,
     /// Held while adding a hardware queue. True once the GPU is lost.
     stopped: Mutex<bool>,
     driver: Arc<Driver>,
@@ -288,8 +291,12 @@ pub struct HardwareQueues {
 
 impl HardwareQueues {
     pub fn new(driver: &Arc<Driver>, agent: hsa_agent_t, health: &Arc<Health>) -> Self {
+        let count = environment::parse("LIBOMPTARGET_AMDGPU_NUM_HSA_QUEUES", "1 to 128", |text| {
+            let count = environment::number(text)? as usize;
+            (1..=MAX_QUEUES).contains(&count).then_some(count)
+        });
         Self {
-            queues: Default::default(),
+            queues: vec![OnceLock::new(); count.unwrap_or(DEFAULT_QUEUES)].into(),
             stopped: Mutex::ranked(Rank::DriverCalls, false),
             driver: Arc::clone(driver),
             agent,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hsa_sys::*;
 
-use super::agents::{Pool, Topology};
+use super::agents::Pool;
 use super::driver::{Driver, hsa, is_inherited};
 use crate::Result;
 use crate::backend::Address;
@@ -76,7 +76,7 @@ impl Driver {
     }
 
     /// Returns the address at which the GPU reaches the range.
-    pub fn pin(&self, mut gpu: hsa_agent_t, address: Address, size: usize) -> Result<Address> {
+    pub fn pin(&self, gpu: hsa_agent_t, address: Address, size: usize) -> Result<Address> {
         if let Some(info) = self.allocation_at(address) {
             let is_on_host = self.agent_info::<u32>(info.agentOwner, HSA_AGENT_INFO_DEVICE)?
                 == HSA_DEVICE_TYPE_CPU;
@@ -89,6 +89,11 @@ impl Driver {
                 .let_in(gpu, Address::new(info.agentBaseAddress))
                 .map(|()| address);
         }
+        self.lock(gpu, address, size)
+    }
+
+    /// Like [`Driver::pin`], for memory that the runtime did not allocate.
+    pub fn lock(&self, mut gpu: hsa_agent_t, address: Address, size: usize) -> Result<Address> {
         let mut pinned = ptr::null_mut();
         // SAFETY: the list has one agent, and the driver checks the range.
         unsafe {
@@ -133,18 +138,22 @@ impl Driver {
 
     pub fn unpin(&self, address: Address) {
         if !is_inherited() && self.allocation_at(address).is_none() {
-            // SAFETY: the driver only looks the address up.
-            unsafe { (self.hsa_amd_memory_unlock)(address.as_ptr()) };
+            self.unlock(address);
         }
+    }
+
+    pub fn unlock(&self, address: Address) {
+        // SAFETY: the driver only looks the address up.
+        unsafe { (self.hsa_amd_memory_unlock)(address.as_ptr()) };
     }
 }
 
 /// The pool that kernel arguments must lie in, which serves for staging too.
-pub struct ArgumentMemory(pub Arc<Driver>, pub Arc<Topology>);
+pub struct ArgumentMemory(pub Arc<Driver>, pub Pool);
 
 impl PinnedMemory for ArgumentMemory {
     fn allocate(&self, size: usize) -> Result<Address> {
-        self.0.allocate(&self.1.argument_memory, size)
+        self.0.allocate(&self.1, size)
     }
 
     unsafe fn free(&self, block: Address, _: usize) {

@@ -149,7 +149,7 @@ impl Pending {
         }
         let slot = &mut self.slots[self.next];
         if !slot.done.is_unshared() {
-            *slot = Slot::new(gpu.signals.take(1)?.remove(0));
+            *slot = Slot::new(gpu.signals.take_one()?);
         }
         Ok(true)
     }

@@ -3,10 +3,8 @@
 //! Barriers, copy engines and waiters only sample a signal, so it may be re-armed only once none
 //! of them can look any more. Each of them holds a reference.
 
-use std::num::NonZeroU64;
 use std::ptr;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use hsa_sys::*;
 
@@ -37,10 +35,18 @@ impl Drop for Handles {
     }
 }
 
+type Wait = unsafe extern "C" fn(hsa_signal_t, u32, i64, u64, u32) -> i64;
+
+/// Debian's build of an old runtime warns on stderr at each wait for our kind of signal. Waiters
+/// poll it anyway.
+extern "C" fn do_not_wait(_: hsa_signal_t, _: u32, _: i64, _: u64, _: u32) -> i64 {
+    1
+}
+
 /// Reads 1 until its command has finished.
 pub struct Signal {
-    /// `None` if the runtime is too old to be asked to wait.
-    spin_ticks: Option<NonZeroU64>,
+    wait: Wait,
+    spin_ticks: u64,
     driver: Arc<Driver>,
     pub handle: hsa_signal_t,
     home: Arc<Handles>,
@@ -64,8 +70,12 @@ impl Signal {
             home.all.lock().push(handle);
         }
         Ok(Self {
-            spin_ticks: NonZeroU64::new(driver.ticks_per_second / SPINS_PER_SECOND)
-                .filter(|_| !driver.is_old),
+            wait: if driver.is_old {
+                do_not_wait
+            } else {
+                driver.hsa_signal_wait_scacquire
+            },
+            spin_ticks: driver.ticks_per_second / SPINS_PER_SECOND,
             driver,
             handle,
             home,
@@ -84,15 +94,6 @@ impl Signal {
     pub fn force_done(&self) {
         // SAFETY: the signal lives as long as `self`.
         unsafe { (self.driver.hsa_signal_store_screlease)(self.handle, 0) };
-    }
-
-    /// Debian's build of an old runtime warns on stderr at each wait for this kind of signal.
-    #[cold]
-    fn spin_by_loading(&self) {
-        let end = Instant::now() + Duration::from_secs(1) / SPINS_PER_SECOND as u32;
-        while !self.is_done() && Instant::now() < end {
-            std::hint::spin_loop();
-        }
     }
 
     #[inline]
@@ -115,14 +116,9 @@ impl Driver {
 impl Fence for Signal {
     #[inline]
     fn spin(&self) {
-        let Some(ticks) = self.spin_ticks else {
-            return self.spin_by_loading();
-        };
         let (below, active) = (HSA_SIGNAL_CONDITION_LT, HSA_WAIT_STATE_ACTIVE);
         // SAFETY: the signal lives as long as `self`.
-        unsafe {
-            (self.driver.hsa_signal_wait_scacquire)(self.handle, below, 1, ticks.get(), active)
-        };
+        unsafe { (self.wait)(self.handle, below, 1, self.spin_ticks, active) };
     }
 }
 
@@ -162,6 +158,12 @@ impl SignalPool {
                 handles.all.lock().iter().any(is_pending)
             })
         }
+    }
+
+    #[inline]
+    pub fn take_one(&self) -> Result<Arc<Signal>> {
+        let unused = self.unused.lock().pop();
+        unused.map_or_else(|| Signal::new(&self.handles).map(Arc::new), Ok)
     }
 
     /// At least one signal that nothing else refers to.

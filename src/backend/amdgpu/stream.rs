@@ -26,7 +26,7 @@ use crate::process::faults;
 use crate::{Error, Result};
 
 /// How long the copies of a lost GPU get to finish.
-const DRAIN_TIME: Duration = Duration::from_secs(2);
+pub const DRAIN_TIME: Duration = Duration::from_secs(2);
 const NO_SIGNAL: hsa_signal_t = hsa_signal_t { handle: 0 };
 
 pub struct AmdStream {
@@ -131,10 +131,10 @@ impl AmdStream {
             // SAFETY: the caller's promise.
             unsafe { std::hint::unreachable_unchecked() }
         };
+        self.catch_up()?;
         // SAFETY: the caller's promise.
         let dispatch = unsafe { kernel.native::<Dispatch>() };
         let work = Work::launch(dispatch.object);
-        self.catch_up()?;
         // SAFETY: the caller's promise.
         unsafe { self.dispatch(position, work, dispatch, size, arguments) }
     }

@@ -1,20 +1,33 @@
-//! Blocking copies. Pageable memory goes through pinned chunks, and the CPU fills or empties one
-//! while the copy engine works on another.
+//! Blocking copies. A large range of pageable memory is pinned for the time of its copy. Any other
+//! goes through pinned chunks, and the CPU fills or empties one while the copy engine works on another.
 
-use std::sync::Arc;
+use std::ptr;
+use std::sync::LazyLock;
 
+use super::driver::hsa;
 use super::gpu::AmdGpu;
-use super::stream::AmdStream;
-use crate::Result;
+use super::signal::Signal;
+use super::stream::{AmdStream, DRAIN_TIME};
 use crate::backend::staging::Chunk;
-use crate::backend::{Command, Device, Endpoint, MAX_UPLOAD_BYTES, Place, Stream};
+use crate::backend::{Address, Command, Device, Endpoint, Fence, MAX_UPLOAD_BYTES, Place, Stream};
 use crate::observe::Operation;
+use crate::process::Patience;
+use crate::process::lock::Mutex;
+use crate::{Result, environment};
+
+/// From this size up, pinning a range costs less than copying it on the CPU.
+static PINNED_COPY_BYTES: LazyLock<u64> = LazyLock::new(|| {
+    let name = "LIBOMPTARGET_AMDGPU_MAX_ASYNC_COPY_BYTES";
+    environment::parse(name, "a number of bytes", environment::number).unwrap_or(1 << 20)
+});
+/// Where the ranges start that are pinned for a copy.
+static PINNED: Mutex<Vec<Address>> = Mutex::new(Vec::new());
 
 /// # Safety
 /// As for [`Device::run`].
-pub unsafe fn run(gpu: &Arc<AmdGpu>, command: &Command<'_>) -> Result<()> {
+pub unsafe fn run(gpu: &AmdGpu, command: &Command<'_>) -> Result<()> {
     gpu.check()?;
-    let mut stream = AmdStream::new(Arc::clone(gpu));
+    let stream = || AmdStream::new(gpu.shared());
     if let (&Command::Copy { to, from, size }, operation) = command.untimed() {
         let copy = Copy {
             to,
@@ -22,14 +35,63 @@ pub unsafe fn run(gpu: &Arc<AmdGpu>, command: &Command<'_>) -> Result<()> {
             size,
             operation,
         };
+        let is_quick = size <= gpu.staging.small.chunk_size && gpu.driver.has_copy_engines;
         match (to.place, from.place) {
-            (_, Place::Pageable) => return copy.upload(&mut stream),
-            (Place::Pageable, _) => return copy.download(gpu, stream),
+            (Place::Pageable, Place::Device) if is_quick && operation.is_none() => {
+                return copy.download_directly(gpu);
+            }
+            (_, Place::Pageable) => {
+                return match Pin::new(gpu, from.address, size) {
+                    Some(pin) => copy.between(to, pin.end, stream()),
+                    None => copy.upload(&mut stream()),
+                };
+            }
+            (Place::Pageable, _) => {
+                return match Pin::new(gpu, to.address, size) {
+                    Some(pin) => copy.between(pin.end, from, stream()),
+                    None => copy.download(gpu, stream()),
+                };
+            }
             _ => {}
         }
     }
     // SAFETY: the caller's promise.
-    unsafe { (&mut stream as &mut dyn Stream).run(command) }
+    unsafe { (&mut stream() as &mut dyn Stream).run(command) }
+}
+
+/// Pageable memory that is pinned while this lives.
+struct Pin<'a> {
+    gpu: &'a AmdGpu,
+    start: Address,
+    end: Endpoint,
+}
+
+impl<'a> Pin<'a> {
+    /// `None` if the range is better staged, or has to be, as read-only memory does.
+    fn new(gpu: &'a AmdGpu, start: Address, size: usize) -> Option<Self> {
+        // The runtime tells pins apart by their start alone.
+        if (size as u64) < *PINNED_COPY_BYTES || gpu.driver.pointer_info(start).is_some() {
+            return None;
+        }
+        let mut pinned = PINNED.lock();
+        (!pinned.contains(&start)).then(|| pinned.push(start))?;
+        drop(pinned);
+        let address = gpu.driver.lock(gpu.agent, start, size);
+        let address = address.inspect_err(|_| Self::forget(start)).ok()?;
+        let end = Endpoint::new(address, Place::Pinned);
+        Some(Self { gpu, start, end })
+    }
+
+    fn forget(start: Address) {
+        PINNED.lock().retain(|&it| it != start);
+    }
+}
+
+impl Drop for Pin<'_> {
+    fn drop(&mut self) {
+        self.gpu.driver.unlock(self.start);
+        Self::forget(self.start);
+    }
 }
 
 /// Made only by [`run`], under its promises.
@@ -41,6 +103,53 @@ struct Copy<'a> {
 }
 
 impl Copy<'_> {
+    /// The ends are the copy's own, as the GPU reaches them.
+    fn between(&self, to: Endpoint, from: Endpoint, mut stream: AmdStream) -> Result<()> {
+        let (size, stream) = (self.size, &mut stream as &mut dyn Stream);
+        // SAFETY: the promises of `run`.
+        unsafe { stream.run(&Command::Copy { to, from, size }.timed(self.operation)) }
+    }
+
+    /// For what fits a small chunk. It saves setting up a stream.
+    fn download_directly(&self, gpu: &AmdGpu) -> Result<()> {
+        let (chunk, done) = (gpu.staging.small.take()?, gpu.signals.take_one()?);
+        let (staged, from) = (chunk.address.as_ptr(), self.from.address.as_ptr());
+        let (cpu, size) = (gpu.home().cpu, self.size);
+        // SAFETY: the promises of `run`. The chunk and the signal are kept until the copy has ended.
+        let started = unsafe {
+            (gpu.driver.hsa_signal_silent_store_relaxed)(done.handle, 1);
+            hsa!(
+                gpu.driver,
+                hsa_amd_memory_async_copy(
+                    staged,
+                    cpu,
+                    from,
+                    gpu.agent,
+                    size,
+                    0,
+                    ptr::null(),
+                    done.handle
+                )
+            )
+        };
+        if let Err(error) = started {
+            done.force_done();
+            return Err(error);
+        }
+        done.spin();
+        if !done.is_done()
+            && let Err(error) = await_copy(gpu, &done)
+        {
+            gpu.abandon((chunk, done));
+            return Err(error);
+        }
+        // SAFETY: the chunk holds the bytes, and the caller keeps the target valid.
+        unsafe { (self.to.address.as_ptr()).copy_from_nonoverlapping(staged, size) };
+        gpu.staging.small.give_back(chunk);
+        gpu.signals.give_back([done].into_iter());
+        Ok(())
+    }
+
     fn submit_piece(
         &self,
         stream: &mut dyn Stream,
@@ -120,4 +229,19 @@ impl Copy<'_> {
         }
         Ok(())
     }
+}
+
+/// A lost GPU's engines get some time, since the program may free the source afterwards.
+#[cold]
+fn await_copy(gpu: &AmdGpu, done: &Signal) -> Result<()> {
+    let patience = Patience::start();
+    while !done.is_done() {
+        if !gpu.can_still_copy() || patience.elapsed() > DRAIN_TIME {
+            gpu.check()?;
+        }
+        if patience.pause() {
+            done.spin();
+        }
+    }
+    Ok(())
 }

@@ -157,8 +157,8 @@ impl Context {
 
     /// Whether a query says that work has finished. Work that cannot be asked about never will.
     #[inline]
-    pub fn is_ready(&self, query: impl FnOnce() -> CUresult) -> Result<bool> {
-        match self.with_relaxed_capture(query) {
+    pub fn is_ready(&self, query: impl Fn() -> CUresult) -> Result<bool> {
+        match self.with_relaxed_capture(|| self.by_handle(query)) {
             CUDA_SUCCESS => Ok(true),
             CUDA_ERROR_NOT_READY => Ok(false),
             status => Err(self.lose(status)),
@@ -211,14 +211,25 @@ impl Context {
     #[inline]
     fn make_current(&self) -> Result<Current<'_>> {
         let handle = self.handle()?;
-        // SAFETY: the output is writable, and the context is retained.
-        unsafe {
-            let is_pushed = output(|current| cuda!(self, cuCtxGetCurrent(current)))? != handle;
-            if is_pushed {
-                cuda!(self, cuCtxPushCurrent_v2(handle))?;
-            }
-            Ok(Current(is_pushed.then_some(self), PhantomData))
+        // SAFETY: the context is retained.
+        unsafe { cuda!(self, cuCtxPushCurrent_v2(handle)) }?;
+        Ok(Current(self, PhantomData))
+    }
+
+    /// Makes a call that names its stream or event. `cuda.h` asks for no current context there,
+    /// but lets a driver refuse without one.
+    #[inline]
+    pub fn by_handle(&self, call: impl Fn() -> CUresult) -> CUresult {
+        match call() {
+            CUDA_ERROR_INVALID_CONTEXT => self.again_inside(&call),
+            status => status,
         }
+    }
+
+    #[cold]
+    fn again_inside(&self, call: &dyn Fn() -> CUresult) -> CUresult {
+        let _current = self.make_current();
+        call()
     }
 }
 
@@ -236,14 +247,12 @@ impl Drop for Context {
 }
 
 /// Puts the thread's own context back. It stays on that thread.
-pub struct Current<'a>(Option<&'a Context>, PhantomData<*const ()>);
+pub struct Current<'a>(&'a Context, PhantomData<*const ()>);
 
 impl Drop for Current<'_> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(context) = self.0 {
-            // SAFETY: this thread pushed it, and the output is writable.
-            unsafe { (context.cuCtxPopCurrent_v2)(&mut CUcontext::default()) };
-        }
+        // SAFETY: this thread pushed it, and the output is writable.
+        unsafe { (self.0.cuCtxPopCurrent_v2)(&mut CUcontext::default()) };
     }
 }

@@ -25,13 +25,16 @@ pub struct DriverStream {
 }
 
 impl DriverStream {
-    /// The context is current.
     pub fn new(context: &Arc<Context>) -> Result<Self> {
         let spare = context.spares.streams.lock().pop();
         // The other kind would wait for the program's own work on the default stream.
         let flags = CU_STREAM_NON_BLOCKING;
-        // SAFETY: the output is writable.
-        let create = || output(|stream| unsafe { cuda!(context, cuStreamCreate(stream, flags)) });
+        let create = || {
+            context.enter().and_then(|_current| {
+                // SAFETY: the output is writable.
+                output(|stream| unsafe { cuda!(context, cuStreamCreate(stream, flags)) })
+            })
+        };
         Ok(Self {
             handle: spare.map_or_else(create, Ok)?,
             context: Arc::clone(context),
@@ -57,7 +60,6 @@ impl DriverStream {
         self.drained.load(Acquire) == self.given()
     }
 
-    /// The context is current.
     #[inline]
     pub fn is_drained(&self) -> Result<bool> {
         let (context, given) = (&*self.context, self.given());

@@ -31,24 +31,34 @@ pub struct Event {
 }
 
 impl Event {
-    /// The context is current.
     pub fn record(context: &Arc<Context>, stream: CUstream, timing: Timing) -> Result<Arc<Self>> {
         let spare = context.spares.events[timing as usize].lock().pop();
         let flags = match timing {
             Timing::Off => CU_EVENT_DISABLE_TIMING,
             Timing::On => CU_EVENT_DEFAULT,
         };
-        // SAFETY: the output is writable.
-        let create = || output(|event| unsafe { cuda!(context, cuEventCreate(event, flags)) });
+        let create = || {
+            context.enter().and_then(|_current| {
+                // SAFETY: the output is writable.
+                output(|event| unsafe { cuda!(context, cuEventCreate(event, flags)) })
+            })
+        };
         let event = Arc::new(Self {
             handle: spare.map_or_else(create, Ok)?,
             context: Arc::clone(context),
             timing,
             is_reached: AtomicBool::new(false),
         });
-        // SAFETY: both handles are alive, and belong to the current context.
-        unsafe { cuda!(context, cuEventRecord(event.handle, stream))? };
+        event.record_in(stream)?;
         Ok(event)
+    }
+
+    #[inline]
+    fn record_in(&self, stream: CUstream) -> Result<()> {
+        let context = &*self.context;
+        // SAFETY: both handles are alive.
+        let record = || unsafe { (context.cuEventRecord)(self.handle, stream) };
+        context.outcome("cuEventRecord", context.by_handle(record))
     }
 
     /// Whether an earlier query found it reached.
@@ -57,7 +67,6 @@ impl Event {
         self.is_reached.load(Acquire)
     }
 
-    /// The context is current.
     pub fn is_reached(&self) -> Result<bool> {
         let context = &*self.context;
         // SAFETY: the event lives as long as `self`.
@@ -99,8 +108,7 @@ impl SpareEvents {
             return Event::record(context, stream, timing);
         };
         event.is_reached.store(false, Relaxed);
-        // SAFETY: both handles are alive, and belong to the current context.
-        unsafe { cuda!(context, cuEventRecord(event.handle, stream))? };
+        event.record_in(stream)?;
         Ok(event)
     }
 

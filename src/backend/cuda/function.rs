@@ -15,21 +15,29 @@ use crate::image::{Parameter, Signature};
 /// A loaded kernel.
 #[derive(Clone, Copy)]
 pub struct Function {
+    /// In this GPU's context.
     pub(super) handle: CUfunction,
+    /// A launch of this takes its context from the stream.
+    kernel: CUkernel,
     /// Whether it may leave text in the driver's buffer.
     pub(super) may_print: bool,
     argument_bytes: usize,
 }
 
 /// Loads a function's code now. Left to its first launch, that would wait for running kernels.
-/// The context is current, and the function is alive.
+/// The context is current, and the kernel is alive.
 pub fn load(
     context: &Context,
     device: &Properties,
-    function: CUfunction,
+    kernel: CUkernel,
     name: &str,
     may_print: bool,
 ) -> Result<Kernel> {
+    let mut function = CUfunction::default();
+    let found = &raw mut function;
+    // SAFETY: the kernel is alive, and the output is writable.
+    let find = || unsafe { (context.cuKernelGetFunction)(found, kernel) };
+    context.outcome("cuKernelGetFunction", context.making_room(find))?;
     // SAFETY: the function is alive, and the output is writable.
     let attribute = |attribute| unsafe {
         output(|value| cuda!(context, cuFuncGetAttribute(value, attribute, function)))
@@ -54,6 +62,7 @@ pub fn load(
         id: function.0 as u64,
         native: Box::new(Function {
             handle: function,
+            kernel,
             may_print,
             argument_bytes: signature.size(),
         }),
@@ -77,7 +86,7 @@ fn parameters(context: &Context, function: CUfunction) -> Result<Vec<Parameter>>
 }
 
 /// # Safety
-/// The context is current, the stream is alive, the kernel is of this backend, and the
+/// The stream is alive, the kernel is of this backend, and the
 /// arguments were checked for it.
 #[inline]
 pub unsafe fn launch(
@@ -89,7 +98,7 @@ pub unsafe fn launch(
 ) -> CUresult {
     // SAFETY: the caller's promise.
     let Function {
-        handle: function,
+        kernel: CUkernel(handle),
         mut argument_bytes,
         ..
     } = *unsafe { kernel.native() };
@@ -118,7 +127,7 @@ pub unsafe fn launch(
         }
     }
     let ([gx, gy, gz], [x, y, z]) = (size.groups, size.group_size);
-    let memory = size.dynamic_memory as u32;
+    let (function, memory) = (CUfunction(handle), size.dynamic_memory as u32);
     // SAFETY: the caller's promise. The driver only reads the arguments, and copies them at once.
     unsafe {
         if size.cooperative {

@@ -172,8 +172,10 @@ impl Device for CudaGpu {
         Capabilities {
             has_streams: true,
             has_own_memory: true,
+            prefers_zero_copy: false,
             max_alignment: NATURAL_ALIGNMENT,
             needs_checkpoints: true,
+            copies_behind_kernels_by_kernel: false,
             fill_patterns: &[1, 2, 4],
             moves_managed_memory: true,
             uses_pageable_memory_at_once: true,

@@ -23,7 +23,31 @@ const MAX_BYTES_DEFERRED: usize = 1 << 30;
 
 pub enum Unused {
     Block(Address, MemoryKind, usize),
-    Module(CUmodule),
+    Library(
+        CUlibrary,
+        #[expect(dead_code, reason = "it is only kept")] Box<CompilerLog>,
+    ),
+}
+
+const LOG_BYTES: usize = 4096;
+
+/// Where the driver says why PTX does not compile. It may compile at any time in a library's life.
+pub struct CompilerLog {
+    pub options: [u32; 2],
+    pub values: [usize; 2],
+    pub text: [u8; LOG_BYTES],
+}
+
+impl CompilerLog {
+    pub fn new() -> Box<Self> {
+        let mut log = Box::new(Self {
+            options: [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES],
+            values: [0, LOG_BYTES - 1],
+            text: [0; LOG_BYTES],
+        });
+        log.values[0] = log.text.as_mut_ptr().expose_provenance();
+        log
+    }
 }
 
 pub struct Releases {
@@ -85,7 +109,7 @@ impl Context {
         let index = deferred.iter().rposition(fits)?;
         match deferred.swap_remove(index) {
             Unused::Block(block, ..) => Some(block),
-            Unused::Module(_) => None,
+            Unused::Library(..) => None,
         }
     }
 
@@ -122,7 +146,7 @@ impl Context {
     pub fn release_if_crowded(&self) {
         let size = |unused: &Unused| match unused {
             Unused::Block(.., size) => *size,
-            Unused::Module(_) => 0,
+            Unused::Library(..) => 0,
         };
         let deferred = self.releases.deferred.lock();
         let is_crowded = deferred.len() > MAX_DEFERRED
@@ -153,7 +177,7 @@ impl Context {
                         (self.cuMemFreeHost)(block.as_ptr())
                     }
                     Unused::Block(block, ..) => (self.cuMemFree_v2)(block.on_device()),
-                    Unused::Module(module) => (self.cuModuleUnload)(module),
+                    Unused::Library(library, _) => (self.cuLibraryUnload)(library),
                 }
             });
         }

@@ -1,6 +1,6 @@
 //! An image loaded onto one GPU.
 
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::{CStr, CString};
 use std::ptr;
 use std::sync::Arc;
 
@@ -10,12 +10,10 @@ use super::driver::{cuda, output};
 use super::function;
 use super::gpu::CudaGpu;
 use super::image::NvidiaImage;
-use super::memory::Unused;
+use super::memory::{CompilerLog, Unused};
 use crate::backend::{Address, Kernel, LifetimeKernels, MemoryKind, Module};
 use crate::error::{ensure, error};
-use crate::{ErrorKind, Result};
-
-const LOG_BYTES: usize = 4096;
+use crate::{Error, ErrorKind, Result};
 
 /// The constructors or the destructors: a kernel that calls a table of functions. The linker leaves
 /// the table to the loader.
@@ -36,6 +34,11 @@ impl Phase {
 
 pub struct CudaModule {
     gpu: Arc<CudaGpu>,
+    /// Its kernels, unlike a plain module's, are launched without making a context current.
+    library: CUlibrary,
+    /// Taken when it is dropped.
+    log: Option<Box<CompilerLog>>,
+    /// The library in this GPU's context.
     handle: CUmodule,
     phases: [Phase; 2],
     is_compressed: bool,
@@ -50,34 +53,43 @@ impl CudaModule {
         let context = &*gpu.context;
         let _current = context.enter()?;
         context.release_if_crowded();
-        let (bytes, mut log) = (image.terminated(), [0u8; LOG_BYTES]);
-        let mut options = [CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
-        let mut values: [*mut c_void; 2] = [
-            log.as_mut_ptr().cast(),
-            ptr::without_provenance_mut(LOG_BYTES - 1),
-        ];
+        let (bytes, mut log) = (image.terminated(), CompilerLog::new());
         let (start, options, values) = (
             bytes.as_ptr().cast(),
-            options.as_mut_ptr(),
-            values.as_mut_ptr(),
+            log.options.as_mut_ptr(),
+            log.values.as_mut_ptr().cast(),
         );
-        // SAFETY: the image lies within the size that its header states, or ends in a zero, and the
-        // log has the room that is stated.
-        let handle = output(|module| unsafe {
-            cuda!(
-                context,
-                cuModuleLoadDataEx(module, start, 2, options, values)
-            )
-        });
-        let handle = handle.map_err(|cause| match cause.kind() {
+        let (no_options, no_values) = (ptr::null_mut(), ptr::null_mut());
+        let refusal = |cause: Error, log: &CompilerLog| match cause.kind() {
             ErrorKind::InvalidBinary => {
-                let log = CStr::from_bytes_until_nul(&log).unwrap_or_default();
-                image.refusal(gpu.processor, &cause, &log.to_string_lossy())
+                let text = CStr::from_bytes_until_nul(&log.text).unwrap_or_default();
+                image.refusal(gpu.processor, &cause, &text.to_string_lossy())
             }
             _ => cause,
-        })?;
+        };
+        // SAFETY: the image has been checked and ends in a zero, and the log stays with the library.
+        let library = output(|out| unsafe {
+            cuda!(
+                context,
+                cuLibraryLoadData(out, start, options, values, 2, no_options, no_values, 0)
+            )
+        });
+        let library = library.map_err(|cause| refusal(cause, &log))?;
+        // SAFETY: the library is alive, and the context is current.
+        let handle = match output(|out| unsafe { cuda!(context, cuLibraryGetModule(out, library)) })
+        {
+            Ok(handle) => handle,
+            Err(cause) => {
+                let error = refusal(cause, &log);
+                // SAFETY: nobody has seen it.
+                unsafe { context.release(Unused::Library(library, log)) };
+                return Err(error);
+            }
+        };
         Ok(Self {
             gpu: Arc::clone(gpu),
+            library,
+            log: Some(log),
             handle,
             phases: ["init", "fini"].map(|name| Phase::new(image, name)),
             is_compressed: image.is_compressed(),
@@ -144,15 +156,15 @@ impl Module for CudaModule {
         let (gpu, context) = (&*self.gpu, &*self.gpu.context);
         let _current = context.enter()?;
         // SAFETY: the module is alive, the name is a C string, and the output is writable.
-        let function = look_up("kernel", name, |name| unsafe {
+        let kernel = look_up("kernel", name, |name| unsafe {
             output(|out| {
                 cuda!(
                     context,
-                    cuModuleGetFunction(out, self.handle, name.as_ptr())
+                    cuLibraryGetKernel(out, self.library, name.as_ptr())
                 )
             })
         })?;
-        function::load(context, &gpu.properties, function, name, self.may_print)
+        function::load(context, &gpu.properties, kernel, name, self.may_print)
     }
 
     fn global(&self, name: &str) -> Result<(Address, usize)> {
@@ -180,12 +192,11 @@ impl Module for CudaModule {
 impl Drop for CudaModule {
     fn drop(&mut self) {
         let table = |&(table, size)| Unused::Block(table, MemoryKind::Device, size);
-        for unused in self
-            .tables
-            .iter()
-            .map(table)
-            .chain([Unused::Module(self.handle)])
-        {
+        for unused in self.tables.iter().map(table).chain(
+            self.log
+                .take()
+                .map(|log| Unused::Library(self.library, log)),
+        ) {
             // SAFETY: the runtime drops a module only after the work that uses it.
             unsafe { self.gpu.context.release(unused) };
         }

@@ -77,8 +77,7 @@ impl CudaStream {
     }
 }
 
-/// These need the context to be current, unless they call nothing. Those that take a command are
-/// unsafe as [`Stream::submit`] is.
+/// Those that take a command are unsafe as [`Stream::submit`] is.
 impl State {
     #[inline]
     fn driver_stream(&self) -> &Arc<DriverStream> {
@@ -224,6 +223,14 @@ impl State {
     ) -> Result<bool> {
         let (context, driver_stream) = (&*gpu.context, self.driver_stream());
         let stream = driver_stream.handle;
+        let moves_data = matches!(
+            command,
+            Command::Copy { .. }
+                | Command::Upload(..)
+                | Command::Fill { .. }
+                | Command::Prefetch { .. }
+        );
+        let _current = moves_data.then(|| context.enter()).transpose()?;
         match *command {
             Command::Launch(..) => unreachable!("`call` handles it"),
             // SAFETY: the caller's promise.
@@ -245,7 +252,8 @@ impl State {
                 let fence: &dyn Any = &**fence;
                 let event: &Event = fence.downcast_ref().expect("it is from this device");
                 // SAFETY: both handles are alive.
-                unsafe { cuda!(context, cuStreamWaitEvent(stream, event.handle, 0))? };
+                let wait = || unsafe { (context.cuStreamWaitEvent)(stream, event.handle, 0) };
+                context.outcome("cuStreamWaitEvent", context.by_handle(wait))?;
                 driver_stream.count_call();
             }
             Command::Fill { to, pattern, size } => {
@@ -351,6 +359,7 @@ impl State {
     #[cold]
     fn flush_text(&self, gpu: &CudaGpu, reached: Option<&Event>) {
         let (context, _uncancellable) = (&*gpu.context, Uncancellable::new());
+        let _current = context.enter_to_release();
         // SAFETY: both handles are alive.
         context.with_relaxed_capture(|| unsafe {
             match reached {
@@ -391,13 +400,17 @@ impl State {
     }
 
     fn settle_checkpoints(&mut self, gpu: &CudaGpu, count: usize) {
+        let mut current = None;
+        let mut enter = || _ = current.get_or_insert_with(|| gpu.context.enter());
         for checkpoint in self.checkpoints.drain(..count) {
             match checkpoint.purpose {
                 // Only while its event exists.
                 Purpose::Timestamp(time) if Arc::strong_count(&time) > 1 => {
+                    enter();
                     time.get_or_init(|| self.stopwatch.read(&gpu.clock, &checkpoint.event));
                 }
                 Purpose::Operation(timed) => {
+                    enter();
                     let (operation, start, submitted) = &*timed;
                     let events = [start, &checkpoint.event];
                     let times = self.stopwatch.host_times(&gpu.clock, events, *submitted);
@@ -428,7 +441,7 @@ impl State {
 
 impl Stream for CudaStream {
     unsafe fn submit(&mut self, position: u64, command: &Command<'_>) -> Result<Submission> {
-        let _current = self.gpu.context.enter()?;
+        self.gpu.context.check()?;
         // SAFETY: the caller's promise.
         match unsafe { self.state.submit(&self.gpu, position, command) }? {
             true => Ok(Submission::Accepted),
@@ -446,16 +459,13 @@ impl Stream for CudaStream {
             state.become_idle(gpu);
             Ok(())
         } else {
-            gpu.context.enter().and_then(|_current| state.poll(gpu))
+            gpu.context.check().and_then(|()| state.poll(gpu))
         };
         match polled {
             Ok(()) => state.oldest.map_or(Progress::Idle, Progress::Reached),
             Err(error) => {
                 // The text of a failed assertion, above all.
-                if state.may_hold_text()
-                    && gpu.context.fault().is_some()
-                    && let Some(_current) = gpu.context.enter_to_release()
-                {
+                if state.may_hold_text() && gpu.context.fault().is_some() && !is_inherited() {
                     state.flush_text(gpu, None);
                 }
                 let failed = state.oldest.take().unwrap_or(oldest);
@@ -476,7 +486,7 @@ impl Stream for CudaStream {
         }
         let position = position.min(state.newest);
         if state.checkpoint_after(position).is_none() {
-            let _current = gpu.context.enter()?;
+            gpu.context.check()?;
             state.checkpoint(gpu, state.newest)?;
         }
         let checkpoint = state.checkpoint_after(position);

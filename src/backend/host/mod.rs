@@ -66,6 +66,7 @@ impl Device for Host {
         Capabilities {
             has_streams: false,
             has_own_memory: false,
+            prefers_zero_copy: false,
             // `malloc` with padding is several times quicker than `memalign`, but would hide an
             // overrun from a tool that checks the heap.
             max_alignment: match is_heap_checked() {
@@ -73,6 +74,7 @@ impl Device for Host {
                 false => MALLOC_ALIGNMENT,
             },
             needs_checkpoints: false,
+            copies_behind_kernels_by_kernel: false,
             fill_patterns: &[],
             moves_managed_memory: false,
             uses_pageable_memory_at_once: false,

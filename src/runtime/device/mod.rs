@@ -100,7 +100,7 @@ impl Device {
             || self.backend.can_access(address)
     }
 
-    /// From now on, keeps no freed block that is larger than this.
+    /// From now on, keeps freed blocks of up to this size for reuse. The default is 256 KiB.
     pub fn limit_cached_blocks(&self, largest: usize) {
         self.cache.limit(largest);
     }

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use super::address_space::{self, Content, Region};
 use super::block::{Block, Freed};
@@ -10,7 +11,7 @@ use crate::error::{ensure, error};
 use crate::observe::{self, Event, Topics};
 use crate::runtime::device::Device;
 use crate::runtime::epoch::Epoch;
-use crate::runtime::queue::reclaim;
+use crate::runtime::queue::{poller, reclaim};
 use crate::{Error, ErrorKind, Result, rpc};
 
 const MAX_ALIGNMENT: usize = 1 << 30;
@@ -121,9 +122,10 @@ impl Device {
     /// So a large share of memory that the program has freed is really released first.
     #[inline]
     pub(in crate::runtime) fn make_room_for_scratch(&self) {
-        let deferred = self.deferred_bytes.load(Relaxed) as u64;
-        if deferred > 0 && deferred > self.properties().memory_size / DEFERRED_SHARE {
+        let held = (self.deferred_bytes.load(Relaxed) + self.cache.large_bytes()) as u64;
+        if held > 0 && held > self.properties().memory_size / DEFERRED_SHARE {
             reclaim::finish_frees();
+            self.cache.release_large(Duration::ZERO);
         }
     }
 
@@ -142,6 +144,7 @@ impl Device {
         }
         reclaim::finish_frees();
         self.cache.clear(address_space::forget);
+        poller::await_any_release();
         rpc::server::release_freed_memory();
         self.backend.release_caches();
         Ok(())

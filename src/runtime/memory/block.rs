@@ -29,8 +29,12 @@ fn cached_size(device: &Device, size: usize) -> Option<usize> {
 impl Block {
     #[inline]
     pub fn cached(device: &Arc<Device>, kind: MemoryKind, size: usize) -> Option<Self> {
-        let size = cached_size(device, size)?;
-        let (address, device) = (device.cache.take(kind, size)?, Arc::clone(device));
+        let (address, size) = match cached_size(device, size) {
+            Some(size) => (device.cache.take(kind, size)?, size),
+            None if kind == MemoryKind::Device => device.cache.take_large(size)?,
+            None => return None,
+        };
+        let device = Arc::clone(device);
         Some(Self {
             address,
             size,
@@ -73,12 +77,29 @@ impl Drop for Block {
             && device.check().is_ok()
             && device.cache.keep(self.kind, self.size, self.address);
         if !is_kept {
-            let _uncancellable = Uncancellable::new();
-            address_space::forget(self.address);
-            // SAFETY: the block came from this backend, and its owner saw that nothing uses it.
-            unsafe { device.backend.free(self.address, self.kind, self.size) };
-            poller::follow_deferred_frees(device);
+            self.give_back();
         }
+    }
+}
+
+impl Block {
+    #[inline(never)]
+    fn give_back(&self) {
+        let device = &self.device;
+        let is_large = cached_size(device, self.size).is_none() && self.is_remote();
+        if is_large
+            && device.check().is_ok()
+            && device
+                .cache
+                .keep_large(self.size, self.address, address_space::forget)
+        {
+            return poller::follow_cached_blocks(device);
+        }
+        let _uncancellable = Uncancellable::new();
+        address_space::forget(self.address);
+        // SAFETY: the block came from this backend, and its owner saw that nothing uses it.
+        unsafe { device.backend.free(self.address, self.kind, self.size) };
+        poller::follow_deferred_frees(device);
     }
 }
 

@@ -14,11 +14,12 @@ use crate::Result;
 use crate::process::fork::Frozen;
 use crate::process::lock::{Condvar, Mutex};
 use crate::process::workers::{self, Task};
-use crate::process::{Backoff, exit, thread};
+use crate::process::{Backoff, Patience, exit, thread};
 use crate::runtime::device::Device;
 
 /// This many backlogs may each keep a worker while they wait, which saves them a thread switch.
 const MAX_WAITING_WORKERS: usize = 4;
+const QUICK_PASS: Duration = Duration::from_micros(20);
 const RECLAIM_INTERVAL: Duration = Duration::from_millis(50);
 /// How long a thread waits for memory that the poller is in the middle of giving back.
 const RELEASE_TIME: Duration = Duration::from_secs(1);
@@ -26,13 +27,14 @@ const RELEASE_TIME: Duration = Duration::from_secs(1);
 static STATE: Mutex<State> = Mutex::new(State::IDLE);
 static STOPPING: Condvar = Condvar::new();
 static WAITING_WORKERS: AtomicUsize = AtomicUsize::new(0);
-/// The queue whose finished work the poller is releasing things for. It is only compared.
+/// The queue whose finished work the poller is releasing things for, or dangling for a cache's
+/// blocks. It is only compared.
 static RELEASING: AtomicPtr<Timeline> = AtomicPtr::new(ptr::null_mut());
 
 struct State {
     parked: Vec<Parked>,
     is_waking: bool,
-    /// Those whose backend has put frees off.
+    /// Those that cache large blocks, or whose backend has put frees off.
     devices: Vec<Arc<Device>>,
     is_reclaiming: bool,
     is_stopping: bool,
@@ -89,9 +91,12 @@ struct Waker;
 
 impl Task for Waker {
     fn run(self: Arc<Self>) {
-        let (mut parked, mut backoff) = (Vec::new(), Backoff::new());
+        let (mut parked, mut patience) = (Vec::new(), Patience::start());
         loop {
             let mut state = STATE.lock();
+            if !state.parked.is_empty() {
+                patience = Patience::start();
+            }
             parked.append(&mut state.parked);
             if parked.is_empty() {
                 return state.is_waking = false;
@@ -106,12 +111,14 @@ impl Task for Waker {
             };
             for ready in parked.extract_if(.., is_ready) {
                 workers::schedule(ready.backlog);
-                backoff = Backoff::new();
+                patience = Patience::start();
             }
             parked.first().inspect(|it| it.source.help_drain());
             // However many wait, this leaves most of a core free.
-            thread::sleep(start.elapsed() * 4);
-            backoff.pause();
+            if start.elapsed() > QUICK_PASS {
+                thread::sleep(start.elapsed() * 4);
+            }
+            patience.pause();
             workers::retry();
             exit::pause_worker();
         }
@@ -124,6 +131,10 @@ pub fn follow_deferred_frees(device: &Arc<Device>) {
     if device.capabilities.defers_frees && device.backend.release_deferred() {
         start_reclaiming(Some(device));
     }
+}
+
+pub fn follow_cached_blocks(device: &Arc<Device>) {
+    start_reclaiming(Some(device));
 }
 
 pub(super) fn follow_waiting_things() {
@@ -158,7 +169,9 @@ impl Task for Reclaimer {
                 RELEASING.store(ptr::null_mut(), Release);
             }
             let mut devices = mem::take(&mut STATE.lock().devices);
-            devices.retain(|device| device.backend.release_deferred());
+            RELEASING.store(ptr::dangling_mut(), Release);
+            devices.retain(|device| device.cache.release_old() | device.backend.release_deferred());
+            RELEASING.store(ptr::null_mut(), Release);
             devices
                 .iter()
                 .for_each(|device| start_reclaiming(Some(device)));
@@ -181,7 +194,7 @@ pub(super) fn await_release(timeline: &Timeline) {
 }
 
 #[cold]
-pub(super) fn await_any_release() {
+pub fn await_any_release() {
     let current = RELEASING.load(Acquire);
     Backoff::wait_at_most(RELEASE_TIME, || {
         !current.is_null() && RELEASING.load(Acquire) == current

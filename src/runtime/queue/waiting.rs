@@ -9,7 +9,7 @@ use super::{Timeline, active, deadlock};
 use crate::Result;
 use crate::backend::{Command, Fence};
 use crate::process::lock::assert_may_wait;
-use crate::process::{Backoff, exit, workers};
+use crate::process::{Patience, exit, workers};
 use crate::runtime::device::Device;
 
 /// How often a thread yields to a worker before it goes to sleep.
@@ -84,17 +84,22 @@ impl Timeline {
         if !self.is_settled(position) && self.published.get() < position {
             self.wait_until_published(position)?;
         }
-        if !self.is_settled(position) {
-            self.spin(position);
-        }
-        let mut backoff = Backoff::new();
+        let patience = Patience::start();
         while !self.is_settled(position) {
             self.help_drain();
-            backoff.pause();
+            let spins = patience.pause();
             exit::pause_worker();
-            self.poll();
+            match spins {
+                true => _ = self.spin(position),
+                false => self.poll_watching(position),
+            }
         }
         self.outcome(position)
+    }
+
+    fn poll_watching(&self, position: u64) {
+        (self.state.lock().stream.as_mut()).map(|stream| stream.watch(position));
+        self.poll();
     }
 
     /// A lost device's queues share its copy engines, so each can finish only once all have noticed.

@@ -142,3 +142,13 @@ fn a_program_is_unloaded_after_its_kernels() {
     queue.sync().unwrap();
     assert_eq!(rig.finished(), "a its unload");
 }
+
+#[test]
+fn a_large_block_is_reused_by_a_request_that_is_not_much_smaller() {
+    let rig = Rig::new();
+    rig.device.limit_cached_blocks(2 * LARGE);
+    let block = rig.allocate(LARGE);
+    free(block).unwrap();
+    assert_ne!(rig.allocate(LARGE / 2), block);
+    assert_eq!(rig.allocate(LARGE - 4096), block);
+}

@@ -81,6 +81,11 @@ impl QueueState for Asked<'_> {
     }
 
     #[inline]
+    fn has_only_uploads(&self) -> bool {
+        self.has_only_uploads
+    }
+
+    #[inline]
     fn needs_user_code(&self) -> bool {
         self.queue.timeline.needs_user_code()
     }

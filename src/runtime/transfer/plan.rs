@@ -19,6 +19,8 @@ pub struct Side {
 /// Each question may cost a driver call, so it is asked only if the answer matters.
 pub trait QueueState {
     fn is_idle(&self) -> bool;
+    /// Whether it is known to hold nothing but small uploads, which end soon.
+    fn has_only_uploads(&self) -> bool;
     /// Whether waiting for the queue could take as long as some user code likes.
     fn needs_user_code(&self) -> bool;
     /// Whether the source holds already what the copy is meant to read.
@@ -75,7 +77,7 @@ pub fn plan(
     // A host kernel can write any memory, so there a source can be read in time only by waiting.
     let is_done_on_return = (from.is_the_programs && !device.has_streams)
         || (!is_small && (from.is_the_programs || to.is_the_programs))
-        || (is_eager && to.is_the_programs && !from.stays_on_host);
+        || (to.is_the_programs && !from.stays_on_host && (is_eager || queue.has_only_uploads()));
     if is_done_on_return && !queue.needs_user_code() {
         Plan::AfterSync
     } else if is_eager && from.place == Some(Pageable) && queue.is_source_final() {

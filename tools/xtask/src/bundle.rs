@@ -68,6 +68,8 @@ pub fn make(project: &Project, gpus: &[&str], layout: &Layout) -> Result<u64> {
     for (device, processors) in [(Device::Cuda, nvidia), (Device::Amdgpu, amd)] {
         if !processors.is_empty() {
             add_openmp(project, device, &processors, layout)?;
+            let steps = bench::steps::build(project, device, &processors, &["steps_timed"])?;
+            strip(&steps, &layout.steps(device.name()))?;
         }
     }
     let bytes = size_of_tree(&layout.0)?;

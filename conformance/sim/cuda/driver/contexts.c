@@ -34,6 +34,10 @@ CUresult context_current(const char *function, context **current) {
   return context_state(*current);
 }
 
+CUresult context_is_optional(void) {
+  return insists_on_context && depth == 0 ? CUDA_ERROR_INVALID_CONTEXT : CUDA_SUCCESS;
+}
+
 static context *new_context(device *gpu) {
   context *created = new_record(sizeof *created);
   created->device = gpu;

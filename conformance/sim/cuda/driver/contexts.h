@@ -34,6 +34,8 @@ typedef struct CUctx_st {
 CUresult context_state(const context *context);
 CUresult context_from_handle(CUcontext handle);
 CUresult context_current(const char *function, context **current);
+// For a query, record or wait that names its stream or event.
+CUresult context_is_optional(void);
 
 // As ENTER_DRIVER, for a call that needs a current context. Declares `current`.
 #define ENTER_CONTEXT()                                                                            \

@@ -18,6 +18,7 @@ typedef struct CUevent_st {
 static handle_set handles = {.noun = "event"};
 
 static CUresult check_event(CUevent handle) {
+  TRY(context_is_optional());
   REQUIRE(handle_object(&handles, (uintptr_t)handle), CUDA_ERROR_INVALID_HANDLE);
   return context_state(handle->context);
 }

@@ -74,9 +74,18 @@ static launch *new_launch(const function *function, const cuda_sim_launch_t *giv
 
 static CUresult launch_kernel(CUfunction function, const cuda_sim_launch_t *given, CUstream handle,
                               void **pointers, void **extra) {
-  ENTER_CONTEXT();
+  ENTER_DRIVER();
+  context *current = NULL;
+  CUfunction of_kernel = function_of_kernel(function);
+  if (of_kernel)
+    function = of_kernel;
+  else
+    TRY(context_current(__func__, &current));
   TRY(function_load(function));
   FIND_STREAM(target, handle);
+  // A CUkernel takes its context from the stream.
+  if (of_kernel)
+    current = target->context;
   REQUIRE_RULE(function->module->context == current && target->context == current,
                CUDA_ERROR_INVALID_HANDLE,
                "the function and the stream of a launch must belong to the current context");

@@ -6,7 +6,7 @@
 const simulator_identity simulator = {"cuda-sim", "CUDA_SIM_", "cuDevicePrimaryCtxRelease"};
 cuda_sim_counters_t counters;
 uint64_t driver_version;
-bool reaches_pageable_memory;
+bool reaches_pageable_memory, insists_on_context;
 __thread bool in_stream_work;
 
 static _Atomic enum { NOT_STARTED, STARTED, FORKED, TORN_DOWN } stage;
@@ -38,6 +38,7 @@ CUresult cuInit(unsigned flags) {
   REQUIRE(stage == NOT_STARTED, driver_state(__func__));
   REQUIRE_VALUE(settings_read("sm_90", devices_parse_gpu) && read_version());
   REQUIRE_VALUE(settings_read_switch("PAGEABLE_ACCESS", "off", &reaches_pageable_memory));
+  REQUIRE_VALUE(settings_read_switch("NEEDS_CONTEXT", "off", &insists_on_context));
   MAY_FAIL();
   REQUIRE(settings.has_driver, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH);
   TRY(devices_start());

@@ -4,7 +4,7 @@
 #include "base.h"
 
 extern uint64_t driver_version;
-extern bool reaches_pageable_memory;
+extern bool reaches_pageable_memory, insists_on_context;
 
 // Set while a thread runs a host function, a kernel or a hook, none of which may call the API.
 extern __thread bool in_stream_work;

@@ -4,10 +4,12 @@
 #include "handles.h"
 #include "work.h"
 
+#include <stddef.h>
 #include <stdio.h>
 
 static handle_set module_handles = {.noun = "module"};
 static handle_set function_handles = {.noun = "function"};
+static handle_set library_handles = {.noun = "library"};
 
 static CUresult check_module(CUmodule handle) {
   REQUIRE(handle_object(&module_handles, (uintptr_t)handle), CUDA_ERROR_INVALID_HANDLE);
@@ -54,6 +56,8 @@ static void unload(module *unloaded) {
   for (size_t i = 0; i < unloaded->image.kernel_count; i++)
     handle_remove(&function_handles, &unloaded->functions[i]);
   handle_remove(&module_handles, unloaded);
+  if (unloaded->is_library)
+    handle_remove(&library_handles, &unloaded->as_library);
   LIST_REMOVE(unloaded, link);
   counters.live_modules--;
   discard(unloaded);
@@ -94,7 +98,7 @@ static CUresult populate(module *loaded, const void *bytes) {
   for (size_t i = 0; i < image->kernel_count; i++) {
     const image_kernel *kernel = &image->kernels[i];
     loaded->functions[i] = (function){loaded, kernel, host_build_kernel(loaded->host, kernel->name),
-                                      false, DEFAULT_SHARED_BYTES - kernel->shared_bytes};
+                                      false,  0,      DEFAULT_SHARED_BYTES - kernel->shared_bytes};
     handle_add(&function_handles, &loaded->functions[i]);
   }
   return CUDA_SUCCESS;
@@ -137,9 +141,8 @@ static void write_log(jit_log log, const char *text) {
   *log.size = (void *)strlen(log.text);
 }
 
-CUresult cuModuleLoadDataEx(CUmodule *result, const void *bytes, unsigned option_count,
-                            CUjit_option *options, void **values) {
-  ENTER_CONTEXT();
+static CUresult load(context *current, CUmodule *result, const void *bytes, unsigned option_count,
+                     CUjit_option *options, void **values) {
   REQUIRE_VALUE(result && bytes);
   jit_log info = {0}, errors = {0};
   TRY(find_logs(option_count, options, values, &info, &errors));
@@ -160,12 +163,17 @@ CUresult cuModuleLoadDataEx(CUmodule *result, const void *bytes, unsigned option
   ANSWER(result, loaded);
 }
 
+CUresult cuModuleLoadDataEx(CUmodule *result, const void *bytes, unsigned option_count,
+                            CUjit_option *options, void **values) {
+  ENTER_CONTEXT();
+  return load(current, result, bytes, option_count, options, values);
+}
+
 CUresult cuModuleLoadData(CUmodule *result, const void *bytes) {
   return cuModuleLoadDataEx(result, bytes, 0, NULL, NULL);
 }
 
-CUresult cuModuleUnload(CUmodule unloaded) {
-  ENTER_CONTEXT();
+static CUresult unload_when_idle(module *unloaded) {
   TRY(check_module(unloaded));
   TRY(work_await_context(unloaded->context));
   TRY(check_module(unloaded));
@@ -177,6 +185,13 @@ CUresult cuModuleUnload(CUmodule unloaded) {
                "cuModuleUnload was given a module that unfinished work uses");
   unload(unloaded);
   return CUDA_SUCCESS;
+}
+
+CUresult cuModuleUnload(CUmodule unloaded) {
+  ENTER_CONTEXT();
+  TRY(check_module(unloaded));
+  REQUIRE_RULE(!unloaded->is_library, CUDA_ERROR_NOT_PERMITTED, "a library's module was unloaded");
+  return unload_when_idle(unloaded);
 }
 
 CUresult cuModuleGetFunction(CUfunction *result, CUmodule owner, const char *name) {
@@ -222,4 +237,68 @@ CUresult cuModuleGetGlobal(CUdeviceptr *address, size_t *size, CUmodule owner, c
   if (size)
     *size = variable->end - variable->begin;
   return CUDA_SUCCESS;
+}
+
+// A library here is a module of the context that was current when it was loaded.
+
+#define FIND_LIBRARY(name, handle)                                                                 \
+  REQUIRE(handle_object(&library_handles, (uintptr_t)(handle)), CUDA_ERROR_INVALID_HANDLE);        \
+  module *name = (module *)((char *)(handle) - offsetof(module, as_library));                      \
+  TRY(check_module(name))
+
+#define REQUIRE_OWN_CONTEXT(owner)                                                                 \
+  REQUIRE_RULE((owner)->context == current, CUDA_ERROR_NOT_SUPPORTED,                              \
+               "a library in a second context is not modelled")
+
+CUresult cuLibraryLoadData(CUlibrary *result, const void *bytes, CUjit_option *options,
+                           void **values, unsigned option_count, CUlibraryOption *library_options,
+                           void **library_values, unsigned library_option_count) {
+  ENTER_CONTEXT();
+  (void)library_values;
+  REQUIRE_VALUE(result);
+  REQUIRE(!library_option_count, NOT_MODELLED("option", *library_options));
+  module *loaded;
+  TRY(load(current, &loaded, bytes, option_count, options, values));
+  loaded->is_library = true;
+  handle_add(&library_handles, &loaded->as_library);
+  ANSWER(result, (CUlibrary)&loaded->as_library);
+}
+
+CUresult cuLibraryUnload(CUlibrary handle) {
+  ENTER_DRIVER();
+  FIND_LIBRARY(unloaded, handle);
+  return unload_when_idle(unloaded);
+}
+
+CUresult cuLibraryGetModule(CUmodule *result, CUlibrary handle) {
+  ENTER_CONTEXT();
+  FIND_LIBRARY(owner, handle);
+  REQUIRE_VALUE(result);
+  REQUIRE_OWN_CONTEXT(owner);
+  ANSWER(result, owner);
+}
+
+CUresult cuLibraryGetKernel(CUkernel *result, CUlibrary handle, const char *name) {
+  ENTER_DRIVER();
+  FIND_LIBRARY(owner, handle);
+  REQUIRE_VALUE(result && name);
+  for (size_t i = 0; i < owner->image.kernel_count; i++)
+    if (strcmp(owner->functions[i].kernel->name, name) == 0)
+      ANSWER(result, (CUkernel)&owner->functions[i].as_kernel);
+  return CUDA_ERROR_NOT_FOUND;
+}
+
+// Functions are aligned, and their kernels' handles are not.
+function *function_of_kernel(const void *handle) {
+  uintptr_t start = (uintptr_t)handle - offsetof(function, as_kernel);
+  return start % _Alignof(function) ? NULL : (function *)start;
+}
+
+CUresult cuKernelGetFunction(CUfunction *result, CUkernel handle) {
+  ENTER_CONTEXT();
+  function *found = function_of_kernel(handle);
+  TRY(function_load(found));
+  REQUIRE_VALUE(result);
+  REQUIRE_OWN_CONTEXT(found->module);
+  ANSWER(result, found);
 }

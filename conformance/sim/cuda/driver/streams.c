@@ -97,6 +97,7 @@ CUresult cuStreamDestroy(CUstream handle) {
 
 CUresult cuStreamQuery(CUstream handle) {
   ENTER_DRIVER();
+  TRY(context_is_optional());
   FIND_STREAM(target, handle);
   TRY(capture_permits_call());
   REQUIRE(!target->line->last, CUDA_ERROR_NOT_READY);

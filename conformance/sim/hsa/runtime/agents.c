@@ -6,7 +6,12 @@
 #include <stdio.h>
 
 // Attributes that are newer than the headers.
-enum { MEMORY_AVAILABLE = 0xA015, CLOCK_FREQUENCY = 0xA016, MEMORY_PROPERTIES = 0xA114 };
+enum {
+  MEMORY_AVAILABLE = 0xA015,
+  CLOCK_FREQUENCY = 0xA016,
+  NEAREST_CPU = 0xA113,
+  MEMORY_PROPERTIES = 0xA114
+};
 
 #define HOST_MEMORY_BYTES (64 * GIB)
 
@@ -221,8 +226,10 @@ hsa_status_t hsa_agent_get_info(hsa_agent_t handle, hsa_agent_info_t attribute, 
     ANSWER(uint64_t, agent->memory_bytes - agent->used_bytes);
   case CLOCK_FREQUENCY:
     ANSWER(uint64_t, is_gpu ? GPU_CLOCK_HERTZ : system_clock_hertz());
-  case MEMORY_PROPERTIES: // the lowest bit marks an APU
-    ANSWER(uint64_t, is_gpu &&gpu_settings.is_apu);
+  case NEAREST_CPU:
+    ANSWER(uint64_t, is_gpu ? agent_handle(&agents[0]).handle : 0);
+  case MEMORY_PROPERTIES: // bit 1 marks an APU
+    ANSWER(uint64_t, is_gpu &&gpu_settings.is_apu ? 2 : 0);
   default:
     return unknown_attribute(__func__, attribute);
   }

@@ -13,7 +13,6 @@ use super::context::Construct;
 use super::item::Item;
 use crate::abi::MapType;
 use crate::mapping::{Mapping, Owner, Phase, Storage};
-use crate::programs;
 use crate::report::Result;
 
 impl Construct<'_> {
@@ -39,8 +38,9 @@ impl Construct<'_> {
     #[inline]
     fn stays_on_host(&mut self, index: usize) -> Result<bool> {
         let (device, item) = (self.device(), &self.items[index]);
-        let is_shared = programs::shares_memory()
+        let is_shared = device.shares_memory()
             && (!item.has(MapType::CLOSE)
+                || device.is_zero_copy()
                 || device
                     .shared_ranges
                     .lock()
@@ -49,7 +49,7 @@ impl Construct<'_> {
         if item.has(MapType::PRESENT) && !is_shared {
             return Err(self.cannot_enter(item, None));
         }
-        if is_shared && !self.is_region() && !item.range.is_empty() {
+        if is_shared && !self.is_region() && !device.is_zero_copy() && !item.range.is_empty() {
             device
                 .shared_ranges
                 .lock()

@@ -99,13 +99,33 @@ impl<'a> Construct<'a> {
     }
 
     pub fn place(&self) -> Option<&Arc<str>> {
-        let find = || place(self.device(), &self.site, self.key).map(Arc::from);
+        let read = || place(self.device(), &self.site, self.key).map(Arc::from);
+        let find = || match &self.device().history {
+            Some(history) => {
+                let text = Ident::c_text(self.site.ident);
+                let source = (
+                    text.as_ptr().addr(),
+                    self.site.names_address(),
+                    self.key.unwrap_or(0),
+                );
+                history.place(source, text, read)
+            }
+            None => read(),
+        };
         self.place.get_or_init(find).as_ref()
     }
 
     #[inline]
     pub fn variable(&self, item: &Item) -> Option<Variable> {
-        self.site.variable(item.argument, item.name)
+        let read = || self.site.variable(item.argument, item.name);
+        match &self.device().history {
+            Some(history) if !item.name.as_ptr().is_null() => {
+                let index = item.argument.map_or(usize::MAX, |it| it as usize);
+                let source = (item.name.as_ptr().addr(), self.site.names_address(), index);
+                history.variable(source, item.name.as_c_str(), read)
+            }
+            _ => read(),
+        }
     }
 
     /// For a mapping that it makes or removes on a GPU.

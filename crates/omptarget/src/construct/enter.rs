@@ -18,10 +18,11 @@ impl Construct<'_> {
         }
         // A pointer may lead to data that a later item has mapped.
         self.resolve_pointers(0..count)?;
-        if !self.owned.is_empty() {
+        if self.may_attach() {
             let first = self.items.len();
             read_attachments(&mut self.items)?;
             self.resolve_pointers(first..self.items.len())?;
+            self.session.copy_attached()?;
         }
         self.share_new_mappings();
         self.await_others()
@@ -33,6 +34,9 @@ impl Construct<'_> {
         let is_new = self.acquire(index)?;
         let item = &self.items[index];
         let Some(mapping) = &item.mapping else {
+            if item.has(MapType::PTR_AND_OBJ) {
+                self.point_at_host(&item.pointer().range)?;
+            }
             return Ok(false);
         };
         let copies = item.has(MapType::TO)

@@ -9,7 +9,6 @@ use super::item::Item;
 use crate::abi::MapType;
 use crate::device::{Device, publish};
 use crate::mapping::Mapping;
-use crate::programs;
 use crate::report::{Described, Failure, Pointer, Site, fail, fatal_at, say};
 
 /// Ends the program after a construct has failed.
@@ -25,8 +24,8 @@ pub fn give_up(device: &Device, site: &Site<'_>, key: Option<usize>, failure: &F
 
 /// Whether a range meets the `present` modifier, given the mapping that overlaps it.
 #[inline]
-pub fn is_present(found: Option<&Mapping>, range: &Range<usize>) -> bool {
-    found.map_or(programs::shares_memory(), |it| {
+pub fn is_present(device: &Device, found: Option<&Mapping>, range: &Range<usize>) -> bool {
+    found.map_or(device.shares_memory(), |it| {
         it.contains(range) || range.is_empty()
     })
 }

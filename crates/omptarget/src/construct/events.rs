@@ -10,7 +10,6 @@ use super::item::Item;
 use crate::abi::{Ident, MapArrays, MapType};
 use crate::device::{Device, is_observed, publish};
 use crate::mapping::Mapping;
-use crate::programs;
 use crate::report::{Result, Variable};
 
 fn map<'a>(change: Change, mapping: &'a Mapping, range: &Range<usize>) -> Map<'a> {
@@ -130,7 +129,7 @@ impl Construct<'_> {
                 size: item.range.len() as i64,
                 variable: Variable::expression(variable.as_ref()),
             };
-            let (start, is_shared) = (item.range.start, programs::shares_memory());
+            let (start, is_shared) = (item.range.start, self.device().shares_memory());
             openmp::publish(
                 self.device().number,
                 Step::Unmapped {

@@ -48,7 +48,7 @@ impl Construct<'_> {
         let (device, range) = (self.device(), self.items[index].range.clone());
         let found = self.peek(&range)?.map(|(mapping, _)| mapping);
         let item = &self.items[index];
-        if item.has(MapType::PRESENT) && !is_present(found.as_deref(), &range) {
+        if item.has(MapType::PRESENT) && !is_present(device, found.as_deref(), &range) {
             return Err(self.last_absent(item));
         }
         let item = &mut self.items[index];
@@ -81,7 +81,7 @@ impl Construct<'_> {
         let is_absent = |item: &&Item| {
             item.is_mapped
                 && item.has(MapType::PRESENT)
-                && !is_present(found(item).as_deref(), &item.range)
+                && !is_present(self.device(), found(item).as_deref(), &item.range)
         };
         let item = self.items.iter().rfind(is_absent).unwrap_or(first);
         self.absent(item, "map type", found(item).as_deref())
@@ -92,7 +92,7 @@ impl Construct<'_> {
     pub fn exit(&mut self) -> Result {
         // Results that are enqueued behind a long kernel would tie up a copy engine, and their data
         // would count as gone all that time. A second trip to the device costs little beside it.
-        let has_waited = self.session.may_take_long();
+        let has_waited = self.session.should_finish_first();
         if has_waited {
             self.synchronize()?;
         }
@@ -151,6 +151,9 @@ impl Construct<'_> {
     #[inline]
     fn copy_results(&mut self) -> Result {
         let has_leaving = !self.owned.is_empty();
+        if !has_leaving && !self.items.iter().any(|it| it.has(MapType::ALWAYS)) {
+            return Ok(());
+        }
         let is_leaving =
             |it: &Mapping| has_leaving && it.state.lock().phase == Phase::Leaving(Owner::current());
         for index in (0..self.items.len()).rev() {

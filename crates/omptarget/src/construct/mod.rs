@@ -7,6 +7,7 @@ mod errors;
 mod events;
 mod exit;
 mod item;
+pub mod nowait;
 mod pointers;
 mod region;
 mod strided;

@@ -43,9 +43,27 @@ impl Item {
 }
 
 impl Construct<'_> {
+    /// Whether it has made data present that a pointer may have to follow.
+    #[inline]
+    pub fn may_attach(&self) -> bool {
+        !self.owned.is_empty() || self.device().is_zero_copy()
+    }
+
+    /// Follows mapping a pointer's target in place. If the pointer is `declare target`, the device
+    /// has a copy of it, which needs the host's value.
+    #[cold]
+    pub fn point_at_host(&mut self, place: &Range<usize>) -> Result {
+        if self.device().is_zero_copy()
+            && let Some((holder, _)) = self.peek(place)?
+        {
+            self.session.copy_in(&holder, place)?;
+        }
+        Ok(())
+    }
+
     #[inline]
     pub fn resolve_pointers(&mut self, items: Range<usize>) -> Result {
-        let tries_all = !self.owned.is_empty() || SETTINGS.always_attach;
+        let tries_all = self.may_attach() || SETTINGS.always_attach;
         for index in items {
             if self.items[index].is_unresolved(tries_all) {
                 self.resolve(index)?;
@@ -70,7 +88,12 @@ impl Construct<'_> {
             }
         }
         let Some((pointee, pointee_is_new)) = self.peek(&target)? else {
-            return Ok(());
+            let item = &self.items[index];
+            return match item.only_attaches() {
+                true => self
+                    .point_at_host(&(item.base..item.base + item.range.len().max(POINTER_BYTES))),
+                false => Ok(()),
+            };
         };
         let item = &mut self.items[index];
         item.mapping = Some(Arc::clone(&pointee));

@@ -4,7 +4,7 @@ use offload::observe::Direction;
 use offload::observe::openmp::Directive;
 
 use super::context::Construct;
-use super::{item, pointers, strided};
+use super::{item, nowait, pointers, strided};
 use crate::abi::{Convention, Ident, KernelArgs, MapType, POINTER_BYTES};
 use crate::device::{Device, Parameters, host_bytes, is_observed};
 use crate::report::{Result, Site, fail, traced};
@@ -32,10 +32,8 @@ pub unsafe fn run_region(
     if args.convention() == Convention::Clang23 {
         strided::note_clang_23();
     }
-    let (construct, mut parameters) = (
-        &mut Construct::new(site, Some(key), device),
-        Parameters::new(),
-    );
+    let construct = &mut Construct::new(site, Some(key), device);
+    let mut parameters = Parameters::new();
     let (maps, entries) = (&args.maps, args.map_count as usize);
     let is_optional = pointers::optional_attachments();
     // SAFETY: the caller's promise, and the program of a running region is registered.
@@ -68,12 +66,20 @@ pub unsafe fn run_region(
                 .launch(kernel, (key, site), args, has_teams, &mut parameters)
         },
     )?;
-    construct.exit()?;
-    construct.publish_end();
-    Ok(())
+    if args.flags & KernelArgs::NOWAIT != 0 && construct.session.has_work() {
+        return nowait::end_region(construct);
+    }
+    construct.end_region()
 }
 
 impl Construct<'_> {
+    #[inline]
+    pub(super) fn end_region(&mut self) -> Result {
+        self.exit()?;
+        self.publish_end();
+        Ok(())
+    }
+
     #[inline]
     fn collect_parameters(&mut self, parameters: &mut Parameters) -> Result {
         for index in 0..self.items.len() {

@@ -124,7 +124,7 @@ impl Construct<'_> {
             None => self.peek(range)?.map(|(mapping, _)| mapping),
         };
         let item = &self.items[index];
-        if item.has(MapType::PRESENT) && !is_present(found.as_deref(), range) {
+        if item.has(MapType::PRESENT) && !is_present(self.device(), found.as_deref(), range) {
             return Err(self.absent(item, "motion", found.as_deref()));
         }
         self.items[index].mapping = found;

@@ -151,7 +151,11 @@ impl LaunchEnvironment {
             // Two counters come first.
             _ => vec![0, reduction],
         };
-        words.into_iter().flat_map(u64::to_le_bytes).collect()
+        words
+            .iter()
+            .map(|word| word.to_le_bytes())
+            .collect::<Vec<_>>()
+            .into_flattened()
     }
 }
 

@@ -1,7 +1,8 @@
 //! What is kept of a GPU's launches and memory, in order to explain a fault.
 
 use std::backtrace::Backtrace;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::ffi::{CStr, CString};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -13,6 +14,9 @@ use crate::report::{Site, Variable};
 
 /// How many of the latest freed blocks a device remembers.
 const REMEMBERED_FREES: usize = 1024;
+
+/// The address of a string of the program, and what else its meaning depends on.
+pub type Source = (usize, usize, usize);
 
 /// Device memory that the program has or had.
 #[derive(Clone)]
@@ -54,6 +58,9 @@ unsafe impl Send for RunningRegion {}
 /// Holds one queue's launch. A launch that fails stays in it.
 pub type RegionSlot = Arc<Mutex<Option<RunningRegion>>>;
 
+/// What has been made of the program's strings. Each is kept, since its library may be replaced.
+type Memo<T> = BTreeMap<Source, (CString, Option<T>)>;
+
 /// Live mappings are not here, since the table has them.
 #[derive(Default)]
 pub struct History(Mutex<Records>);
@@ -64,6 +71,8 @@ struct Records {
     /// The latest first.
     freed: VecDeque<Block>,
     slots: Vec<RegionSlot>,
+    variables: Memo<Variable>,
+    places: Memo<Arc<str>>,
 }
 
 impl History {
@@ -105,6 +114,43 @@ impl History {
             .chain(&records.freed)
             .cloned()
             .collect()
+    }
+
+    /// Saves reading a mapping's name each time that it is made.
+    pub fn variable(
+        &self,
+        source: Source,
+        text: &CStr,
+        read: impl FnOnce() -> Option<Variable>,
+    ) -> Option<Variable> {
+        self.recall(|it| &mut it.variables, source, text, read)
+    }
+
+    /// Likewise for a construct's place.
+    pub fn place(
+        &self,
+        source: Source,
+        text: &CStr,
+        read: impl FnOnce() -> Option<Arc<str>>,
+    ) -> Option<Arc<str>> {
+        self.recall(|it| &mut it.places, source, text, read)
+    }
+
+    fn recall<T: Clone>(
+        &self,
+        memo: fn(&mut Records) -> &mut Memo<T>,
+        source: Source,
+        text: &CStr,
+        read: impl FnOnce() -> Option<T>,
+    ) -> Option<T> {
+        if let Some((known, value)) = memo(&mut self.0.lock()).get(&source)
+            && **known == *text
+        {
+            return value.clone();
+        }
+        let value = read();
+        memo(&mut self.0.lock()).insert(source, (text.into(), value.clone()));
+        value
     }
 
     pub fn new_slot(&self) -> RegionSlot {

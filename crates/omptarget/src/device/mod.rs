@@ -28,6 +28,9 @@ pub use session::{Session, host_bytes};
 use crate::mapping::{SharedRanges, Table};
 use crate::settings::{self, SETTINGS};
 
+/// A GPU that is sold with 64 GiB reports a little less. From there up, LLVM caches large blocks too.
+const ROOMY_BYTES: u64 = 60 << 30;
+
 pub static COUNT: AtomicUsize = AtomicUsize::new(0);
 
 /// How many there are, which is also the number that stands for the host.
@@ -80,7 +83,13 @@ impl Device {
             true => format!("{}-{}", std::env::consts::ARCH, hardware.label().ordinal),
             false => hardware.properties().uid.clone(),
         };
-        if let Some(largest) = SETTINGS.largest_pooled_block {
+        // A stale pointer into a cached block does not fault, and tracking is for finding those.
+        let memory = hardware.properties().memory_size;
+        let is_roomy = memory >= ROOMY_BYTES && !SETTINGS.tracks_allocations;
+        if let Some(largest) = SETTINGS
+            .largest_pooled_block
+            .or(is_roomy.then_some(memory / 16))
+        {
             hardware.limit_cached_blocks(largest as usize);
         }
         Self {
@@ -101,6 +110,18 @@ impl Device {
             idle_queues: Mutex::default(),
             hardware,
         }
+    }
+
+    /// Whether it uses all host data in place, except what is `declare target`.
+    #[inline]
+    pub fn is_zero_copy(&self) -> bool {
+        self.hardware.capabilities().prefers_zero_copy && !crate::programs::shares_memory()
+    }
+
+    /// Whether data that has no mapping is used in place.
+    #[inline]
+    pub fn shares_memory(&self) -> bool {
+        self.hardware.capabilities().prefers_zero_copy || crate::programs::shares_memory()
     }
 
     /// Libraries such as BLAS and MPI find the GPU that a pointer belongs to this way. If it fails,

@@ -99,6 +99,15 @@ impl Arrival {
     }
 }
 
+/// The kernel that a queue has been given.
+enum Running {
+    None,
+    /// Its results are fetched once it has ended, however long it takes.
+    Untimed,
+    /// With whether it was quick the last time, and when it was launched.
+    Timed(Arc<AtomicBool>, Instant),
+}
+
 pub struct PooledQueue {
     device: &'static Device,
     queue: Queue,
@@ -108,8 +117,7 @@ pub struct PooledQueue {
     pub buffers: Vec<Vec<u8>>,
     arrivals: Vec<Arrival>,
     has_work: bool,
-    /// Whether the running kernel was quick the last time, and when it was launched.
-    running: Option<(Arc<AtomicBool>, Instant)>,
+    running: Running,
     /// Its region, for a thread that has to explain a fault.
     region: Option<RegionSlot>,
     /// The launch environment, and the reduction buffer behind it, with its size.
@@ -131,7 +139,7 @@ impl PooledQueue {
             buffers: Vec::new(),
             arrivals: Vec::new(),
             has_work: false,
-            running: None,
+            running: Running::None,
             region: device.history.as_ref().map(History::new_slot),
             environment: None,
             environment_contents: Vec::new(),
@@ -146,6 +154,10 @@ impl PooledQueue {
 
     pub fn has_work(&self) -> bool {
         self.has_work
+    }
+
+    pub fn is_running(&self) -> bool {
+        matches!(self.queue.is_idle(), Ok(false))
     }
 
     pub fn event(&self) -> Event {
@@ -176,11 +188,13 @@ impl PooledQueue {
         Ok(self.arrivals.push_mut(arrival).landing)
     }
 
-    /// Whether it has launched a kernel that was not quick the last time.
-    pub fn may_take_long(&self) -> bool {
-        self.running
-            .as_ref()
-            .is_some_and(|(is_quick, _)| !is_quick.load(Relaxed))
+    /// Whether it has launched a kernel that is better waited for before its results are fetched.
+    pub fn should_finish_first(&self) -> bool {
+        match &self.running {
+            Running::None => false,
+            Running::Untimed => true,
+            Running::Timed(is_quick, _) => !is_quick.load(Relaxed),
+        }
     }
 
     /// Has `launch` enqueue a region's kernel. `is_quick` is that kernel's, and is kept up to date.
@@ -193,7 +207,15 @@ impl PooledQueue {
         // First, since another thread may see the kernel fault before the launch has returned.
         self.set_region(Some(region));
         launch(self.for_work()).inspect_err(|_| self.set_region(None))?;
-        self.running = Some((Arc::clone(is_quick), Instant::now()));
+        self.running = match self
+            .device
+            .hardware
+            .capabilities()
+            .copies_behind_kernels_by_kernel
+        {
+            true => Running::Untimed,
+            false => Running::Timed(Arc::clone(is_quick), Instant::now()),
+        };
         Ok(())
     }
 
@@ -242,15 +264,18 @@ impl PooledQueue {
     /// Waits for its work, and delivers its downloads.
     pub fn finish(&mut self) -> Result {
         self.queue.sync()?;
-        if let Some((is_quick, start)) = self.running.take() {
-            is_quick.store(start.elapsed() < QUICK, Relaxed);
+        if !matches!(self.running, Running::None) {
+            if let Running::Timed(is_quick, start) = &self.running {
+                is_quick.store(start.elapsed() < QUICK, Relaxed);
+            }
+            self.running = Running::None;
             self.set_region(None);
         }
         self.has_work = false;
-        // SAFETY: the promise of `expect`, and the queue has finished.
-        self.arrivals
-            .drain(..)
-            .for_each(|arrival| unsafe { arrival.deliver() });
+        if !self.arrivals.is_empty() {
+            // SAFETY: the promise of `expect`, and the queue has finished.
+            (self.arrivals.drain(..)).for_each(|arrival| unsafe { arrival.deliver() });
+        }
         self.buffers.clear();
         (self.staging.used, self.private.used) = (0, 0);
         Ok(())

@@ -13,17 +13,22 @@ use super::queue::{Arrival, PooledQueue};
 use super::{Device, publish};
 use crate::abi::POINTER_BYTES;
 use crate::hardware;
-use crate::mapping::{Mapping, State, Storage};
+use crate::mapping::{Mapping, Owner, Phase, State, Storage};
 use crate::report::{Result, Variable, fail};
 
 /// No mapped memory lies in the first page.
 pub(super) const LOWEST_ADDRESS: usize = 4096;
+
+/// Copying this much more costs less than a second copy.
+const LARGEST_GAP: usize = 256;
 
 pub struct Session {
     pub device: &'static Device,
     /// Taken when a GPU is first given work.
     queue: Option<Box<PooledQueue>>,
     privates: Vec<Storage>,
+    /// A stretch of a new mapping whose attached pointers have not been copied yet.
+    attached: Option<(Arc<Mapping>, Range<usize>)>,
 }
 
 impl Session {
@@ -33,6 +38,7 @@ impl Session {
             device,
             queue: None,
             privates: Vec::new(),
+            attached: None,
         }
     }
 
@@ -124,20 +130,26 @@ impl Session {
     /// Copies the mapped part of a range to the device. Attached pointers keep their device values.
     #[inline]
     pub fn copy_in(&mut self, mapping: &Mapping, range: &Range<usize>) -> Result {
-        let range = mapping.clip(range);
-        if range.is_empty() {
-            return Ok(());
+        match self.announce_copy_in(mapping, range) {
+            Some(range) => self.write(mapping, range),
+            None => Ok(()),
         }
+    }
+
+    /// Returns the part of the range that is mapped.
+    #[inline]
+    fn announce_copy_in(&self, mapping: &Mapping, range: &Range<usize>) -> Option<Range<usize>> {
+        let range = Some(mapping.clip(range)).filter(|it| !it.is_empty())?;
+        let (to, variable) = (mapping.translate(range.start), mapping.variable.as_ref());
+        (self.device).publish_copy(Direction::HostToDevice, &range, to, variable, None);
+        Some(range)
+    }
+
+    #[inline]
+    fn write(&mut self, mapping: &Mapping, range: Range<usize>) -> Result {
         let (to, attached) = (
             mapping.translate(range.start),
             mapping.attached_in(&range, true),
-        );
-        self.device.publish_copy(
-            Direction::HostToDevice,
-            &range,
-            to,
-            mapping.variable.as_ref(),
-            None,
         );
         if attached.is_empty() {
             // SAFETY: the promise that the mapping was made with.
@@ -190,15 +202,41 @@ impl Session {
     /// Fortran descriptor, are copied from the host.
     pub fn attach(
         &mut self,
-        holder: &Mapping,
+        holder: &Arc<Mapping>,
         place: &Range<usize>,
         value: usize,
         target: &Arc<Mapping>,
     ) -> Result {
-        match holder.note_attached(place.start, value, target) && place.len() == POINTER_BYTES {
-            true => Ok(()),
-            false => self.copy_in(holder, place),
+        if holder.note_attached(place.start, value, target) && place.len() == POINTER_BYTES {
+            return Ok(());
         }
+        // No kernel has seen a new mapping, so the host's bytes may go between its pointers.
+        if holder.state.lock().phase != Phase::Arriving(Owner::current()) {
+            return self.copy_in(holder, place);
+        }
+        let Some(place) = self.announce_copy_in(holder, place) else {
+            return Ok(());
+        };
+        match &mut self.attached {
+            Some((same, span))
+                if Arc::ptr_eq(same, holder)
+                    && place.start <= span.end + LARGEST_GAP
+                    && span.start <= place.end + LARGEST_GAP =>
+            {
+                *span = span.start.min(place.start)..span.end.max(place.end);
+            }
+            _ => {
+                self.copy_attached()?;
+                self.attached = Some((Arc::clone(holder), place));
+            }
+        }
+        Ok(())
+    }
+
+    /// Follows the last [`Session::attach`] of a construct that has made mappings.
+    #[inline]
+    pub fn copy_attached(&mut self) -> Result {
+        (self.attached.take()).map_or(Ok(()), |(holder, span)| self.write(&holder, span))
     }
 
     /// Makes later work follow the copies that fill a mapping.
@@ -240,13 +278,18 @@ impl Session {
     }
 
     #[inline]
-    pub fn may_take_long(&self) -> bool {
-        self.busy().is_some_and(PooledQueue::may_take_long)
+    pub fn should_finish_first(&self) -> bool {
+        self.busy().is_some_and(PooledQueue::should_finish_first)
     }
 
     #[inline]
     pub fn has_work(&self) -> bool {
         self.busy().is_some()
+    }
+
+    /// Whether [`Session::finish`] would have to wait.
+    pub fn is_running(&self) -> bool {
+        self.busy().is_some_and(PooledQueue::is_running)
     }
 
     #[inline]

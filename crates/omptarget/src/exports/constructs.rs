@@ -1,7 +1,7 @@
 //! What clang's code calls.
 //!
 //! For `nowait` and `depend`, clang makes the call from a task on one of libomp's helper threads.
-//! So the work can finish inside the call, and still overlaps with the program.
+//! So the work may finish inside the call, and still overlaps with the program.
 
 use std::ffi::{c_char, c_int, c_void};
 
@@ -9,6 +9,7 @@ use offload::observe::openmp::Directive;
 
 use super::{FAILURE, SUCCESS};
 use crate::abi::{Descriptor, Ident, KernelArgs, MapArrays, MapType, Mapper};
+use crate::construct::nowait::{self, Suspended};
 use crate::construct::{self, Components, give_up};
 use crate::report::{Site, traced};
 use crate::{devices, info};
@@ -120,11 +121,9 @@ export!(
         unsafe { region(ident, device, teams, key, args) }
     }
 
-    /// libomp calls it for a task whose work is unfinished, and there never is one.
-    fn __tgt_target_nowait_query(handle: Option<&mut usize>) {
-        if let Some(handle) = handle {
-            *handle = 0;
-        }
+    /// libomp calls it for a task whose work is unfinished.
+    fn __tgt_target_nowait_query(handle: Option<&mut Option<Box<Suspended>>>) {
+        handle.into_iter().for_each(nowait::poll);
     }
 
     fn __tgt_mapper_num_components(handle: &Components) -> i64 {

@@ -9,7 +9,6 @@ use super::{device_in_use, device_of, status};
 use crate::construct::publish_lookup;
 use crate::device::{self, Device};
 use crate::mapping::{Mapping, Origin, Owner, Phase};
-use crate::programs;
 use crate::report::{self, Described, Result, fail, traced};
 
 fn allocate(routine: &'static str, kind: MemoryKind, size: usize, number: c_int) -> usize {
@@ -141,9 +140,9 @@ export!(
         if !(-1..=device::count() as c_int).contains(&number) {
             return 0;
         }
-        let in_place = if programs::shares_memory() { host } else { 0 };
-        device_of("omp_get_mapped_ptr", number)
-            .map_or(host, |device| mapped(device, host).unwrap_or(in_place))
+        device_of("omp_get_mapped_ptr", number).map_or(host, |device| {
+            mapped(device, host).unwrap_or(if device.shares_memory() { host } else { 0 })
+        })
     }
 
     fn omp_target_is_accessible(host: usize, size: usize, device: c_int) -> c_int {

@@ -2,6 +2,7 @@
 //!
 //! Addresses are dealt out to shards in granules, and a mapping is in every shard that it touches.
 //! So threads with their own data seldom share a lock, and a look-up that hits takes one.
+//! A *wide* mapping would touch them all, and is in a shard of its own kind instead.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -17,6 +18,7 @@ use super::{Mapping, Phase};
 
 const GRANULE_BITS: u32 = 14;
 const SHARDS: usize = u64::BITS as usize;
+const WIDE_BYTES: usize = SHARDS << GRANULE_BITS;
 
 #[repr(align(128))]
 struct CacheLine(Mutex<Shard>);
@@ -27,6 +29,9 @@ pub struct Table {
     /// an object has to find its section, which that pointer's shard may not have.
     far: Mutex<BTreeMap<usize, Arc<Mapping>>>,
     has_far: AtomicBool,
+    /// Locked after the other shards, and before `far`. Adding to it takes them all.
+    wide: Mutex<Shard>,
+    has_wide: AtomicBool,
 }
 
 impl Default for Table {
@@ -36,6 +41,8 @@ impl Default for Table {
             shards: Box::new(std::array::from_fn(shard)),
             far: Mutex::ranked(Rank::MappingShard, BTreeMap::new()),
             has_far: AtomicBool::new(false),
+            wide: Mutex::ranked(Rank::MappingShard, Shard::default()),
+            has_wide: AtomicBool::new(false),
         }
     }
 }
@@ -52,9 +59,10 @@ fn shard_of(granule: usize) -> usize {
 #[inline]
 fn shards_of(range: Range<usize>) -> impl Iterator<Item = usize> {
     let granules = range.start >> GRANULE_BITS..((range.end - 1) >> GRANULE_BITS) + 1;
-    let mut set = granules
-        .take(2 * SHARDS)
-        .fold(0u64, |set, granule| set | 1 << shard_of(granule));
+    let mut set = match granules.len() < SHARDS {
+        true => granules.fold(0u64, |set, granule| set | 1 << shard_of(granule)),
+        false => u64::MAX,
+    };
     std::iter::from_fn(move || {
         let lowest = (set != 0).then(|| set.trailing_zeros() as usize);
         set &= set.wrapping_sub(1);
@@ -90,19 +98,38 @@ impl Table {
             let near = shard
                 .at_or_above(range.start)
                 .filter(|it| it.base <= range.start);
-            return match self.has_far.load(Relaxed) {
+            let found = match self.has_far.load(Relaxed) {
                 true => self.nearer_section(range.start, near),
                 false => near.cloned(),
             };
+            return self.or_wide(found, range);
         }
-        if let Some(found) = shard.overlapping(range) {
-            return Some(Arc::clone(found));
-        }
+        let found = self.or_wide(shard.overlapping(range).cloned(), range);
         drop(shard);
-        match only_shard(range.clone()) {
-            Some(_) => None,
-            None => self.find_beyond(first, range),
+        match found.is_some() || only_shard(range.clone()).is_some() {
+            true => found,
+            false => self.find_beyond(first, range),
         }
+    }
+
+    /// The lower of `found` and a wide mapping for the range.
+    #[inline]
+    fn or_wide(&self, found: Option<Arc<Mapping>>, range: &Range<usize>) -> Option<Arc<Mapping>> {
+        let limit = found.as_ref().map_or(usize::MAX, |it| it.host.start);
+        if limit <= range.start || !self.has_wide.load(Relaxed) {
+            return found;
+        }
+        self.wide_below(limit, range).or(found)
+    }
+
+    #[inline(never)]
+    fn wide_below(&self, limit: usize, range: &Range<usize>) -> Option<Arc<Mapping>> {
+        let wide = self.wide.lock();
+        let other = match range.is_empty() {
+            true => (wide.at_or_above(range.start)).filter(|it| it.base <= range.start),
+            false => wide.overlapping(range),
+        };
+        other.filter(|it| it.host.start < limit).cloned()
     }
 
     fn nearer_section(&self, pointer: usize, near: Option<&Arc<Mapping>>) -> Option<Arc<Mapping>> {
@@ -135,7 +162,7 @@ impl Table {
             None => change(
                 &mut shards_of(mapping.host.clone())
                     .map(lock)
-                    .collect::<SmallVec<[_; 4]>>(),
+                    .collect::<SmallVec<[_; SHARDS]>>(),
             ),
         }
     }
@@ -144,12 +171,17 @@ impl Table {
     #[inline]
     pub fn insert(&self, mapping: &Arc<Mapping>) -> Result<(), Arc<Mapping>> {
         self.change(mapping, |shards| {
-            if let Some(other) = shards.iter().find_map(|it| it.overlapping(&mapping.host)) {
-                return Err(Arc::clone(other));
+            let other = shards.iter().find_map(|it| it.overlapping(&mapping.host));
+            if let Some(other) = self.or_wide(other.cloned(), &mapping.host) {
+                return Err(other);
             }
-            shards
-                .iter_mut()
-                .for_each(|shard| shard.insert(Arc::clone(mapping)));
+            if mapping.host.len() >= WIDE_BYTES {
+                let mut wide = self.wide.lock();
+                wide.insert(Arc::clone(mapping));
+                self.has_wide.store(true, Relaxed);
+            } else {
+                (shards.iter_mut()).for_each(|shard| shard.insert(Arc::clone(mapping)));
+            }
             if is_far(mapping) {
                 let mut far = self.far.lock();
                 far.insert(mapping.host.start, Arc::clone(mapping));
@@ -162,23 +194,33 @@ impl Table {
     /// Does nothing if it is not in the table.
     #[inline]
     pub fn remove(&self, mapping: &Mapping) {
-        self.change(mapping, |shards| {
-            shards.iter_mut().for_each(|shard| shard.remove(mapping));
+        let remove_far = || {
             if is_far(mapping) {
                 let (mut far, start) = (self.far.lock(), mapping.host.start);
                 far.extract_if(start..=start, |_, it| std::ptr::eq(&**it, mapping))
                     .next();
                 self.has_far.store(!far.is_empty(), Relaxed);
             }
+        };
+        if mapping.host.len() >= WIDE_BYTES {
+            let mut wide = self.wide.lock();
+            wide.remove(mapping);
+            self.has_wide.store(wide.iter().next().is_some(), Relaxed);
+            return remove_far();
+        }
+        self.change(mapping, |shards| {
+            shards.iter_mut().for_each(|shard| shard.remove(mapping));
+            remove_far();
         });
     }
 
     /// Every mapping, by address.
     pub fn all(&self) -> Vec<Arc<Mapping>> {
         let mut all = BTreeMap::new();
-        for shard in 0..SHARDS {
+        for shard in self.shards.iter().map(|it| &it.0).chain([&self.wide]) {
             all.extend(
-                self.lock(shard)
+                shard
+                    .lock()
                     .iter()
                     .map(|it| (it.host.start, Arc::clone(it))),
             );
@@ -199,6 +241,7 @@ impl Table {
                     .cloned(),
             );
         }
+        mappings.extend(frozen.lock(&self.wide, |_| {}).iter().cloned());
         frozen.lock(&self.far, |_| {});
         for mapping in mappings {
             frozen.lock_in(mapping, |it| &it.state, Mapping::abandon_constructs);
@@ -239,6 +282,11 @@ mod tests {
                 table.find(&range).is_some_and(|found| overlaps(&found)),
                 expected
             );
+            if let Some(holder) = list.iter().find(|it| it.host.contains(&start)) {
+                let is_found =
+                    |range: &Range<usize>| Arc::ptr_eq(&table.find(range).unwrap(), holder);
+                assert!(is_found(&range) && is_found(&(start..start)));
+            }
             let mapping = Mapping::for_test(start, range.clone());
             assert_eq!(table.insert(&mapping).is_err(), expected);
             list.extend((!expected).then_some(mapping));

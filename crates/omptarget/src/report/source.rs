@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ffi::{CStr, c_char};
 use std::fmt;
 use std::ops::Range;
+use std::ptr::NonNull;
 use std::sync::Arc;
 
 use crate::abi::{Ident, MapArrays};
@@ -88,17 +89,23 @@ impl Name {
     /// A quick test for what may be a section with a step.
     #[inline]
     pub fn has_two_colons(self) -> bool {
-        // SAFETY: the promise of `new`.
-        !self.0.is_null()
-            && unsafe { libc::strchr(self.0, b':'.into()) != libc::strrchr(self.0, b':'.into()) }
+        // SAFETY: the promise of `new`, and a colon is not the string's last byte.
+        let after_colon = |text: *const c_char| unsafe {
+            NonNull::new(libc::strchr(text, b':'.into())).map(|it| it.add(1).as_ptr().cast_const())
+        };
+        !self.0.is_null() && after_colon(self.0).and_then(after_colon).is_some()
+    }
+
+    pub fn as_c_str(&self) -> &CStr {
+        match self.0.is_null() {
+            true => c"",
+            // SAFETY: the promise of `new`.
+            false => unsafe { CStr::from_ptr(self.0) },
+        }
     }
 
     fn text(&self) -> Cow<'_, str> {
-        match self.0.is_null() {
-            true => "".into(),
-            // SAFETY: the promise of `new`.
-            false => unsafe { CStr::from_ptr(self.0) }.to_string_lossy(),
-        }
+        self.as_c_str().to_string_lossy()
     }
 }
 
@@ -160,6 +167,11 @@ impl<'a> Site<'a> {
             false => unsafe { std::slice::from_raw_parts(maps.names.cast(), count) },
         };
         Self { ident, names }
+    }
+
+    /// Tells its names from those of other constructs.
+    pub fn names_address(&self) -> usize {
+        self.names.as_ptr().addr()
     }
 
     /// Without them, no compiler gives a place either.

@@ -201,6 +201,23 @@ impl Build<'_> {
         linker.link_objects(objects, self.dir()?.join(output), &[])
     }
 
+    /// A program from outside the suite, which uses the Offload API too.
+    pub fn with_offload_api(
+        &self,
+        sources: &[PathBuf],
+        mut objects: Vec<PathBuf>,
+        output: PathBuf,
+    ) -> Result<PathBuf> {
+        let (targets, library) = ([self.targets()], self.linked_with);
+        let compiler = self.compiler()?.flags(&targets).include(&library.headers);
+        let compiler = compiler.flags([format!("-DOL_ABI={}", library.abi.number())]);
+        // Valgrind cannot read clang's newest debug information.
+        let compiler = compiler.flags(["-gdwarf-4"]);
+        objects.extend(compiler.objects(sources, &output.with_extension("objects"))?);
+        let linker = self.linker()?.flags(&targets);
+        linker.link_objects(objects, output, &["-lLLVMOffload"])
+    }
+
     /// Before two threads could each start the same download.
     fn fetch_tools(&self) -> Result<()> {
         self.compiler().and(self.linker()).map(drop)

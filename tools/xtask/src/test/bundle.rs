@@ -39,6 +39,7 @@ pub fn all(context: &Context, checks: &mut Checks) -> Result<()> {
         "sm_90, simulated",
         "| launch-sync | Launch and sync | ",
         "| Benchmark | 2 | 0 | 0 |",
+        "| Whole programs | 7 | 0 | 0 |",
         "| Conformance, ABI 23 | ",
         "| Conformance, ABI 22 | ",
         "ok kernels.num_teams_is_obeyed",

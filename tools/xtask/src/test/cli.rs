@@ -146,7 +146,9 @@ fn run(setup: &Setup, dir: &Path) -> Result<()> {
 fn xnack(setup: &Setup, dir: &Path) -> Result<()> {
     let compiler = Compiler::amdgpu("gfx90a:xnack+").include("include/offload");
     let source = Path::new(TESTS).join("programs/kernels.c");
-    let image = compiler.step(&source, dir.join("kernels"), &[]).build()?;
+    // Not in `dir`, whose name has a percent sign that the linker would replace.
+    let image = setup.pipeline[1].with_extension("xnack");
+    let image = compiler.step(&source, image, &[]).build()?;
     let runs_with = |value| {
         let mut command = setup.offload(dir, &["run", "--sim", "--"]);
         command.env("HSA_XNACK", value).arg(&setup.pipeline[0]);

@@ -25,7 +25,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 
-use crate::install::Profile;
+use crate::install::{Abi, Profile};
 use crate::nvidia;
 use crate::openmp::toolchain;
 use crate::packages::{
@@ -39,7 +39,7 @@ const SIMULATED_GPU: &[Package] = &[CLANG, LLD, LLVM_TOOLS, OFFLOAD_LINKER, HSA_
 
 pub fn cases(target_tmpdir: &str) -> ExitCode {
     let groups = [
-        suite::basic(),
+        suite::basic(Abi::V23),
         openmp::basic(),
         simulator::groups(),
         differences::groups(),
@@ -63,7 +63,7 @@ pub fn rocr(target_tmpdir: &str) -> ExitCode {
 }
 
 pub fn shipped(target_tmpdir: &str) -> ExitCode {
-    let groups = [suite::basic(), openmp::basic()];
+    let groups = [suite::basic(Abi::V22), openmp::basic()];
     groups::main(target_tmpdir, Profile::Release, Threads::Any, groups)
 }
 

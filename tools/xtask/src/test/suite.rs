@@ -181,12 +181,15 @@ impl Run {
     }
 }
 
-pub fn basic() -> Vec<Group> {
+/// The ABIs share what the long loops and large sizes test, so only one runs at full size.
+pub fn basic(at_full_size: Abi) -> Vec<Group> {
     let mut groups = Vec::new();
     for (abi, subject) in [(Abi::V23, Subject::Pinned), (Abi::V22, Subject::Ours)] {
         for device in ["host", "amdgpu", "cuda"] {
             let name = format!("suite::abi{}::{device}", abi.number());
-            groups.push(Run::new(abi, device, subject).named(name));
+            let mut run = Run::new(abi, device, subject);
+            run.is_light = abi != at_full_size;
+            groups.push(run.named(name));
         }
     }
     groups
@@ -250,6 +253,8 @@ pub fn on_rocr() -> Vec<Group> {
         groups.push(run.named(format!("rocr::machines::{name}")));
     }
     let mut old = on(Rocr::Debians, &[], Abi::V23, Subject::Ours).light(OLD_RUNTIME_TESTS);
+    // It cannot say which is nearest.
+    old.except = &["numa_node"];
     old.variant = Some("gfx90a-v5");
     groups.push(old.named("rocr::debian".into()));
     groups

@@ -13,6 +13,8 @@ void check(ol_result_t result, const char *call);
 _Noreturn void fail(const char *what, const char *why);
 
 double read_clock(clockid_t clock); // in nanoseconds
+// Sorts them.
+double median(double *figures, size_t count);
 
 // What one thread works with.
 typedef struct {

@@ -122,7 +122,6 @@ static void upload_pageable(const lane_t *lane) { copy_large(lane, lane->large, 
 static void upload_pinned(const lane_t *lane) { copy_large(lane, lane->large, lane->pinned); }
 static void download_pageable(const lane_t *lane) { copy_large(lane, lane->pageable, lane->large); }
 static void download_pinned(const lane_t *lane) { copy_large(lane, lane->pinned, lane->large); }
-static void plain_memcpy(const lane_t *lane) { memcpy(lane->pinned, lane->pageable, LARGE_BYTES); }
 
 #if OL_ABI == 23
 static ol_event_handle_t create_profiling_event(const lane_t *lane) {
@@ -164,7 +163,6 @@ static const case_t cases[] = {
     {"upload-pinned", upload_pinned, LARGE, false},
     {"download-pageable", download_pageable, LARGE, false},
     {"download-pinned", download_pinned, LARGE, false},
-    {"memcpy", plain_memcpy, LARGE, false},
     {"one-thread", launch, ONE_THREAD, false},
     {"two-threads", launch, TWO_THREADS, false},
     {"launch-rested", launch, RESTED, false},

@@ -52,6 +52,15 @@ double read_clock(clockid_t clock) {
   return time.tv_sec * 1e9 + time.tv_nsec;
 }
 
+static int compare(const void *a, const void *b) {
+  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+double median(double *figures, size_t count) {
+  qsort(figures, count, sizeof *figures, compare);
+  return figures[count / 2];
+}
+
 const char *read_image(const char *path, size_t *size) {
   static _Alignas(16) char image[1 << 16];
   FILE *file = fopen(path, "rb");

@@ -3,7 +3,7 @@
 #include "bench.h"
 #include "busy_queues.h"
 #include "crowd.h"
-#include "overlap.h"
+#include "lateness.h"
 #include "simulator.h"
 
 #include <pthread.h>
@@ -158,10 +158,9 @@ static void measure_idling(lane_t lane) {
 }
 
 static _Noreturn void fail_with_usage(void) {
-  fail("usage", "bench startup, bench idle IMAGE, bench downloads|frees COUNT IMAGE, bench CASE "
-                "overlap IMAGE, or bench CASE "
-                "OPERATIONS IMAGE [CROWD SIZE], "
-                "where OPERATIONS is a multiple of 100 except for large copies");
+  fail("usage", "bench startup, bench idle IMAGE, bench downloads|frees COUNT IMAGE, bench "
+                "lateness MICROSECONDS IMAGE, or bench CASE OPERATIONS IMAGE [CROWD SIZE], where "
+                "OPERATIONS is a multiple of 100 except for large copies");
 }
 
 static lane_t start_on_simulator(const char *image) {
@@ -190,13 +189,13 @@ int main(int argc, char **argv) {
     dprintf(STDOUT_FILENO, "%f\n", figure(start_on_simulator(argv[3]), atol(argv[2])));
     _exit(0);
   }
+  if (strcmp(argv[1], "lateness") == 0 && atol(argv[2]) > 0) {
+    print_lateness(start_on_simulator(argv[3]), atol(argv[2]));
+    return 0;
+  }
   const case_t *what = find_case(argv[1]);
   if (!what)
     fail(argv[1], "there is no such case");
-  if (strcmp(argv[2], "overlap") == 0) {
-    printf("%f\n", measure_overlap(what, start_on_simulator(argv[3])));
-    return 0;
-  }
   long operations = atol(argv[2]);
   if (operations <= 0 || operations % batch_size(what) != 0)
     fail_with_usage();

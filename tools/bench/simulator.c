@@ -63,8 +63,3 @@ void read_requests(double requests[REQUEST_KINDS]) {
   requests[1] = counters.sdma_packets;
   requests[2] = counters.ioctls;
 }
-
-bool has_unfinished_copy(void) {
-  hsa_sim_counters_t counters = hsa_counters();
-  return counters.finished_copies < counters.async_copies;
-}

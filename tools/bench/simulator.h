@@ -19,5 +19,3 @@ void run_only_in_waits(bool is_on);
 // The AQL packets so far, and on AMD's own runtime the SDMA packets and the ioctls.
 enum { REQUEST_KINDS = 3 };
 void read_requests(double requests[REQUEST_KINDS]);
-// This sees only the simulated HSA runtime.
-bool has_unfinished_copy(void);

@@ -44,6 +44,11 @@ impl Layout {
         self.0.join(format!("benchmark/compare-{abi}"))
     }
 
+    /// The steps of whole programs.
+    pub fn steps(&self, backend: &str) -> PathBuf {
+        self.0.join(format!("benchmark/steps-{backend}"))
+    }
+
     /// Holds the benchmark's kernel for each GPU that the bundle is for, under that GPU's name.
     pub fn benchmark_kernels(&self) -> PathBuf {
         self.0.join("benchmark/kernels")

@@ -3,6 +3,7 @@
 pub mod cases;
 pub mod layout;
 pub mod process;
+pub mod steps;
 
 /// With these in its environment, a process fails if it breaks a rule of a simulated driver, or
 /// leaks anything of it.

@@ -109,11 +109,11 @@ pub fn run(session: &Session, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-fn rounds(session: &Session) -> u32 {
+pub fn rounds(session: &Session) -> u32 {
     if session.options.quick { 3 } else { 21 }
 }
 
-fn llvm_dir(session: &Session) -> Result<Option<PathBuf>> {
+pub fn llvm_dir(session: &Session) -> Result<Option<PathBuf>> {
     let given = session.options.llvm.clone();
     let dir = given.clone().unwrap_or(USUAL_LLVM_DIR.into());
     let is_there = dir.join(LLVM_LIBRARY).exists();

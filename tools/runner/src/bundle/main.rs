@@ -4,6 +4,7 @@ mod benchmark;
 mod conformance;
 mod gpu;
 mod openmp;
+mod programs;
 mod report;
 
 use std::ffi::OsStr;
@@ -51,9 +52,10 @@ struct Options {
     report: PathBuf,
 }
 
-/// In the order in which they run. The benchmark is first, since some tests make the GPU fault.
+/// In the order in which they run. The timed ones are first, since some tests make the GPU fault.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
+    Programs,
     Benchmark,
     Conformance,
     Openmp,
@@ -137,6 +139,7 @@ fn run(options: &Options) -> Result<ExitCode> {
     };
     for part in Part::value_variants() {
         let (title, run): (_, fn(&Session, &mut Report) -> Result<()>) = match part {
+            Part::Programs => ("Whole programs", programs::run),
             Part::Benchmark => ("Benchmark", benchmark::run),
             Part::Conformance => ("Conformance", conformance::run),
             Part::Openmp => ("OpenMP", openmp::run),

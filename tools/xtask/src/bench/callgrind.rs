@@ -43,7 +43,7 @@ impl Owner {
             Self::Library
         } else if is_any(&["libhsa-runtime64", "libcuda", "libkfd-sim"]) {
             Self::Driver
-        } else if is_any(&[super::program::NAME]) {
+        } else if is_any(&[super::program::NAME, "libomp.so"]) {
             Self::Benchmark
         } else {
             Self::Caller

@@ -2,7 +2,6 @@
 
 mod callgrind;
 mod cases;
-mod copies;
 pub mod counts;
 mod driver;
 mod growth;
@@ -10,6 +9,7 @@ mod openmp;
 mod profiler;
 mod program;
 mod rocr;
+pub mod steps;
 mod triad;
 
 use std::path::PathBuf;
@@ -29,6 +29,7 @@ pub const KERNEL: &str = "tools/bench/kernel.c";
 
 const ROUNDS: usize = 9;
 const TIMED_OPERATIONS: u32 = 20_000;
+const FEW_OPERATIONS: u32 = 1_000;
 const UNSYNCED_LAUNCHES: u32 = 1_000_000;
 
 /// A figure for a whole process.
@@ -79,15 +80,19 @@ struct Table {
 
 const TABLES: &[Table] = &[
     Table {
+        name: "steps",
+        drivers: &[Driver::Rocr],
+        print: steps::print,
+    },
+    Table {
         name: "calls",
         drivers: &[Driver::Rocr],
         print: rocr::print,
     },
     Table {
-        name: "large-copies",
-        // NVIDIA's driver does the staging itself.
-        drivers: &[Driver::Hsa],
-        print: copies::print,
+        name: "lateness",
+        drivers: &Driver::SIMULATED,
+        print: print_lateness,
     },
     Table {
         name: "growth",
@@ -273,6 +278,24 @@ fn print_api(
     tables.iter().try_for_each(|table| (table.print)(&subjects))
 }
 
+fn print_lateness(subjects: &Subjects) -> Result<()> {
+    println!(
+        "\n| Work takes, ms | From its end to the sync's, µs | Use of a core, % |\n|--:|--:|--:|"
+    );
+    for microseconds in [300, 1_000, 10_000, 50_000, 4_000_000] {
+        let [llvm, ours] = subjects.both.each_ref().map(|it| it.lateness(microseconds));
+        let (llvm, ours) = (llvm?, ours?);
+        let (late, used) = ([llvm[0], ours[0]], [100.0 * llvm[1], 100.0 * ours[1]]);
+        let milliseconds = f64::from(microseconds) / 1e3;
+        println!(
+            "| {milliseconds} | {} | {} |",
+            listed(&late, 0),
+            listed(&used, 0)
+        );
+    }
+    Ok(())
+}
+
 fn print_idling(subjects: &Subjects) -> Result<()> {
     let [llvm, ours] = &subjects.both;
     let (llvm, ours) = (llvm.idle()?, ours.idle()?);
@@ -287,10 +310,18 @@ fn print_idling(subjects: &Subjects) -> Result<()> {
 
 /// `programs` ends with ours, so that ours is the profile that stays on disk.
 fn print_case(case: &Case, driver: Driver, programs: &[Program]) -> Result<()> {
+    // Where each operation waits for the simulator's thread, fewer take as long.
+    let waits = programs[0]
+        .sample(case.operation, FEW_OPERATIONS)?
+        .nanoseconds
+        > 10e3;
+    let count = if waits {
+        FEW_OPERATIONS
+    } else {
+        TIMED_OPERATIONS
+    };
     let times = medians(programs, ROUNDS, |program| {
-        Ok(program
-            .sample(case.operation, TIMED_OPERATIONS)?
-            .nanoseconds)
+        Ok(program.sample(case.operation, count)?.nanoseconds)
     })?;
     let counts = programs
         .iter()

@@ -20,10 +20,12 @@ const SOURCES: &[&str] = &[
     "cases",
     "crowd",
     "lane",
-    "overlap",
+    "lateness",
     "simulator",
     "waits",
 ];
+pub const EXECUTE_NOTHING: [(&str, &str); 2] =
+    [("HSA_SIM_EXECUTE", "0"), ("CUDA_SIM_EXECUTE", "0")];
 pub const SIMULATOR_HEADERS: &str = "conformance/sim/amd";
 const COUNTED_OPERATIONS: u32 = 5_000;
 /// There each wait takes a trip through several threads.
@@ -58,8 +60,6 @@ pub struct Program {
     library_dir: PathBuf,
     /// Where a trace of every call goes.
     trace: Option<PathBuf>,
-    /// Whether the simulator runs kernels and moves the bytes of copies.
-    executes: bool,
     /// The kind and number of other objects that are alive meanwhile.
     crowd: Option<(&'static str, u32)>,
 }
@@ -93,7 +93,6 @@ impl Program {
             stack: driver.build(project)?,
             library_dir,
             trace: None,
-            executes: false,
             crowd: None,
         })
     }
@@ -110,14 +109,6 @@ impl Program {
     pub fn traced_to(&self, trace: &Path) -> Self {
         Self {
             trace: Some(trace.into()),
-            ..self.clone()
-        }
-    }
-
-    /// The same, with the simulator doing the work that it is given.
-    pub fn executing(&self) -> Self {
-        Self {
-            executes: true,
             ..self.clone()
         }
     }
@@ -165,10 +156,15 @@ impl Program {
         read_figures(self.command(&[]).arg("idle").arg(&self.image))
     }
 
-    /// The share of a large copy's pieces that are staged while another is being transferred.
-    pub fn overlap(&self, operation: &str) -> Result<f64> {
+    /// How many microseconds late a sync returns from work of this length, and the share of a core
+    /// that it uses.
+    pub fn lateness(&self, microseconds: u32) -> Result<[f64; 2]> {
         let mut command = self.command(&[]);
-        read_figures(command.args([operation, "overlap"]).arg(&self.image)).map(|[share]| share)
+        read_figures(
+            command
+                .args(["lateness", &microseconds.to_string()])
+                .arg(&self.image),
+        )
     }
 
     /// One of the figures of `busy_queues.h`: `downloads` or `frees`.
@@ -213,14 +209,10 @@ impl Program {
 
     fn command(&self, wrapper: &[&str]) -> Command {
         let mut command = wrapped(wrapper, &self.file);
-        let executes = if self.executes { "1" } else { "0" };
         command
             .load_from(&[self.stack.driver_dir.clone(), self.library_dir.clone()])
             .envs(self.stack.settings.iter().cloned())
-            .envs([
-                ("HSA_SIM_EXECUTE", executes),
-                ("CUDA_SIM_EXECUTE", executes),
-            ]);
+            .envs(EXECUTE_NOTHING);
         if let Some(trace) = &self.trace {
             command
                 .env("LIBOMPTARGET_PROFILE", trace)

@@ -18,7 +18,7 @@ pub fn print(subjects: &Subjects) -> Result<()> {
         Program::build_on_hip(subjects.project, &subjects.library, &prefix)
     });
     let hip = hip.transpose()?;
-    println!("Instructions include ROCr's, and leave out its waiting.\n");
+    println!("\nInstructions include ROCr's, and leave out its waiting.\n");
     println!(
         "| Per operation | HIP | LLVM 22 | ABI 22 | ABI 23 | AQL packets | SDMA packets | Ioctls |"
     );

@@ -28,6 +28,12 @@ pub enum ErrorKind {
     InvalidSize,
     /// A value is not one of its enumeration.
     InvalidEnumeration,
+    /// The tool that compiles bitcode is not installed.
+    HostToolNotFound,
+    /// Bitcode is broken, or newer than that tool.
+    CompileFailure,
+    /// Bitcode uses a symbol that it does not define.
+    LinkFailure,
     /// The device does not report this property.
     Unimplemented,
     /// The device cannot do this.

@@ -63,6 +63,12 @@ void prepare_case(const char *settings) {
     hook_cuda_launches(give_up);
 }
 
+int call_driver(const char *name, size_t a, size_t b, size_t c, size_t d) {
+  int (*function)(size_t, size_t, size_t, size_t) = find(ON_AMD ? HSA : CUDA, name);
+  CHECK(function);
+  return function(a, b, c, d);
+}
+
 bool nvidia_gpu_reaches_pageable_memory(void) {
   enum { PAGEABLE_MEMORY_ACCESS = 88 };
   int (*get_attribute)(int *, int, int) = find(CUDA, "cuDeviceGetAttribute"), value;

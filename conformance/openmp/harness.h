@@ -35,6 +35,12 @@ void *find_cuda_global(const cuda_sim_launch_t *launch, const char *name, size_t
 void hook_cuda_launches(cuda_sim_launch_hook_t *hook);
 void print_as_cuda_kernel(const char *text);
 
+// Calls a function of the vendor's library that takes up to four integers and pointers.
+#define DRIVER(function, ...) DRIVER_(#function, __VA_ARGS__, 0, 0, 0)
+#define DRIVER_(name, a, b, c, d, ...)                                                             \
+  EQUAL(call_driver(name, (size_t)(a), (size_t)(b), (size_t)(c), (size_t)(d)), 0)
+int call_driver(const char *name, size_t a, size_t b, size_t c, size_t d);
+
 // What NVIDIA's driver says about its first GPU, which must have been started.
 bool nvidia_gpu_reaches_pageable_memory(void);
 // The GPU of the calling thread's current context.

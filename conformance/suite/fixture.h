@@ -143,6 +143,14 @@ const char *new_output(void);
 
 // NULL if the vendor's library, or that function, is missing.
 void *driver_function(ol_platform_backend_t of, const char *name);
+// The suite builds without NVIDIA's header, so each call spells its arguments' types exactly.
+#define CUDA(name, ...)                                                                            \
+  do {                                                                                             \
+    int (*function)() = driver_function(OL_PLATFORM_BACKEND_CUDA, #name);                          \
+    CHECK(function);                                                                               \
+    int name##_result = function(__VA_ARGS__);                                                     \
+    EQUAL(name##_result, 0);                                                                       \
+  } while (0)
 bool is_simulated(ol_platform_backend_t backend);
 // Whether its library is the vendor's own, be the GPU below it real or simulated.
 bool has_real_runtime(ol_platform_backend_t backend);

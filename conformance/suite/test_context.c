@@ -1,15 +1,6 @@
 // Sharing a process with other users of the CUDA driver, such as the CUDA runtime.
 #include "fixture.h"
 
-// The suite builds without NVIDIA's header, so each call spells its arguments' types exactly.
-#define CUDA(name, ...)                                                                            \
-  do {                                                                                             \
-    int (*function)() = driver_function(OL_PLATFORM_BACKEND_CUDA, #name);                          \
-    CHECK(function);                                                                               \
-    int name##_result = function(__VA_ARGS__);                                                     \
-    EQUAL(name##_result, 0);                                                                       \
-  } while (0)
-
 // The driver's number for the device under test.
 static int ordinal(void) {
   int index = 0;

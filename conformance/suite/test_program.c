@@ -138,12 +138,6 @@ TEST(program, image_for_another_backend_is_refused) {
   check_is_refused(read_image("basic", device == host ? "gfx90a" : "host"));
 }
 
-TEST(program, bitcode_is_reported_as_unsupported) {
-  image bitcode = image_of("BC\xc0\xde\x35\x14\0\0\5\0\0\0", 12);
-  CHECK(!is_valid(device, bitcode));
-  REFUSED(UNSUPPORTED, try_to_load(device, bitcode), "bitcode");
-}
-
 #define ONE_GFX90A "HSA_SIM_GPUS=gfx90a:sramecc+:xnack-"
 
 TEST(program, wrong_processor_names_both_and_the_remedy, .needs = SIMULATOR | AMD,

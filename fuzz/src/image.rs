@@ -5,7 +5,7 @@ use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSegment};
 use offload::backend::amdgpu::image::{CodeObject, HIDDEN_BLOCK_BYTES, Hidden};
 use offload::backend::cuda::image::NvidiaImage;
-use offload::image::{Bundle, Elf, Linkage, MAX_ARGUMENT_BYTES, Machine};
+use offload::image::{Bitcode, Bundle, Elf, Linkage, MAX_ARGUMENT_BYTES, Machine};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let host = Elf::parse(bytes, Machine::HOST, Linkage::Shared);
@@ -18,6 +18,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
                 .parts()
                 .all(|part| part.len() <= offload::image::MAX_IMAGE_BYTES)
         );
+    }
+    if let Some(triple) = Bitcode::read(bytes).and_then(|bitcode| bitcode.triple) {
+        assert!(triple.chars().count() <= 8 * bytes.len());
     }
     if let Ok(image) = NvidiaImage::parse(bytes) {
         assert_eq!(image.terminated().last().map(|word| word >> 56), Some(0));

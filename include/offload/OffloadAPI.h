@@ -102,7 +102,7 @@ typedef enum ol_errc_t {
   OL_ERRC_INVALID_SIZE = 8,
   /// An enumerator or flag bit does not exist.
   OL_ERRC_INVALID_ENUMERATION = 9,
-  /// Reserved for a missing helper program.
+  /// The tool that compiles bitcode is not installed.
   OL_ERRC_HOST_TOOL_NOT_FOUND = 10,
   /// Reserved for a value that a driver refuses.
   OL_ERRC_INVALID_VALUE = 11,
@@ -112,9 +112,9 @@ typedef enum ol_errc_t {
   OL_ERRC_UNSUPPORTED = 13,
   /// Reserved for an image that does not assemble.
   OL_ERRC_ASSEMBLE_FAILURE = 14,
-  /// Reserved for an image that does not compile.
+  /// Bitcode is broken, or newer than the tool that compiles it.
   OL_ERRC_COMPILE_FAILURE = 15,
-  /// Reserved for an image that does not link.
+  /// Bitcode uses a symbol that it does not define.
   OL_ERRC_LINK_FAILURE = 16,
   /// Reserved for a backend that cannot go on.
   OL_ERRC_BACKEND_FAILURE = 17,
@@ -1356,7 +1356,7 @@ typedef struct ol_platform_register_rpc_callback_params_t {
 ///
 /// @param[in] Device The device to load it onto.
 /// @param[in] ProgData A code object, cubin, PTX text or fatbin for a GPU, a shared object for the
-///     host, or one of clang's offload bundles that holds such an image.
+///     host, LLVM bitcode for either, or one of clang's offload bundles that holds such an image.
 /// @param[in] ProgDataSize Its size in bytes.
 /// @param[out] Program The new program.
 /// @retval OL_ERRC_INVALID_NULL_HANDLE if `NULL == Device`.
@@ -1364,7 +1364,10 @@ typedef struct ol_platform_register_rpc_callback_params_t {
 /// @retval OL_ERRC_INVALID_NULL_POINTER if `NULL == Program`.
 /// @retval OL_ERRC_INVALID_DEVICE if Device is not a live device.
 /// @retval OL_ERRC_INVALID_BINARY if the image is broken or built for another device.
-/// @retval OL_ERRC_UNSUPPORTED if the image is bitcode, or its RPC client is of an unknown version.
+/// @retval OL_ERRC_UNSUPPORTED if the image's RPC client is of an unknown version.
+/// @retval OL_ERRC_HOST_TOOL_NOT_FOUND if the image is bitcode, and no compiler for it is on PATH.
+/// @retval OL_ERRC_COMPILE_FAILURE if the bitcode is broken, or newer than that compiler.
+/// @retval OL_ERRC_LINK_FAILURE if the bitcode uses a symbol that it does not define.
 OL_APIEXPORT ol_result_t OL_APICALL olCreateProgram(
     ol_device_handle_t Device,
     const void *ProgData,
@@ -1388,7 +1391,7 @@ typedef struct ol_create_program_params_t {
 } ol_create_program_params_t;
 
 /// Tells whether an image suits a device. One that does not is no failure. It makes no CUDA
-/// context, and compiles PTX only on a GPU that has one.
+/// context, compiles PTX only on a GPU that has one, and compiles no bitcode.
 ///
 /// @param[in] Device The device it would be loaded onto.
 /// @param[in] ProgData The image.

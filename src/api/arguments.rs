@@ -46,7 +46,7 @@ pub(super) enum Value<'a> {
 
 impl Value<'_> {
     fn address_of<T>(buffer: &Buffer<T>) -> Self {
-        Self::Address(buffer.storage.address.get().to_ne_bytes())
+        Self::Address(buffer.storage.address_for_kernels.get().to_ne_bytes())
     }
 
     pub fn bytes(&self) -> &[u8] {

@@ -77,6 +77,29 @@ impl<T: Pod> Buffer<T> {
         Ok(buffer)
     }
 
+    /// Pins a vector where it lies, without a copy. The buffer is then like one of
+    /// [`MemoryKind::Host`].
+    ///
+    /// ```
+    /// # use offload::{Buffer, Device, Queue};
+    /// # let queue = Queue::new(&Device::host())?;
+    /// let samples = vec![1, 2, 3];
+    /// let place = samples.as_ptr();
+    /// let mut buffer = Buffer::register(queue.device(), samples)?;
+    /// queue.fill_range(&mut buffer, 0..1, 9)?;
+    /// assert_eq!(buffer.as_slice()?, [9, 2, 3]);
+    /// assert_eq!(buffer.as_slice()?.as_ptr(), place);
+    /// # Ok::<(), offload::Error>(())
+    /// ```
+    pub fn register(device: &Device, mut values: Vec<T>) -> Result<Self>
+    where
+        T: Send + Sync,
+    {
+        let (address, len) = (Address::of(values.as_mut_ptr()), values.len());
+        let storage = Storage::register(device, address, len * size_of::<T>(), Box::new(values))?;
+        Ok(Self::new(storage, len))
+    }
+
     fn uninitialized(device: &Device, kind: MemoryKind, len: usize) -> Result<Self> {
         let layout = Layout::array::<T>(len).map_err(|_| too_large::<T>(len))?;
         Ok(Self::new(Storage::allocate(device, kind, layout)?, len))
@@ -106,11 +129,11 @@ impl<T: Pod> Buffer<T> {
         &self.storage.device
     }
 
-    /// Where the first element is. The host cannot dereference a GPU's device memory, and no work
+    /// Where kernels find the first element. The host cannot dereference a GPU's device memory, and no work
     /// is ordered against uses of the pointer unless a launch declares them with
     /// [`Uses`](crate::Uses).
     pub fn as_ptr(&self) -> *mut T {
-        self.storage.address.as_ptr().cast()
+        self.storage.address_for_kernels.as_ptr().cast()
     }
 
     /// Waits for the last write, and returns a copy of all the elements.
@@ -178,7 +201,7 @@ impl<T: Pod> Buffer<T> {
         self.storage.finish_writes()?;
         // SAFETY: this is aligned and initialised host memory, in which any bytes are a `T`. No
         // write is pending, and a new one needs `&mut self`.
-        Ok(unsafe { slice::from_raw_parts(self.as_ptr(), self.len) })
+        Ok(unsafe { slice::from_raw_parts(self.storage.address.as_ptr().cast(), self.len) })
     }
 
     /// Waits for all pending uses, and lends the elements for writing. Fails as
@@ -208,7 +231,7 @@ impl<T: Pod> Buffer<T> {
         self.check_host_access()?;
         self.storage.finish_uses()?;
         // SAFETY: as in `as_slice`. No use is pending, and a new one needs a borrow of `self`.
-        Ok(unsafe { slice::from_raw_parts_mut(self.as_ptr(), self.len) })
+        Ok(unsafe { slice::from_raw_parts_mut(self.storage.address.as_ptr().cast(), self.len) })
     }
 
     fn check_host_access(&self) -> Result<()> {

@@ -36,4 +36,12 @@ impl Grid {
         self.0.dynamic_memory = bytes;
         self
     }
+
+    /// Has all groups run at once, so that they can wait for each other.
+    /// [`Kernel::max_cooperative_groups`](crate::Kernel::max_cooperative_groups) says how many can.
+    #[must_use]
+    pub const fn cooperative(mut self) -> Self {
+        self.0.cooperative = true;
+        self
+    }
 }

@@ -5,7 +5,7 @@ use std::{any, fmt};
 use bytemuck::Pod;
 
 use super::storage::Storage;
-use super::{Buffer, Device};
+use super::{Buffer, Device, Grid};
 use crate::error::ensure;
 use crate::{Result, runtime};
 
@@ -112,6 +112,15 @@ impl Kernel {
     pub fn best_group_size(&self, dynamic_memory: usize) -> Result<u32> {
         // It is at most `max_group_size`.
         Ok(self.inner.best_group_size(dynamic_memory)? as u32)
+    }
+
+    /// The most groups that a [cooperative](Grid::cooperative) launch may have, if they have this
+    /// grid's threads and dynamic memory.
+    ///
+    /// # Errors
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if the device has no such launches.
+    pub fn max_cooperative_groups(&self, grid: Grid) -> Result<u32> {
+        self.inner.max_cooperative_groups(&grid.0)
     }
 
     /// The runtime cuts a value that is too long down to size, as C programs expect. In Rust such a

@@ -1,5 +1,6 @@
 //! Enqueueing work.
 
+use std::ffi::c_void;
 use std::ops::Range;
 use std::{fmt, ptr};
 
@@ -167,6 +168,37 @@ impl Queue {
         in_order(queue, &mut [Some(access)], || unsafe {
             runtime::fill(Some(queue), target, pattern, size)
         })
+    }
+
+    /// Hints that the queue's later work will use a buffer of
+    /// [managed](crate::MemoryKind::Managed) memory. For any other it does nothing.
+    pub fn prefetch<T: Pod>(&self, buffer: &Buffer<T>) -> Result<()> {
+        self.inner
+            .prefetch(buffer.storage.address, buffer.len() * size_of::<T>(), false)
+    }
+
+    /// Like [`Queue::prefetch`], for a buffer that the host will use next.
+    pub fn prefetch_to_host<T: Pod>(&self, buffer: &Buffer<T>) -> Result<()> {
+        self.inner
+            .prefetch(buffer.storage.address, buffer.len() * size_of::<T>(), true)
+    }
+
+    /// Calls `borrower` with the driver's stream behind the queue, on this thread and with the
+    /// device's context current. What it enqueues there is one piece of the queue's work, which
+    /// uses the buffers in `uses` as a launch would. It must not keep or destroy the stream.
+    ///
+    /// The call first waits for the queue's host functions, but not for the device.
+    ///
+    /// # Errors
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) if the device's queues are not streams of its
+    /// driver.
+    pub fn lend_stream<A: Arguments, T>(
+        &self,
+        mut uses: A,
+        borrower: impl FnOnce(*mut c_void) -> T,
+    ) -> Result<T> {
+        let lend = || (self.inner).lend_for(|it| borrower(ptr::with_exposed_provenance_mut(it)));
+        in_order(&self.inner, &mut uses.list().accesses[..A::COUNT], lend)
     }
 
     /// Enqueues a host function, which runs on another thread, after earlier work and before later

@@ -17,6 +17,8 @@ pub(super) struct Storage {
     pub kind: MemoryKind,
     /// Aligned, but dangling if there are no bytes.
     pub address: Address,
+    /// Differs only for registered memory.
+    pub address_for_kernels: Address,
     owner: Owner,
     /// If it has failed it stays for ever: the work that it was to wait for may still be running.
     last_write: Option<Event>,
@@ -28,6 +30,8 @@ enum Owner {
     Nobody,
     Allocator,
     Program(runtime::Global),
+    /// What frees the program's own memory.
+    Registration(Box<dyn Send + Sync>),
 }
 
 impl Storage {
@@ -41,6 +45,27 @@ impl Storage {
         Ok(Self::new(device, kind, address, Owner::Allocator))
     }
 
+    /// Pins `size` bytes at `address`, which `owner` frees when it is dropped.
+    pub fn register(
+        device: &Device,
+        address: Address,
+        size: usize,
+        owner: Box<dyn Send + Sync>,
+    ) -> Result<Self> {
+        if size == 0 {
+            return Ok(Self::new(device, MemoryKind::Host, address, Owner::Nobody));
+        }
+        let pinned = device.inner.register(address, size, true)?;
+        let mut storage = Self::new(
+            device,
+            MemoryKind::Host,
+            address,
+            Owner::Registration(owner),
+        );
+        storage.address_for_kernels = pinned.unwrap_or(address);
+        Ok(storage)
+    }
+
     pub fn of_variable(device: &Device, variable: runtime::Global) -> Self {
         let (address, owner) = (variable.address(), Owner::Program(variable));
         Self::new(device, MemoryKind::Device, address, owner)
@@ -51,6 +76,7 @@ impl Storage {
             device: device.clone(),
             kind,
             address,
+            address_for_kernels: address,
             owner,
             last_write: None,
             reads: Mutex::ranked(Rank::BufferReads, Vec::new()),
@@ -87,6 +113,7 @@ impl Drop for Storage {
             // It fails only for an address that is not an allocation.
             Owner::Allocator => drop(runtime::free(self.address)),
             Owner::Program(variable) => variable.drop_after_pending_work(),
+            Owner::Registration(owner) => self.device.inner.unregister_owned(self.address, owner),
         }
     }
 }
@@ -147,11 +174,11 @@ impl Access<'_> {
 }
 
 /// Calls `enqueue`, whose work makes these accesses, once the queue is behind all that conflicts.
-pub(super) fn in_order(
+pub(super) fn in_order<T>(
     queue: &Queue,
     accesses: &mut [Option<Access<'_>>],
-    enqueue: impl FnOnce() -> Result<()>,
-) -> Result<()> {
+    enqueue: impl FnOnce() -> Result<T>,
+) -> Result<T> {
     // A queue that has failed already must not pass its failure on to the buffers.
     queue.check()?;
     for access in accesses.iter_mut().flatten() {

@@ -51,9 +51,14 @@ pub enum GridUnit {
     Groups,
 }
 
-/// Numbers and names from OpenMP's additional definitions.
+/// What other libraries can share with it. Numbers and names are from OpenMP's additional
+/// definitions.
 #[derive(Clone, Copy)]
 pub struct Interop {
     pub vendor: (usize, &'static CStr),
     pub foreign_runtime: Option<(usize, &'static CStr)>,
+    /// The driver's handle for it.
+    pub device: Option<usize>,
+    /// Whether each stream is one of the driver's, to which they can add work.
+    pub has_native_streams: bool,
 }

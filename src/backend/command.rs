@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::{Address, Arguments, Endpoint, Fence, Kernel, LaunchSize, SavedArguments};
+use super::{Address, Arguments, Endpoint, Fence, HostBuffers, Kernel, LaunchSize, SavedArguments};
 use crate::error::error;
 use crate::observe::Operation;
 use crate::{Error, Result};
@@ -70,6 +70,10 @@ pub enum Command<'a> {
     Timestamp(&'a Arc<Timestamp>),
     /// Holds later work back until another stream of the same device has come this far.
     Wait(&'a Arc<dyn Fence>),
+    /// A launch of a kernel that has host buffers, with their addresses.
+    Served(&'a Command<'a>, &'a HostBuffers<usize>),
+    /// Stands for whatever another library has put on [`super::Stream::native`].
+    Foreign,
     /// Another command, whose times on the device finish an operation.
     Timed(&'a Command<'a>, &'a Operation),
 }
@@ -120,7 +124,9 @@ impl<'a> Command<'a> {
                 to_host,
             }),
             Self::Checkpoint => plain(Command::Checkpoint),
+            Self::Foreign => plain(Command::Foreign),
             Self::Timed(..) => unreachable!("a command is timed once"),
+            Self::Served(..) => unreachable!("a launch gets its buffers as it is submitted"),
         };
         SavedCommand(saved, operation.copied().map(Box::new))
     }

@@ -2,9 +2,13 @@
 
 use std::sync::Arc;
 
-use super::{Address, Capabilities, Command, Kernel, MemoryFault, MemoryKind, Properties, Stream};
+use super::{
+    Address, Capabilities, Command, HostBuffers, Kernel, MemoryFault, MemoryKind, Properties,
+    Stream,
+};
 use crate::Result;
-use crate::image::Image;
+use crate::error::error;
+use crate::image::{Bitcode, Compiler, Image};
 
 /// A kind of device.
 pub struct Backend {
@@ -14,12 +18,24 @@ pub struct Backend {
     pub description: &'static str,
     /// Whether an image starts like those that it loads. The image need not be whole.
     pub recognises: fn(&[u8]) -> bool,
+    /// How the triples of its bitcode start.
+    pub architectures: &'static [&'static str],
     /// Opens the driver and finds its devices.
     pub start: fn() -> Result<Vec<Arc<dyn Device>>>,
     /// Ends the threads that it has started, when the library shuts down.
     pub stop: fn(),
     /// The driver shuts down in an exit handler of its own, and then answers no question.
     pub ends_at_exit: bool,
+}
+
+impl Backend {
+    /// Whether an image or a module of bitcode is meant for its devices.
+    pub fn is_target_of(&self, image: &[u8]) -> bool {
+        match Bitcode::read(image) {
+            Some(bitcode) => bitcode.is_for(self.architectures),
+            None => (self.recognises)(image),
+        }
+    }
 }
 
 impl PartialEq for Backend {
@@ -31,6 +47,8 @@ impl PartialEq for Backend {
 /// How well an image suits a device that can run it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fit {
+    /// It is bitcode, and has to be compiled first.
+    Uncompiled,
     /// It was built for a family of processors, or for an earlier one.
     Compatible,
     Exact,
@@ -55,6 +73,17 @@ pub trait Device: Send + Sync {
     /// Makes it the calling thread's device in the eyes of other users of its driver.
     fn make_current(&self) -> Result<()> {
         Ok(())
+    }
+
+    /// Likewise, but only while `work` runs. It is not called if this fails.
+    fn while_current(&self, work: &mut dyn FnMut()) -> Result<()> {
+        work();
+        Ok(())
+    }
+
+    /// The driver's handle for the context that holds its memory, if it has such a thing.
+    fn native_context(&self) -> Result<Option<usize>> {
+        Ok(None)
     }
 
     /// `alignment` is at most [`Capabilities::max_alignment`].
@@ -115,6 +144,11 @@ pub trait Device: Send + Sync {
     /// Fails unless the image is whole and built for this device. It takes no device resource.
     fn check_image(&self, image: &[u8]) -> Result<Fit>;
 
+    /// What makes an image of a module for its backend. Fails if that could not run here.
+    fn compiler(&self, _: &Bitcode) -> Result<Compiler> {
+        Err(error!(Unsupported, "the device cannot run bitcode"))
+    }
+
     /// Puts an image on the device.
     ///
     /// # Safety
@@ -161,6 +195,16 @@ pub trait Module: Send + Sync {
     /// How many lanes the waves of its kernels have, where images can choose.
     fn wave_size(&self) -> Option<u32> {
         None
+    }
+
+    /// The buffers that any of its kernels has.
+    fn host_buffers(&self) -> HostBuffers<bool> {
+        HostBuffers::default()
+    }
+
+    /// The formats that records in a printf buffer refer to, as its compiler wrote them.
+    fn print_formats(&self) -> &[Vec<u8>] {
+        &[]
     }
 
     /// Readies them to be launched. There are none where linking and unloading do that work.

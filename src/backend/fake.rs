@@ -17,6 +17,7 @@ pub static BACKEND: Backend = Backend {
     is_host: false,
     description: "a fake device",
     recognises: |_| false,
+    architectures: &[],
     start: || Ok(Vec::new()),
     stop: || {},
     ends_at_exit: false,
@@ -63,7 +64,8 @@ fn word(command: &Command<'_>) -> String {
         Command::Checkpoint => "checkpoint",
         Command::Timestamp(_) => "timestamp",
         Command::Wait(_) => "wait",
-        Command::Timed(command, _) => return word(command),
+        Command::Foreign => "foreign",
+        Command::Timed(command, _) | Command::Served(command, _) => return word(command),
     })
 }
 
@@ -250,6 +252,7 @@ impl Module for FakeModule {
             max_group_size: 64,
             group_memory: 0,
             needs_scratch: false,
+            host_buffers: Default::default(),
             registers: None,
             native,
         })

@@ -47,6 +47,14 @@ fn product([x, y, z]: [u32; 3]) -> u64 {
 /// Tells a kernel from the others that its device has loaded.
 pub type KernelId = u64;
 
+/// The buffers through which HIP's and OpenCL's device library reaches the host: whether a kernel
+/// has each, or its address.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct HostBuffers<T> {
+    pub hostcall: T,
+    pub printf: T,
+}
+
 /// A kernel of a loaded module.
 pub struct Kernel {
     pub id: KernelId,
@@ -58,6 +66,7 @@ pub struct Kernel {
     pub group_memory: u32,
     /// Whether the driver has to find device memory for its threads' stacks.
     pub needs_scratch: bool,
+    pub host_buffers: HostBuffers<bool>,
     /// If its image tells.
     pub registers: Option<Registers>,
     /// What its backend needs in order to start it.

@@ -24,7 +24,7 @@ pub use arguments::{Arguments, SavedArguments};
 pub use capabilities::{Capabilities, GridUnit, Interop};
 pub use command::{Command, MAX_UPLOAD_BYTES, Pattern, SavedCommand, Timestamp};
 pub use device::{Backend, Device, Fit, LifetimeKernels, Module};
-pub use kernel::{Kernel, KernelId, LaunchSize};
+pub use kernel::{HostBuffers, Kernel, KernelId, LaunchSize};
 pub use memory::{Address, Endpoint, MemoryFault, MemoryKind, NATURAL_ALIGNMENT, Place};
 pub use properties::Properties;
 pub use stream::{Failure, Fence, Progress, Stream, Submission};

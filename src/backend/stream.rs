@@ -64,6 +64,12 @@ pub trait Stream: Send {
     /// Likewise for the host. Later work will not keep [`Stream::retire`] from passing `position`,
     /// which may lie beyond the latest command.
     fn watch(&mut self, position: u64) -> Option<Arc<dyn Fence>>;
+
+    /// The driver's own handle, which stays the same while this lives. Only with
+    /// [`super::Interop::has_native_streams`].
+    fn native(&mut self) -> Result<usize> {
+        Err(Command::Foreign.refusal())
+    }
 }
 
 /// Blocking calls, for a stream that one thread has to itself.

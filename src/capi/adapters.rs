@@ -152,6 +152,15 @@ pub unsafe fn host_function(
     Ok(move || unsafe { callback(ptr::with_exposed_provenance_mut(data)) })
 }
 
+pub unsafe fn stream_borrower(
+    callback: ol_stream_borrower_cb_t,
+    data: *mut c_void,
+) -> Result<impl FnOnce(usize)> {
+    let callback = callback.expect("the entry point refuses null");
+    // SAFETY: the caller passed the function in order to have it called like this.
+    Ok(move |stream| unsafe { callback(ptr::with_exposed_provenance_mut(stream), data) })
+}
+
 pub unsafe fn rpc_callback(callback: ol_platform_rpc_cb_t) -> Result<RpcCallback> {
     // SAFETY: the caller passed the function in order to have it serve requests.
     Ok(unsafe { RpcCallback::new(callback.expect("the entry point refuses null")) })

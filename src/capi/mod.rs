@@ -18,6 +18,7 @@ mod trace;
 
 mod device;
 mod event;
+mod extension;
 mod kernel;
 mod lifecycle;
 mod memory;

@@ -78,10 +78,11 @@ fn broken(cause: object::Error) -> Error {
 impl<'a> Elf<'a> {
     /// Reads an image that is meant for `machine`.
     pub fn parse(bytes: &'a [u8], machine: Machine, linkage: Linkage) -> Result<Self> {
-        match Format::of(bytes)? {
-            Format::Elf => {}
-            other => return Err(other.refusal()),
-        }
+        ensure!(
+            Format::of(bytes)? == Format::Elf,
+            InvalidBinary,
+            "the image is not an ELF file"
+        );
         let header = Header::parse(bytes).map_err(broken)?;
         header.endian().map_err(broken)?;
         let built_for = Machine(header.e_machine(Le));

@@ -1,8 +1,8 @@
 //! Tells the kinds of image apart by how they start.
 
 use super::{MAX_IMAGE_BYTES, bundle};
-use crate::error::{ensure, error};
-use crate::{Error, Result};
+use crate::Result;
+use crate::error::ensure;
 
 /// What an image is, whether or not it is whole.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,16 +31,5 @@ impl Format {
             _ if bundle::has_magic(image) => Self::Bundle,
             _ => Self::Other,
         })
-    }
-
-    /// Why a reader of ELF files cannot use an image of this other format.
-    pub fn refusal(self) -> Error {
-        match self {
-            Self::Bitcode => error!(
-                Unsupported,
-                "the image is LLVM bitcode, which is not supported; compile it to a code object"
-            ),
-            _ => error!(InvalidBinary, "the image is not an ELF file"),
-        }
     }
 }

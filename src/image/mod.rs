@@ -1,13 +1,19 @@
-//! What images have in common: ELF files, bundles and kernels' signatures. Drivers and `dlopen`
-//! trust what they are given, so every image is checked first, here and by its backend.
+//! What images have in common: ELF files, bundles, bitcode and kernels' signatures. Drivers and
+//! `dlopen` trust what they are given, so every image is checked first, here and by its backend.
 
+mod bitcode;
+mod bitstream;
 mod bundle;
+mod compiled;
+mod compiler;
 mod elf;
 mod format;
 mod prepared;
 mod signature;
 
+pub use bitcode::Bitcode;
 pub use bundle::Bundle;
+pub use compiler::Compiler;
 pub use elf::{Elf, Export, Linkage, MAX_NAME_SHARING, Machine};
 pub use format::Format;
 pub use prepared::Image;

@@ -40,12 +40,12 @@ impl<'a> Image<'a> {
     }
 
     /// The initial contents of the variables whose names end in `suffix`, by the rest of their
-    /// names. Only an ELF file shows them.
-    pub fn variables_ending_in(&self, suffix: &str) -> Result<HashMap<String, &[u8]>> {
-        match Format::of(&self.bytes)? {
-            Format::Elf => Elf::parse_any(&self.bytes)?.variables_ending_in(suffix),
-            _ => Ok(HashMap::new()),
-        }
+    /// names. `None` unless it is an ELF file, since no other shows them.
+    pub fn variables_ending_in(&self, suffix: &str) -> Result<Option<HashMap<String, &[u8]>>> {
+        let read = || Elf::parse_any(&self.bytes)?.variables_ending_in(suffix);
+        (Format::of(&self.bytes)? == Format::Elf)
+            .then(read)
+            .transpose()
     }
 
     /// Makes a host image call the function at `address` in place of the one that it imports

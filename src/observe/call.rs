@@ -17,7 +17,7 @@ pub fn space_calls(nanoseconds: u64) {
 }
 
 /// Names an operation, a program or a construct within this process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Id(std::num::NonZeroU64);
 
 impl Id {

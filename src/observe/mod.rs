@@ -38,6 +38,8 @@ bitflags::bitflags! {
         const DEVICE_TIMES = 1 << 5;
         /// Constructs and mappings.
         const OPENMP = 1 << 6;
+        /// Has each construct end on the thread that began it, before that thread starts another.
+        const WHOLE_CONSTRUCTS = 1 << 7;
     }
 }
 

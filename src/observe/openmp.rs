@@ -22,6 +22,17 @@ pub fn publish(device: usize, step: Step<'_>) {
 }
 
 pub enum Step<'a> {
+    /// The device has been given its number.
+    Added,
+    /// One of the program's images is on the device.
+    Load {
+        program: u64,
+        /// Where it is in the host's memory.
+        image: Range<usize>,
+    },
+    Unload {
+        program: u64,
+    },
     Begin {
         directive: Directive,
         is_nowait: bool,
@@ -29,6 +40,8 @@ pub enum Step<'a> {
         place: Option<&'a str>,
         clauses: &'a [Clause<'a>],
     },
+    /// The construct's programs are loaded, and its own work starts.
+    Ready,
     Map(Map<'a>),
     /// An item whose host address the device will use, since it has no mapping.
     Unmapped {
@@ -36,8 +49,12 @@ pub enum Step<'a> {
         start: usize,
         is_shared: bool,
     },
-    Copy(Transfer<'a>),
-    Launch(Launch<'a>),
+    Start(Action<'a>),
+    /// The latest action is done, or enqueued.
+    Done {
+        /// What an allocation has given, or 0.
+        address: usize,
+    },
     End {
         place: Option<&'a str>,
     },
@@ -47,6 +64,43 @@ pub enum Step<'a> {
     },
     /// The program is exiting.
     Exit,
+    /// The process is exiting, and the last of its programs has unregistered.
+    Gone,
+}
+
+/// Work for a device. Addresses are the device's unless they say otherwise.
+pub enum Action<'a> {
+    Allocate {
+        /// What it will hold a copy of, or 0.
+        host: usize,
+        size: usize,
+        /// Then it goes with its construct, and is not freed.
+        is_private: bool,
+    },
+    Free {
+        address: usize,
+    },
+    Copy(Transfer<'a>),
+    /// From this device to another, or to itself.
+    CopyAcross {
+        from: usize,
+        to_device: usize,
+        to: usize,
+        size: usize,
+    },
+    Fill {
+        address: usize,
+        size: usize,
+    },
+    Associate {
+        host: usize,
+        address: usize,
+        size: usize,
+    },
+    Disassociate {
+        host: usize,
+    },
+    Launch(Launch<'a>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -118,6 +172,8 @@ pub struct Launch<'a> {
     pub kernel: &'a str,
     /// As LLVM names it, such as `SPMD`.
     pub mode: &'static str,
+    /// 0 leaves it to the library.
+    pub requested_teams: u32,
     pub teams: [u32; 3],
     pub threads: [u32; 3],
     pub parameters: usize,

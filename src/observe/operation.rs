@@ -30,6 +30,8 @@ pub enum Kind {
         bytes: u64,
     },
     HostFunction,
+    /// What another library has put on a queue's stream.
+    Foreign,
 }
 
 impl Kind {

@@ -15,6 +15,8 @@ use rustix_futex_sync as futex;
 pub enum Rank {
     /// Lets one thread end an OpenMP program.
     FatalError,
+    /// The buffer that an OMPT tool has given. It is held while the tool is called.
+    ToolBuffer,
     /// The pending reads of a buffer of the Rust API.
     BufferReads,
     /// An OpenMP region that is running on a GPU.
@@ -52,7 +54,7 @@ impl Rank {
     fn may_be_held_while_waiting(self) -> bool {
         matches!(
             self,
-            Self::FatalError | Self::BufferReads | Self::DriverCalls
+            Self::FatalError | Self::ToolBuffer | Self::BufferReads | Self::DriverCalls
         )
     }
 }

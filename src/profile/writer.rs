@@ -357,6 +357,7 @@ fn describe(row: &mut Row, kind: Kind, names: &mut KernelNames) {
                 bytes,
             )
             .raw(","),
+        Kind::Foreign => row.raw(",\"name\":\"Library call\",\"cat\":\"kernel\",\"args\":{"),
         Kind::HostFunction => {
             row.raw(",\"name\":\"Host function\",\"cat\":\"host_function\",\"args\":{")
         }

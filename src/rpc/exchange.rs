@@ -4,7 +4,7 @@
 
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use super::ports::{Header, PACKET_BYTES, Packet, Record};
+use super::ports::{Header, PACKET_BYTES, Packet, Ports, Record};
 use super::server::Pacer;
 use super::{Callback, Endpoint};
 
@@ -42,6 +42,7 @@ const _: () = assert!(size_of::<Port<'_>>() == 32);
 pub struct Exchange<'a> {
     port: Port<'a>,
     pub endpoint: &'a Endpoint,
+    ports: &'a Ports,
     pub header: Header,
     pacer: &'a mut Pacer,
     bytes_left: u64,
@@ -49,8 +50,7 @@ pub struct Exchange<'a> {
 
 impl<'a> Exchange<'a> {
     /// The server owns that port.
-    pub fn new(endpoint: &'a Endpoint, index: u32, pacer: &'a mut Pacer) -> Self {
-        let ports = &endpoint.ports;
+    pub fn new(endpoint: &'a Endpoint, ports: &'a Ports, index: u32, pacer: &'a mut Pacer) -> Self {
         Self {
             port: Port {
                 record: ports.record(),
@@ -62,6 +62,7 @@ impl<'a> Exchange<'a> {
                 is_owned: true,
             },
             endpoint,
+            ports,
             header: ports.header(index),
             pacer,
             bytes_left: MAX_REQUEST_BYTES,
@@ -94,14 +95,14 @@ impl<'a> Exchange<'a> {
     fn hand_over(&mut self) {
         let port = &mut self.port;
         (port.server_word, port.is_owned) = (u32::from(port.server_word == 0), false);
-        let ports = &self.endpoint.ports;
+        let ports = self.ports;
         ports
             .server_word(port.index)
             .store(port.server_word, Release);
     }
 
     fn await_port(&mut self) -> Result<()> {
-        let (ports, index) = (&self.endpoint.ports, self.port.index);
+        let (ports, index) = (self.ports, self.port.index);
         while !self.port.is_owned {
             if self.endpoint.is_closed.load(Relaxed) {
                 return Err(Broken::Reported);
@@ -121,7 +122,7 @@ impl<'a> Exchange<'a> {
     }
 
     fn packets(&self) -> impl Iterator<Item = *mut Packet> + use<'a> {
-        let (ports, index, mask) = (&self.endpoint.ports, self.port.index, self.header.lane_mask);
+        let (ports, index, mask) = (self.ports, self.port.index, self.header.lane_mask);
         let lanes = (0..ports.lanes).filter(move |lane| mask >> lane & 1 != 0);
         lanes.map(move |lane| ports.packet(index, lane))
     }

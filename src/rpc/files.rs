@@ -6,7 +6,7 @@ use std::ptr;
 
 use libc::FILE;
 
-use super::claimed;
+use super::{claimed, report};
 use crate::process::lock::Mutex;
 
 unsafe extern "C" {
@@ -106,6 +106,13 @@ impl File {
         // SAFETY: it is open.
         unsafe { libc::ungetc(character, self.0) }
     }
+}
+
+/// Writes what a `printf` has made and returns its length, or tells the user what was wrong.
+pub fn print(text: Result<Vec<u8>, String>, is_error: bool) -> Option<usize> {
+    let text = text.map_err(|problem| report(format_args!("a printf {problem}")));
+    let file = File::from_handle(if is_error { STDERR } else { STDOUT })?;
+    Some(file.write(&text.ok()?))
 }
 
 pub fn flush_all() -> c_int {

@@ -1,13 +1,18 @@
-//! Device RPC: the calls that kernels make to the host, in the protocol of LLVM's GPU libc.
+//! Device RPC: the calls that kernels make to the host, in the protocol of LLVM's GPU libc, by
+//! hostcall, or through a printf buffer.
 //!
-//! Each image that has a client gets a [`Service`] with ports of its own. One thread serves them
-//! all, for as long as some launch holds a [`Caller`].
+//! Each image that can make any gets a [`Service`]. One thread serves them all, for as long as some
+//! launch holds a [`Caller`].
 
 mod calls;
 mod exchange;
 mod files;
 mod heap;
+mod hostcall;
+mod pinned;
 mod ports;
+mod print_buffer;
+mod print_records;
 mod printf;
 pub mod server;
 
@@ -17,10 +22,15 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use heap::Heap;
+use hostcall::Hostcall;
+pub use hostcall::SharedHostcall;
+use pinned::Pinned;
 use ports::Ports;
+pub use print_buffer::MAX_PRINTING;
+use print_buffer::Printer;
 
 use crate::Result;
-use crate::backend::{Address, Backend, Device};
+use crate::backend::{Address, Backend, Command, Device, HostBuffers, Kernel, Module};
 use crate::process::Backoff;
 use crate::process::lock::Mutex;
 
@@ -62,7 +72,9 @@ impl Callbacks {
 
 /// What the server knows of one image on one device.
 struct Endpoint {
-    ports: Ports,
+    ports: Option<Ports>,
+    hostcall: Option<Arc<Hostcall>>,
+    printer: Option<Printer>,
     heap: Heap,
     callbacks: Arc<Callbacks>,
     /// Launches that are not known to have ended.
@@ -78,7 +90,8 @@ struct Endpoint {
 
 impl Endpoint {
     fn is_in_use(&self) -> bool {
-        self.callers.load(SeqCst) > 0 && !self.is_closed.load(SeqCst)
+        (self.callers.load(SeqCst) > 0 || self.printer.as_ref().is_some_and(Printer::has_text))
+            && !self.is_closed.load(SeqCst)
     }
 
     fn is_idle(&self) -> bool {
@@ -91,15 +104,16 @@ impl Endpoint {
 
     /// Whether a request may be left over from a kernel that has ended.
     fn has_leftovers(&self) -> bool {
-        if self.is_closed.load(SeqCst) {
-            false
-        } else if self.has_running_kernel() {
+        let Some(ports) = self.ports.as_ref().filter(|_| !self.is_closed.load(SeqCst)) else {
+            return false;
+        };
+        if self.has_running_kernel() {
             // Any other request has a kernel that waits for the answer, and so has not ended.
-            self.ports
+            ports
                 .waiting()
-                .any(|port| !calls::is_answered(self.ports.header(port).opcode))
+                .any(|port| !calls::is_answered(ports.header(port).opcode))
         } else {
-            self.ports.waiting().next().is_some() || self.is_being_served.load(SeqCst)
+            ports.waiting().next().is_some() || self.is_being_served.load(SeqCst)
         }
     }
 }
@@ -108,17 +122,23 @@ impl Endpoint {
 pub struct Service(Arc<Endpoint>);
 
 impl Service {
-    /// Returns it with the contents for the image's client, which has `client_bytes`.
+    /// Returns it with the contents for the image's client, which has `client_bytes` if there is one.
     pub fn new(
         device: &Arc<dyn Device>,
-        callbacks: &Arc<Callbacks>,
-        client_bytes: usize,
-        wave_size: u32,
+        (callbacks, hostcall): (&Arc<Callbacks>, &SharedHostcall),
+        module: &dyn Module,
+        client_bytes: Option<usize>,
         backend: &Backend,
     ) -> Result<(Self, Vec<u64>)> {
-        let (ports, client) = Ports::new(device, client_bytes, wave_size)?;
+        let lanes = module.wave_size().unwrap_or(device.properties().wave_size);
+        let ports = client_bytes.map(|bytes| Ports::new(device, bytes, lanes));
+        let ((ports, client), buffers) = (ports.transpose()?.unzip(), module.host_buffers());
         let endpoint = Arc::new(Endpoint {
             ports,
+            hostcall: buffers.hostcall.then(|| hostcall.get(device)).transpose()?,
+            printer: buffers
+                .printf
+                .then(|| Printer::new(device, module.print_formats())),
             heap: Heap::new(device, device.capabilities().defers_frees),
             callbacks: Arc::clone(callbacks),
             running: AtomicUsize::new(0),
@@ -128,28 +148,63 @@ impl Service {
             ends_at_exit: backend.ends_at_exit,
         });
         server::add(&endpoint);
-        Ok((Self(endpoint), client))
+        Ok((Self(endpoint), client.unwrap_or_default()))
     }
 
-    /// Comes before each launch of one of the image's kernels.
-    pub fn caller(&self) -> Result<Caller> {
+    /// Whether this kernel of its image may call the host.
+    pub fn serves(&self, kernel: &Kernel) -> bool {
+        self.0.ports.is_some() || kernel.host_buffers != HostBuffers::default()
+    }
+
+    /// Whether any of its kernels has a printf buffer.
+    pub fn prints(&self) -> bool {
+        self.0.printer.is_some()
+    }
+
+    /// Has `start` launch one of the image's kernels, which is served while the caller lives.
+    pub fn launch<T>(
+        &self,
+        command: &Command<'_>,
+        start: impl FnOnce(&Command<'_>) -> Result<T>,
+    ) -> Result<(T, Caller)> {
+        let (launch, operation) = command.untimed();
+        let wanted = match launch {
+            Command::Launch(kernel, ..) => kernel.host_buffers,
+            _ => HostBuffers::default(),
+        };
+        let printer = self.0.printer.as_ref().filter(|_| wanted.printf);
+        let buffer = printer.map(Printer::take_buffer).transpose()?;
+        let addresses = HostBuffers {
+            hostcall: self.0.hostcall.as_ref().map_or(0, |it| it.address()),
+            printf: buffer.as_ref().map_or(0, |it| it.start.get()),
+        };
         self.0.running.fetch_add(1, SeqCst);
         self.0.callers.fetch_add(1, SeqCst);
         let caller = Caller {
             endpoint: Arc::clone(&self.0),
             ended_in_pass: None,
+            buffer,
+            handed_in: 0,
         };
-        server::wake().map(|()| caller)
+        server::wake()?;
+        let result = match wanted == HostBuffers::default() {
+            true => start(command),
+            false => start(&Command::Served(launch, &addresses).timed(operation)),
+        };
+        Ok((result?, caller))
     }
 
-    /// Serves the kernels that `run` launches and waits for.
-    pub fn serve<T>(service: Option<&Self>, run: impl FnOnce() -> Result<T>) -> Result<T> {
-        let mut caller = service.map(Self::caller).transpose()?;
-        let (result, mut backoff) = (run()?, Backoff::new());
-        while !caller.as_mut().is_none_or(Caller::end) {
+    /// Serves a kernel that `run` launches and waits for.
+    pub fn serve(
+        &self,
+        command: &Command<'_>,
+        run: impl FnOnce(&Command<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let (((), mut caller), mut backoff) = (self.launch(command, run)?, Backoff::new());
+        while !caller.end() {
             backoff.pause();
         }
-        Ok(result)
+        Ok(())
     }
 }
 
@@ -163,9 +218,28 @@ impl Drop for Service {
 pub struct Caller {
     endpoint: Arc<Endpoint>,
     ended_in_pass: Option<u64>,
+    /// Its printf buffer, and then the number under which that waits to be printed.
+    buffer: Option<Pinned>,
+    handed_in: u64,
 }
 
 impl Caller {
+    /// Whether it has a printf buffer that has not been seen printed.
+    pub fn is_printing(&self) -> bool {
+        self.buffer.is_some() || self.handed_in > 0
+    }
+
+    /// Returns whether its text has been printed.
+    fn hand_in_text(&mut self) -> bool {
+        let Some(printer) = &self.endpoint.printer else {
+            return true;
+        };
+        if let Some(buffer) = self.buffer.take() {
+            self.handed_in = printer.hand_in(buffer);
+        }
+        printer.has_printed(self.handed_in)
+    }
+
     /// Notes that the kernel has ended, and tells whether its requests have all been served. Some
     /// wait for no answer, and so can outlive it. This never waits.
     pub fn end(&mut self) -> bool {
@@ -175,7 +249,8 @@ impl Caller {
             pass
         });
         // After a whole pass over the ports, what is waiting is from other kernels.
-        pass >= first + 2 || server::is_current_thread() || !self.endpoint.has_leftovers()
+        let is_served = pass >= first + 2 || !self.endpoint.has_leftovers();
+        (self.hand_in_text() && is_served) || server::is_current_thread()
     }
 }
 
@@ -184,6 +259,7 @@ impl Drop for Caller {
         if self.ended_in_pass.is_none() {
             self.endpoint.running.fetch_sub(1, SeqCst);
         }
+        self.hand_in_text();
         self.endpoint.callers.fetch_sub(1, SeqCst);
     }
 }

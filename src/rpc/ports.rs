@@ -6,8 +6,9 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use super::pinned::Pinned;
 use crate::Result;
-use crate::backend::{Address, Device, MemoryKind, NATURAL_ALIGNMENT};
+use crate::backend::{Address, Device};
 use crate::error::error;
 
 pub const PACKET_BYTES: usize = 64;
@@ -43,8 +44,7 @@ const _: () = assert!(size_of::<Record>() == CLIENT_23_BYTES && size_of::<Header
 pub struct Ports {
     record: Box<Record>,
     pub lanes: u32,
-    device: Arc<dyn Device>,
-    size: usize,
+    _memory: Pinned,
 }
 
 impl Ports {
@@ -71,11 +71,10 @@ impl Ports {
         let count = waves.next_multiple_of(8).clamp(8, most);
         let control_bytes = DOORBELL_BYTES + count * (2 * 4 + size_of::<Header>());
         let size = control_bytes + count * lanes as usize * PACKET_BYTES;
-        let block = device.allocate(MemoryKind::Host, size, NATURAL_ALIGNMENT)?;
-        // SAFETY: the block is new, and larger. Packets are written before they are read.
-        unsafe { block.as_ptr().write_bytes(0, control_bytes) };
+        // Packets are written before they are read.
+        let memory = Pinned::new(device, size, control_bytes)?;
 
-        let doorbell = block.get();
+        let doorbell = memory.start.get();
         let server_words = doorbell + DOORBELL_BYTES;
         let (client_words, headers) = (server_words + 4 * count, server_words + 8 * count);
         let packets = doorbell + control_bytes;
@@ -96,8 +95,7 @@ impl Ports {
                 locks: [const { AtomicU32::new(0) }; _],
             }),
             lanes,
-            device: Arc::clone(device),
-            size,
+            _memory: memory,
         };
         Ok((ports, client.into_iter().map(|word| word as u64).collect()))
     }
@@ -158,13 +156,5 @@ impl Ports {
     pub fn packet(&self, port: u32, lane: u32) -> *mut Packet {
         assert!(port < self.record.count && lane < self.lanes);
         self.element(self.record.packets, port * self.lanes + lane)
-    }
-}
-
-impl Drop for Ports {
-    fn drop(&mut self) {
-        let block = Address::new(self.record.doorbell);
-        // SAFETY: the block is from `new`, and the image whose kernels used it is being unloaded.
-        unsafe { self.device.free(block, MemoryKind::Host, self.size) };
     }
 }

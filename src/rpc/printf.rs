@@ -164,6 +164,32 @@ impl<'a> Format<'a> {
         pieces.0.end
     }
 
+    /// Formats a call whose arguments are read one by one from `rest`: each in eight bytes, and
+    /// strings inline.
+    pub fn render_words(format: &CStr, rest: &mut &[u8], limit: usize) -> Result<Vec<u8>, String> {
+        let (format, mut arguments, mut strings) =
+            (Format::new(format, true), Vec::new(), Vec::new());
+        for piece in Pieces(format.clone()) {
+            let Piece::Conversion(it) = piece else {
+                continue;
+            };
+            let numbers = [it.width, it.precision].into_iter();
+            let stars = numbers.filter(|it| matches!(it, Some(Number::Argument(_))));
+            for value in stars.map(|_| Value::Int).chain([it.value]) {
+                let word = match value {
+                    Value::Text => take_string(rest).map(|text| {
+                        strings.push(text.to_owned());
+                        &[1; 8][..]
+                    }),
+                    _ => rest.split_off(..8),
+                };
+                let word = word.ok_or("has fewer arguments than its format takes")?;
+                arguments.extend(&word[..value.size()]);
+            }
+        }
+        format.render(&arguments, &strings, limit)
+    }
+
     /// The device address of each string that is not null, in order.
     pub fn string_addresses(&self, arguments: &[u8]) -> Vec<u64> {
         let address = |piece| match piece {
@@ -200,6 +226,13 @@ impl<'a> Format<'a> {
         }
         Ok(text)
     }
+}
+
+/// Takes a string that is padded to whole words.
+pub fn take_string<'a>(rest: &mut &'a [u8]) -> Option<&'a CStr> {
+    let text = CStr::from_bytes_until_nul(rest).ok()?;
+    *rest = &rest[rest.len().min((text.count_bytes() + 1).next_multiple_of(8))..];
+    Some(text)
 }
 
 fn word(arguments: &[u8], offset: usize, size: usize) -> Option<u64> {

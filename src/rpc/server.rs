@@ -176,7 +176,7 @@ fn serve() {
             if endpoint.is_in_use() {
                 is_in_use = true;
                 // Other kernels depend on this thread, whatever happens to one request.
-                let serve = || serve_waiting_ports(&endpoint, &mut pacer);
+                let serve = || serve_requests(&endpoint, &mut pacer);
                 panic::catch_unwind(panic::AssertUnwindSafe(serve)).ok();
                 endpoint.is_being_served.store(false, SeqCst);
             } else if endpoint.is_idle() && endpoint.heap.has_freed() {
@@ -203,10 +203,16 @@ fn do_chores() {
     }
 }
 
-fn serve_waiting_ports(endpoint: &Endpoint, pacer: &mut Pacer) {
-    for port in endpoint.ports.waiting() {
-        endpoint.is_being_served.store(true, SeqCst);
-        calls::serve(&mut Exchange::new(endpoint, port, pacer));
+fn serve_requests(endpoint: &Endpoint, pacer: &mut Pacer) {
+    if let Some(ports) = &endpoint.ports {
+        for port in ports.waiting() {
+            endpoint.is_being_served.store(true, SeqCst);
+            calls::serve(&mut Exchange::new(endpoint, ports, port, pacer));
+            pacer.note_request();
+        }
+    }
+    let has_answered = endpoint.hostcall.as_ref().is_some_and(|it| it.serve());
+    if endpoint.printer.as_ref().is_some_and(|it| it.print_next()) || has_answered {
         pacer.note_request();
     }
 }

@@ -46,7 +46,6 @@ impl Runtime {
     pub fn platforms_for(&self, image: &[u8]) -> Result<Vec<&Platform>> {
         let bundle = match Format::of(image)? {
             Format::Bundle => Some(Bundle::open(image)?),
-            Format::Bitcode => return Err(Format::Bitcode.refusal()),
             _ => None,
         };
         let parts: Vec<_> = bundle
@@ -81,6 +80,11 @@ pub fn finish_all_work() -> Result<()> {
         !workers::is_current_thread(),
         InvalidArgument,
         "a host function cannot shut the library down, which would wait for that function"
+    );
+    ensure!(
+        !queue::loan::is_borrowing(),
+        InvalidArgument,
+        "the library cannot be shut down by a function that has borrowed one of its streams"
     );
     active::finish_all();
     Ok(())

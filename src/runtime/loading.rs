@@ -10,10 +10,11 @@ use super::device::Device;
 use super::queue::poller;
 use crate::backend::list::BACKENDS;
 use crate::backend::{
-    self, Address, Arguments, Command, Endpoint, Fit, KernelId, LaunchSize, Module, Place,
+    self, Address, Arguments, Command, Endpoint, Fit, HostBuffers, KernelId, LaunchSize, Module,
+    Place,
 };
-use crate::error::error;
-use crate::image::{Bundle, Format, Image};
+use crate::error::{ensure, error};
+use crate::image::{Bitcode, Bundle, Format, Image};
 use crate::observe::{self, Event, Id, Topics};
 use crate::process::lock::Mutex;
 use crate::process::thread::Uncancellable;
@@ -31,34 +32,52 @@ impl Device {
         }
     }
 
-    /// Takes this device's code out of whatever holds it.
+    /// Takes this device's code out of whatever holds it, and compiles it if it is bitcode.
     pub fn prepare<'a>(&self, image: &'a [u8]) -> Result<Image<'a>> {
-        Ok(Image::new(match Format::of(image)? {
+        let code = match Format::of(image)? {
             Format::Bundle => {
                 let bundle = Bundle::open(image)?;
                 let best = self.best_part(&bundle)?;
                 bundle.into_part(best)
             }
             _ => self.check_platform(image).map(|()| Cow::Borrowed(image))?,
+        };
+        Ok(Image::new(match Bitcode::read(&code) {
+            Some(bitcode) => {
+                let compiler = self.backend.compiler(&bitcode)?;
+                compiler.compile_once(&code, &bitcode)?.into()
+            }
+            None => code,
         }))
     }
 
     fn fit(&self, image: &[u8]) -> Result<Fit> {
         let _uncancellable = Uncancellable::new();
         self.check_platform(image)?;
-        self.backend.check_image(image)
+        let Some(bitcode) = Bitcode::read(image) else {
+            return self.backend.check_image(image);
+        };
+        ensure!(
+            bitcode.is_whole && bitcode.triple.is_some(),
+            InvalidBinary,
+            "the bitcode is truncated or corrupt"
+        );
+        self.backend.compiler(&bitcode).map(|_| Fit::Uncompiled)
     }
 
-    /// Refuses an image that is plainly another backend's.
+    /// Refuses an image that is plainly for another kind of device.
     fn check_platform(&self, image: &[u8]) -> Result<()> {
-        match BACKENDS.iter().find(|backend| (backend.recognises)(image)) {
-            Some(owner) if *owner != self.platform => Err(error!(
+        if self.platform.is_target_of(image) {
+            return Ok(());
+        }
+        let owner = BACKENDS.iter().find(|backend| backend.is_target_of(image));
+        let triple = || Some(format!("{:?}", Bitcode::read(image)?.triple?));
+        match owner.map(|it| it.description.to_owned()).or_else(triple) {
+            Some(target) => Err(error!(
                 InvalidBinary,
-                "the image is for {}, but the device is {}",
-                owner.description,
-                self.platform.description
+                "the image is for {target}, but the device is {}", self.platform.description
             )),
-            _ => Ok(()),
+            None => Ok(()),
         }
     }
 
@@ -79,14 +98,10 @@ impl Device {
 
 fn no_part_fits(refusals: &[Error]) -> Error {
     let reasons: String = refusals.iter().map(|it| format!("; {it}")).collect();
-    let text = "no image in the offload bundle suits the device";
-    match refusals
-        .iter()
-        .any(|it| it.kind() == ErrorKind::Unsupported)
-    {
-        true => error!(Unsupported, "{text}{reasons}"),
-        false => error!(InvalidBinary, "{text}{reasons}"),
-    }
+    error!(
+        InvalidBinary,
+        "no image in the offload bundle suits the device{reasons}"
+    )
 }
 
 /// An image on a device, with the services that its code uses. Dropping it runs its destructors
@@ -202,23 +217,25 @@ fn attach_rpc(device: &Device, module: &dyn Module) -> Result<Option<rpc::Servic
     if device.is_host() {
         return Ok(None);
     }
-    let (variable, size) = match module.global(rpc::CLIENT_VARIABLE) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        found => found?,
+    let variable = match module.global(rpc::CLIENT_VARIABLE) {
+        Err(error) if error.kind() == ErrorKind::NotFound => None,
+        found => Some(found?),
     };
-    let lanes = module.wave_size().unwrap_or(device.properties().wave_size);
+    if variable.is_none() && module.host_buffers() == HostBuffers::default() {
+        return Ok(None);
+    }
+    let (shared, size) = (
+        (&device.rpc_callbacks, &device.hostcall),
+        variable.map(|it| it.1),
+    );
     let (service, client) = device.retry_after_reclaiming(|| {
-        rpc::Service::new(
-            &device.backend,
-            &device.rpc_callbacks,
-            size,
-            lanes,
-            device.platform,
-        )
+        rpc::Service::new(&device.backend, shared, module, size, device.platform)
     })?;
-    let to = Endpoint::new(variable, Place::Device);
-    let from = Endpoint::new(Address::of(client.as_ptr()), Place::Pageable);
-    // SAFETY: the client was made for the variable's size.
-    unsafe { device.run(&Command::Copy { to, from, size }, None) }?;
+    if let Some((variable, size)) = variable {
+        let to = Endpoint::new(variable, Place::Device);
+        let from = Endpoint::new(Address::of(client.as_ptr()), Place::Pageable);
+        // SAFETY: the client was made for the variable's size.
+        unsafe { device.run(&Command::Copy { to, from, size }, None) }?;
+    }
     Ok(Some(service))
 }

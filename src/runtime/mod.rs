@@ -20,6 +20,7 @@ pub use lifecycle::{Runtime, finish_all_work};
 pub use memory::{Allocation, Memory, find_allocation, free};
 pub use platform::Platform;
 pub use program::{Global, Program};
+pub use queue::loan::Loan;
 pub use queue::{Event, Queue};
 pub use transfer::{copy, fill};
 

@@ -40,7 +40,7 @@ impl Platform {
     }
 
     pub(super) fn recognises(&self, image: &[u8]) -> bool {
-        (self.backend.recognises)(image)
+        self.backend.is_target_of(image)
     }
 
     pub(super) fn stop(&self) {

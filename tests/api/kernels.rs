@@ -1,7 +1,9 @@
 //! Programs, launches and variables.
 
-use offload::ErrorKind::{InvalidArgument, InvalidBinary, InvalidDevice, InvalidSize, NotFound};
-use offload::{Buffer, Device, Grid, Program, Queue, Result, Uses};
+use offload::ErrorKind::{
+    InvalidArgument, InvalidBinary, InvalidDevice, InvalidSize, NotFound, Unsupported,
+};
+use offload::{Buffer, Device, Grid, MemoryKind, Program, Queue, Result, Uses};
 
 use crate::{Gate, ONE_THREAD, assert_refused, device, program, queue};
 
@@ -119,4 +121,62 @@ fn bad_launches_are_refused_and_harm_nothing() -> Result<()> {
     }
     assert_eq!(to.to_vec()?, [3]);
     queue.sync()
+}
+
+#[test]
+fn a_registered_vector_serves_kernels_and_outlives_its_buffer() -> Result<()> {
+    let (queue, add) = (queue(), program().kernel("add")?);
+    let from = Buffer::register(&device(), vec![1_u32, 2])?;
+    let mut to = Buffer::register(&device(), vec![10_u32, 20])?;
+    let gate = Gate::on(&queue);
+    // SAFETY: each thread reads one element and updates one.
+    unsafe { queue.launch(&add, Grid::linear(1, 2), (&from, &mut to)) }?;
+    drop(from);
+    let _would_reuse_its_memory = std::hint::black_box(vec![0_u32; 2]);
+    gate.open_soon();
+    assert_eq!(to.as_slice()?, [11, 22]);
+    assert!(Buffer::<u32>::register(&device(), Vec::new())?.is_empty());
+    Ok(())
+}
+
+#[test]
+fn a_cooperative_launch_of_prefetched_memory_is_held_to_its_limit() -> Result<()> {
+    let (queue, add) = (queue(), program().kernel("add")?);
+    let from = Buffer::from_slice(&device(), &[1_u32])?;
+    let mut to = Buffer::<u32>::zeroed_in(&device(), MemoryKind::Managed, 1)?;
+    let together = |groups| Grid::linear(groups, 1).cooperative();
+    queue.prefetch(&to)?;
+    // SAFETY: one thread reads one element and updates one.
+    let launched = unsafe { queue.launch(&add, together(1), (&from, &mut to)) };
+    queue.prefetch_to_host(&to)?;
+    if !device().properties().cooperative_launch {
+        assert_refused(launched, Unsupported, "cooperative");
+        return Ok(());
+    }
+    assert_eq!(launched.and(to.as_slice())?, [1]);
+    let too_many = together(add.max_cooperative_groups(together(1))? + 1);
+    // SAFETY: it is refused.
+    let refused = unsafe { queue.launch(&add, too_many, (&from, &mut to)) };
+    assert_refused(refused, InvalidArgument, "can run at once");
+    Ok(())
+}
+
+#[test]
+fn a_stream_is_lent_once_the_buffers_earlier_uses_are_on_the_device() -> Result<()> {
+    let (held, lender) = (queue(), queue());
+    if device().platform() != "CUDA" {
+        assert_refused(lender.lend_stream((), |_| ()), Unsupported, "stream");
+        return Ok(());
+    }
+    let mut buffer = Buffer::<u32>::zeroed(&device(), 1)?;
+    let gate = Gate::on(&held);
+    let opened = held.event();
+    held.fill(&mut buffer, 3)?;
+    gate.open_soon();
+    let borrower = |stream: *mut std::ffi::c_void| (stream.is_null(), opened.is_complete().ok());
+    assert_eq!(
+        lender.lend_stream((&buffer,), borrower)?,
+        (false, Some(true))
+    );
+    lender.sync()
 }

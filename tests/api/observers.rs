@@ -36,6 +36,7 @@ impl Subscriber for Listener {
                     Kind::Copy { .. } => "copy",
                     Kind::Fill { .. } => "fill",
                     Kind::HostFunction => "call",
+                    Kind::Foreign => "foreign",
                 });
             }
             Event::Finish {

@@ -49,3 +49,16 @@ CASE(interop, use_and_destroy_wait_for_their_dependences) {
 #pragma omp interop destroy(object) depend(inout : x)
   CHECK(x == 2 && object == omp_interop_none);
 }
+
+#if ON_AMD
+CASE(interop, gives_the_hsa_agent) {
+  enum { AGENT_NAME = 0, HSA = 7 };
+  omp_interop_t object = omp_interop_none;
+#pragma omp interop init(target : object)
+  int error = -1;
+  EQUAL(omp_get_interop_int(object, omp_ipr_fr_id, &error), HSA);
+  char name[64];
+  DRIVER(hsa_agent_get_info, omp_get_interop_ptr(object, omp_ipr_device, &error), AGENT_NAME, name);
+  CHECK(error == omp_irc_success && !strncmp(name, "gfx", 3));
+}
+#endif

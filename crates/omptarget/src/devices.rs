@@ -1,7 +1,7 @@
 //! The numbered devices, and what becomes of them as programs register, exit and fork.
 
-use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -19,7 +19,7 @@ use crate::libomp::{self, Policy};
 use crate::report::{Failure, Result, Site, fail, fatal, warn};
 use crate::{loader, programs};
 
-const MAX_DEVICES: usize = 256;
+pub const MAX_DEVICES: usize = 256;
 /// How long exit waits for a program's destructors on its devices.
 const DESTRUCTOR_TIME: Duration = Duration::from_secs(10);
 
@@ -83,6 +83,7 @@ pub fn register(descriptor: &'static Descriptor) {
     let outcomes: Vec<_> = descriptor.images().flat_map(devices_for).collect();
     let has_device = outcomes.iter().any(|outcome| outcome.is_ok());
     let mut problems = PROBLEMS.lock();
+    let known = count();
     for outcome in outcomes {
         match outcome {
             Ok(fitting) => fitting.into_iter().for_each(add),
@@ -99,7 +100,9 @@ pub fn register(descriptor: &'static Descriptor) {
             Err(_) => {}
         }
     }
+    let added = known..count();
     drop(problems);
+    added.for_each(|number| device::publish(number, || Step::Added));
     programs::add(descriptor);
 }
 
@@ -111,7 +114,11 @@ pub fn unregister(descriptor: &Descriptor) {
             .for_each(|number| device::publish(number, || Step::Exit));
     }
     if is_executable || device::is_exiting() {
+        static LEFT: AtomicUsize = AtomicUsize::new(0);
         run_destructors_at_exit(descriptor);
+        if LEFT.fetch_add(1, Relaxed) + 1 == programs::all().len() {
+            (0..count()).for_each(|number| device::publish(number, || Step::Gone));
+        }
     } else if let Some(program) = programs::remove(descriptor) {
         all().for_each(|device| device.unload(program));
     }

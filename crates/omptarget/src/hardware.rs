@@ -5,16 +5,10 @@ use std::sync::{Arc, LazyLock};
 use offload::runtime::{self, Platform, Runtime};
 use offload::{ErrorKind, profile};
 
-use crate::libomp;
-use crate::report::{Failure, fail, warn};
+use crate::report::{Failure, fail};
 
 /// It is never shut down: exit handlers and other threads may use devices to the very end.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    if libomp::has_tool() {
-        warn(format_args!(
-            "OMPT's device callbacks are not supported; the tool will see only the host"
-        ));
-    }
     profile::start();
     Runtime::start(|_| true)
 });

@@ -1,7 +1,7 @@
 //! `libomptarget`: what clang's code for `#pragma omp target` calls, on top of the runtime.
 //!
 //! `exports` turns C arguments into a `construct`, which uses a device's `mapping` table and does
-//! its copies and its launch through one `device::Session`. `info` only listens.
+//! its copies and its launch through one `device::Session`. `info` and `ompt` only listen.
 
 mod abi;
 mod construct;
@@ -13,6 +13,7 @@ mod info;
 mod libomp;
 mod loader;
 mod mapping;
+mod ompt;
 mod programs;
 mod report;
 mod settings;

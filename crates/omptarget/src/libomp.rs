@@ -5,8 +5,6 @@ use std::ptr::NonNull;
 use std::sync::LazyLock;
 use std::{mem, ptr};
 
-use offload::environment::variable;
-
 use crate::loader;
 use crate::report::{fail, fatal};
 
@@ -26,6 +24,7 @@ type TaskEntry = unsafe extern "C" fn(i32, *mut Task) -> i32;
 
 struct Api {
     default_device: unsafe extern "C" fn() -> c_int,
+    seconds: unsafe extern "C" fn() -> f64,
     offload_policy: unsafe extern "C" fn() -> c_int,
     thread_number: unsafe extern "C" fn(Location) -> i32,
     new_task: unsafe extern "C" fn(Location, i32, i32, usize, usize, TaskEntry, i64) -> *mut Task,
@@ -76,6 +75,7 @@ unsafe fn find<F>(name: &CStr) -> F {
 static API: LazyLock<Api> = LazyLock::new(|| unsafe {
     Api {
         default_device: find(c"omp_get_default_device"),
+        seconds: find(c"omp_get_wtime"),
         offload_policy: find(c"__kmpc_get_target_offload"),
         thread_number: find(c"__kmpc_global_thread_num"),
         new_task: find(c"__kmpc_omp_target_task_alloc"),
@@ -195,12 +195,22 @@ pub fn run_another_task() {
     }
 }
 
-/// Whether the program has a tool that expects OMPT's device callbacks.
-pub fn has_tool() -> bool {
-    let object_of = |name| loader::object_of(loader::symbol(name));
-    // libomp has a definition of its own, which finds no tool.
-    let starter = object_of(c"ompt_start_tool");
-    let is_linked = !starter.is_null() && starter != object_of(c"__kmpc_global_thread_num");
-    let is_disabled = variable("OMP_TOOL").is_some_and(|it| it.eq_ignore_ascii_case("disabled"));
-    !is_disabled && (is_linked || variable("OMP_TOOL_LIBRARIES").is_some())
+/// Starts the program's OMPT tool, if it has one, and then has libomp call `connection`.
+///
+/// # Safety
+/// `connection` is an `ompt_start_tool_result_t` that lasts for ever.
+pub unsafe fn connect_to_tool(connection: *const c_void) {
+    // This loads libomp, if the program has not. One that was built without OMPT lacks the name.
+    LazyLock::force(&API);
+    let name = c"ompt_libomp_connect";
+    if !loader::symbol(name).is_null() {
+        // SAFETY: that is its type, and the rest is the caller's promise.
+        unsafe { find::<unsafe extern "C" fn(*const c_void)>(name)(connection) }
+    }
+}
+
+/// `omp_get_wtime`
+pub fn seconds() -> f64 {
+    // SAFETY: it has no preconditions.
+    unsafe { (API.seconds)() }
 }

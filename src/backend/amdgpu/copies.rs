@@ -154,7 +154,16 @@ impl AmdStream {
         let (kernel, arguments) = (ptr::from_ref(kernel), Arguments::words(&words));
         // SAFETY: the caller's promise. The kernel is the GPU's, which the stream keeps, and it
         // takes these words.
-        unsafe { self.dispatch(position, Work::OWN_PACKET, &*kernel, &shape, &arguments) }
+        unsafe {
+            self.dispatch(
+                position,
+                Work::OWN_PACKET,
+                &*kernel,
+                &shape,
+                &arguments,
+                None,
+            )
+        }
     }
 
     /// # Safety

@@ -6,7 +6,7 @@ use super::hardware_queue::Packet;
 use super::image::{HIDDEN_BLOCK_BYTES, Hidden, KernelInfo};
 use crate::backend::settings::STACK_BYTES;
 use crate::backend::staging::GRAIN;
-use crate::backend::{Address, Arguments, LaunchSize};
+use crate::backend::{Address, Arguments, HostBuffers, LaunchSize};
 
 /// Stack bytes per thread for a kernel whose need cannot be known: one that recurses or calls
 /// through pointers.
@@ -218,6 +218,22 @@ impl Dispatch {
             }
         }
         start
+    }
+
+    /// # Safety
+    /// `start` is what [`Dispatch::write_arguments`] has just returned.
+    #[cold]
+    pub(super) unsafe fn write_host_buffers(&self, start: Address, buffers: &HostBuffers<usize>) {
+        for (kind, address) in [
+            ("hostcall_buffer", buffers.hostcall),
+            ("printf_buffer", buffers.printf),
+        ] {
+            if let Some(offset) = self.info.hidden.offset_of_address(kind) {
+                let place = start.offset(offset).as_ptr().cast::<usize>();
+                // SAFETY: the room includes every hidden argument.
+                unsafe { place.write_unaligned(address) };
+            }
+        }
     }
 
     /// `size` has been checked against the device's limits, so nothing here overflows.

@@ -23,8 +23,8 @@ use crate::backend::{
     Address, Capabilities, Command, Device, Fit, GridUnit, Interop, Kernel, MemoryFault,
     MemoryKind, Module, NATURAL_ALIGNMENT, Properties, Stream,
 };
-use crate::error::ensure;
-use crate::image::Image;
+use crate::error::{ensure, error};
+use crate::image::{Bitcode, Compiler, Image};
 use crate::process::lock::Mutex;
 use crate::{Error, Reason, Result, environment};
 
@@ -178,6 +178,8 @@ impl Device for AmdGpu {
             interop: Interop {
                 vendor: (1, c"amd"),
                 foreign_runtime: Some((7, c"hsa")),
+                device: Some(self.agent.handle as usize),
+                has_native_streams: false,
             },
         }
     }
@@ -200,6 +202,22 @@ impl Device for AmdGpu {
             true => Fit::Exact,
             false => Fit::Compatible,
         })
+    }
+
+    /// Each function is compiled for the processor that it names, whatever the linker is told.
+    fn compiler(&self, bitcode: &Bitcode) -> Result<Compiler> {
+        let named = &bitcode.processors;
+        let mut own = self.targets.iter().map(|target| &target.processor);
+        let Some(processor) = own.find(|&it| named.is_empty() || named.contains(it)) else {
+            let device = &self.targets[0].processor;
+            return Err(error!(
+                InvalidBinary,
+                "the bitcode targets {named:?} but the device is {device}; \
+                 rebuild it with --offload-arch={device}"
+            ));
+        };
+        let processor = format!("-plugin-opt=mcpu={processor}");
+        Ok(Compiler::linker(&["--no-undefined", &processor]))
     }
 
     unsafe fn link(&self, image: &Image<'_>) -> Result<Box<dyn Module>> {

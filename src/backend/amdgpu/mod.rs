@@ -31,6 +31,7 @@ pub static BACKEND: Backend = Backend {
     is_host: false,
     description: "an AMD GPU",
     recognises: |bytes| Machine::of(bytes) == Some(image::MACHINE),
+    architectures: &["amdgcn", "amdgpu"],
     start,
     stop: || {},
     ends_at_exit: false,

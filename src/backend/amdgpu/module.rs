@@ -9,7 +9,7 @@ use super::executable::{AlignedImage, Executable};
 use super::gpu::AmdGpu;
 use super::health::runtime_is_sound;
 use super::image::CodeObject;
-use crate::backend::{Address, Device, Kernel, LifetimeKernels, Module};
+use crate::backend::{Address, Device, HostBuffers, Kernel, LifetimeKernels, Module};
 use crate::error::{ensure, error};
 use crate::image::Export;
 use crate::process::errand::Errand;
@@ -77,6 +77,7 @@ impl Module for AmdModule {
             max_group_size: info.max_group_size.min(self.gpu.properties.max_group_size),
             group_memory: info.group_memory,
             needs_scratch: info.private_memory > 0 || info.dynamic_stack,
+            host_buffers: info.host_buffers,
             registers: Some(info.registers),
             native: Box::new(Dispatch::new(object, info.clone())),
         })
@@ -96,6 +97,24 @@ impl Module for AmdModule {
     fn wave_size(&self) -> Option<u32> {
         let kernels = self.code.kernels.values().flatten();
         kernels.map(|kernel| kernel.wave_size).max()
+    }
+
+    fn host_buffers(&self) -> HostBuffers<bool> {
+        let all = || {
+            self.code
+                .kernels
+                .values()
+                .flatten()
+                .map(|it| it.host_buffers)
+        };
+        HostBuffers {
+            hostcall: all().any(|it| it.hostcall),
+            printf: all().any(|it| it.printf),
+        }
+    }
+
+    fn print_formats(&self) -> &[Vec<u8>] {
+        &self.code.print_formats
     }
 
     fn lifetime_kernels(&mut self) -> Result<LifetimeKernels> {

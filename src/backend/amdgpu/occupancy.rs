@@ -63,6 +63,7 @@ mod tests {
         let kernel = KernelInfo {
             signature: Signature::new("", Vec::new()).unwrap(),
             hidden: Hidden::None,
+            host_buffers: Default::default(),
             argument_bytes: 0,
             argument_alignment: 8,
             group_memory: 0,

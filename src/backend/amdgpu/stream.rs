@@ -19,7 +19,8 @@ use super::pending::{Attachment, Pending, Tail, Work};
 use super::signal::Signal;
 use super::transfer_kernels::Transfer;
 use crate::backend::{
-    Arguments, Command, Device, Fence, KernelId, LaunchSize, Progress, Stream, Submission,
+    Arguments, Command, Device, Fence, HostBuffers, KernelId, LaunchSize, Progress, Stream,
+    Submission,
 };
 use crate::observe::Operation;
 use crate::process::faults;
@@ -111,7 +112,7 @@ impl AmdStream {
         command: &Command<'_>,
         operation: &Operation,
     ) -> Result<Submission> {
-        if !matches!(command, Command::Launch(..)) {
+        if !matches!(command, Command::Launch(..) | Command::Served(..)) {
             self.gpu.check()?;
             self.gpu.driver.time_copies()?;
         }
@@ -127,6 +128,19 @@ impl AmdStream {
     /// As for [`Stream::submit`], and the command is a launch.
     #[inline(never)]
     unsafe fn launch(&mut self, position: u64, command: &Command<'_>) -> Result<Submission> {
+        // SAFETY: the caller's promise.
+        unsafe { self.launch_with(position, command, None) }
+    }
+
+    /// # Safety
+    /// As for [`AmdStream::launch`].
+    #[inline(always)]
+    unsafe fn launch_with(
+        &mut self,
+        position: u64,
+        command: &Command<'_>,
+        buffers: Option<&HostBuffers<usize>>,
+    ) -> Result<Submission> {
         let Command::Launch(kernel, size, arguments) = command else {
             // SAFETY: the caller's promise.
             unsafe { std::hint::unreachable_unchecked() }
@@ -136,7 +150,7 @@ impl AmdStream {
         let dispatch = unsafe { kernel.native::<Dispatch>() };
         let work = Work::launch(dispatch.object);
         // SAFETY: the caller's promise.
-        unsafe { self.dispatch(position, work, dispatch, size, arguments) }
+        unsafe { self.dispatch(position, work, dispatch, size, arguments, buffers) }
     }
 
     /// # Safety
@@ -149,6 +163,7 @@ impl AmdStream {
         dispatch: &Dispatch,
         size: &LaunchSize,
         arguments: &Arguments<'_>,
+        buffers: Option<&HostBuffers<usize>>,
     ) -> Result<Submission> {
         let Some(done) = self.pending.arm(&self.gpu, position, work)? else {
             return Ok(Submission::Full);
@@ -162,6 +177,10 @@ impl AmdStream {
         };
         // SAFETY: the block has that size, and the runtime checked the arguments.
         let block = unsafe { dispatch.write_arguments(block, size, arguments) };
+        if let Some(buffers) = buffers {
+            // SAFETY: the arguments have just been written there.
+            unsafe { dispatch.write_host_buffers(block, buffers) };
+        }
 
         let (start, copy) = packet_order(self.pending.tail);
         if copy != NO_SIGNAL {
@@ -184,6 +203,10 @@ impl AmdStream {
             },
             // SAFETY: the caller's promise.
             Command::Copy { to, from, size } => unsafe { self.copy(position, to, from, size) },
+            // SAFETY: the caller's promise.
+            Command::Served(launch @ Command::Launch(..), buffers) => unsafe {
+                self.launch_with(position, launch, Some(buffers))
+            },
             Command::Fill { to, pattern, size } if self.gpu.transfer_kernels.is_some() => {
                 self.catch_up()?;
                 // SAFETY: the caller's promise.

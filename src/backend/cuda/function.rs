@@ -58,6 +58,7 @@ pub fn load(
         max_group_size: attribute(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
         group_memory,
         needs_scratch: attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? > 0,
+        host_buffers: Default::default(),
         registers: None,
         id: function.0 as u64,
         native: Box::new(Function {

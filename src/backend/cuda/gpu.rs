@@ -11,7 +11,7 @@ use super::context::Context;
 use super::driver::{cuda, output};
 use super::driver_stream::DriverStream;
 use super::function::Function;
-use super::image::{NvidiaImage, Processor};
+use super::image::{NvidiaImage, Processor, ptx_compiler};
 use super::memory::Unused;
 use super::module::CudaModule;
 use super::pins::Pins;
@@ -23,7 +23,7 @@ use crate::backend::{
     Address, Capabilities, Command, Device, Fit, GridUnit, Interop, Kernel, MemoryFault,
     MemoryKind, Module, NATURAL_ALIGNMENT, Properties, Stream,
 };
-use crate::image::Image;
+use crate::image::{Bitcode, Compiler, Image};
 use crate::observe::Operation;
 
 pub struct CudaGpu {
@@ -190,7 +190,9 @@ impl Device for CudaGpu {
             pageable_access_advice: "an NVIDIA GPU needs HMM or ATS",
             interop: Interop {
                 vendor: (11, c"nvidia"),
-                foreign_runtime: Some((2, c"cuda_driver")),
+                foreign_runtime: Some((1, c"cuda")),
+                device: Some(self.context.device as usize),
+                has_native_streams: true,
             },
         }
     }
@@ -221,6 +223,10 @@ impl Device for CudaGpu {
             None => {}
         }
         Ok(Fit::Compatible)
+    }
+
+    fn compiler(&self, bitcode: &Bitcode) -> Result<Compiler> {
+        Ok(ptx_compiler(bitcode, self.processor))
     }
 
     unsafe fn link(&self, image: &Image<'_>) -> Result<Box<dyn Module>> {
@@ -273,6 +279,14 @@ impl Device for CudaGpu {
 
     fn make_current(&self) -> Result<()> {
         self.context.leave_current()
+    }
+
+    fn native_context(&self) -> Result<Option<usize>> {
+        Ok(Some(self.context.handle()?.0))
+    }
+
+    fn while_current(&self, work: &mut dyn FnMut()) -> Result<()> {
+        self.context.enter().map(|_current| work())
     }
 
     fn release_deferred(&self) -> bool {

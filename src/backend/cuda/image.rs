@@ -7,7 +7,7 @@ use std::fmt;
 use memchr::memmem;
 
 use crate::error::error;
-use crate::image::{Elf, Linkage, Machine, number};
+use crate::image::{Bitcode, Compiler, Elf, Linkage, Machine, number};
 use crate::{Error, Result};
 
 const MACHINE: Machine = Machine(object::elf::EM_CUDA);
@@ -281,10 +281,11 @@ fn ptx_code(bytes: &[u8]) -> Option<Code> {
     let is_in_number = |byte: &&u8| byte.is_ascii_digit() || **byte == b'.';
     let version = version.trim_ascii_start();
     let rest = skip_comments(&version[version.iter().take_while(is_in_number).count()..]);
-    let name = rest
-        .strip_prefix(b".target")?
-        .trim_ascii_start()
-        .strip_prefix(b"sm_")?;
+    ptx_target(rest.strip_prefix(b".target")?.trim_ascii_start())
+}
+
+fn ptx_target(name: &[u8]) -> Option<Code> {
+    let name = name.strip_prefix(b"sm_")?;
     let (digits, suffix) = name.split_at(name.iter().take_while(|it| it.is_ascii_digit()).count());
     let reach = match suffix.first() {
         Some(b'a') => Reach::Itself,
@@ -292,6 +293,27 @@ fn ptx_code(bytes: &[u8]) -> Option<Code> {
         _ => Reach::AllLater,
     };
     Code::new(str::from_utf8(digits).ok()?.parse().ok()?, reach)
+}
+
+/// Keeps the module's own processor and version of PTX if the device can run them, since its
+/// producer knew both. The driver compiles the text for later GPUs.
+pub fn ptx_compiler(bitcode: &Bitcode, device: Processor) -> Compiler {
+    /// Every supported driver takes this version, and it reaches up to this processor.
+    const COMMON: (u32, Processor) = (80, Processor { major: 9, minor: 0 });
+    let version = |feature: &String| feature.strip_prefix("+ptx")?.parse::<u32>().ok();
+    let version = bitcode.features.iter().filter_map(version).max();
+    let runs = |name: &&String| ptx_target(name.as_bytes()).is_some_and(|it| it.runs_on(device));
+    let own = version.filter(|&it| it >= COMMON.0);
+    let (version, processor) = match own.zip(bitcode.processors.iter().rfind(runs)) {
+        Some((version, processor)) => (version, processor.clone()),
+        None => (COMMON.0, device.min(COMMON.1).to_string()),
+    };
+    Compiler::back_end(&[
+        "--target=nvptx64-nvidia-cuda",
+        "-nogpulib",
+        &format!("-march={processor}"),
+        &format!("--cuda-feature=+ptx{version}"),
+    ])
 }
 
 fn skip_comments(mut text: &[u8]) -> &[u8] {

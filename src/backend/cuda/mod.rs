@@ -27,6 +27,7 @@ pub static BACKEND: Backend = Backend {
     is_host: false,
     description: "an NVIDIA GPU",
     recognises: image::recognises,
+    architectures: &["nvptx64"],
     start,
     stop: || {},
     ends_at_exit: true,

@@ -134,12 +134,17 @@ impl State {
         self.checkpoints.get(before)
     }
 
-    /// False if no more calls may be pending.
-    #[cold]
-    fn make_room(&mut self, gpu: &CudaGpu) -> Result<bool> {
+    fn open(&mut self, gpu: &CudaGpu) -> Result<CUstream> {
         if self.driver_stream.is_none() {
             self.driver_stream = Some(Arc::new(DriverStream::new(&gpu.context)?));
         }
+        Ok(self.driver_stream().handle)
+    }
+
+    /// False if no more calls may be pending.
+    #[cold]
+    fn make_room(&mut self, gpu: &CudaGpu) -> Result<bool> {
+        self.open(gpu)?;
         if self.driver_stream().given() - self.finished_calls >= MAX_UNFINISHED_CALLS {
             self.poll(gpu)?;
         }
@@ -242,6 +247,11 @@ impl State {
             Command::Timed(command, operation) => {
                 // SAFETY: the caller's promise.
                 return unsafe { self.timed(gpu, position, command, operation) };
+            }
+            Command::Served(..) => return Err(command.refusal()),
+            Command::Foreign => {
+                driver_stream.count_call();
+                self.last_printing = position;
             }
             Command::Checkpoint => self.checkpoint(gpu, position)?,
             Command::Timestamp(time) => {
@@ -501,6 +511,10 @@ impl Stream for CudaStream {
         }
         state.checkpoint_due_at = 0;
         Some(state.driver_stream().clone())
+    }
+
+    fn native(&mut self) -> Result<usize> {
+        Ok(self.state.open(&self.gpu)?.0)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
+use std::os::fd::{AsRawFd, IntoRawFd};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
@@ -11,6 +11,7 @@ use tempfile::{NamedTempFile, TempPath};
 
 use crate::environment;
 use crate::process::lock::Mutex;
+use crate::process::nameless_file;
 
 /// A file that has no name, or soon loses it. It stays open while the image is loaded, because the
 /// dynamic loader takes a second image with the same path for the first.
@@ -44,15 +45,6 @@ impl MemoryFile {
     /// Follows loading.
     pub fn remove_name(&self) {
         self.name.lock().take();
-    }
-}
-
-fn nameless_file() -> io::Result<File> {
-    // SAFETY: the name is a C string.
-    match unsafe { libc::memfd_create(c"offload-image".as_ptr(), libc::MFD_CLOEXEC) } {
-        ..0 => Err(io::Error::last_os_error()),
-        // SAFETY: the descriptor is new, so nothing else owns it.
-        descriptor => Ok(unsafe { File::from_raw_fd(descriptor) }),
     }
 }
 

@@ -16,7 +16,7 @@ use super::{
     Module, Properties,
 };
 use crate::error::ensure;
-use crate::image::{Elf, Image, Linkage, Machine};
+use crate::image::{Bitcode, Compiler, Elf, Image, Linkage, Machine};
 use crate::observe::Operation;
 use crate::{Result, process};
 
@@ -28,6 +28,7 @@ pub static BACKEND: Backend = Backend {
     is_host: true,
     description: "this machine's CPU",
     recognises: |image| Machine::of(image) == Some(Machine::HOST),
+    architectures: &[std::env::consts::ARCH],
     start: || {
         helpers::FORK.register();
         let properties = properties::read();
@@ -90,6 +91,8 @@ impl Device for Host {
             interop: Interop {
                 vendor: (0, c"unknown"),
                 foreign_runtime: None,
+                device: None,
+                has_native_streams: false,
             },
         }
     }
@@ -120,6 +123,10 @@ impl Device for Host {
     fn check_image(&self, image: &[u8]) -> Result<Fit> {
         parse(image)?.exports()?;
         Ok(Fit::Exact)
+    }
+
+    fn compiler(&self, _: &Bitcode) -> Result<Compiler> {
+        Ok(Compiler::linker(&["-Bsymbolic"]))
     }
 
     unsafe fn link(&self, image: &Image<'_>) -> Result<Box<dyn Module>> {

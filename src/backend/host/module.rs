@@ -111,6 +111,7 @@ impl Module for SharedObject {
             max_group_size: MAX_GROUP_SIZE,
             group_memory: 0,
             needs_scratch: false,
+            host_buffers: Default::default(),
             registers: None,
             native: function,
         })

@@ -37,6 +37,7 @@ pub struct Device {
     pub(super) kernel_names: Mutex<HashMap<KernelId, String>>,
     /// Its platform's.
     pub(super) rpc_callbacks: Arc<rpc::Callbacks>,
+    pub(super) hostcall: rpc::SharedHostcall,
 }
 
 impl Device {
@@ -58,6 +59,7 @@ impl Device {
             deferred_bytes: AtomicUsize::new(0),
             kernel_names: Mutex::default(),
             rpc_callbacks: Arc::clone(rpc_callbacks),
+            hostcall: rpc::SharedHostcall::default(),
         }
     }
 
@@ -86,6 +88,11 @@ impl Device {
     /// libraries. Nothing else in the runtime leaves a trace there.
     pub fn make_current(&self) -> Result<()> {
         self.backend.make_current()
+    }
+
+    /// The driver's handle for the context that holds its memory, if it has such a thing.
+    pub fn native_context(&self) -> Result<Option<usize>> {
+        self.backend.native_context()
     }
 
     /// The memory fault that it was lost to, if it was one.
@@ -136,7 +143,11 @@ impl Device {
     ) -> Result<()> {
         let _uncancellable = self.capabilities.has_streams.then(Uncancellable::new);
         // SAFETY: the caller's promise.
-        let result = rpc::Service::serve(rpc, || unsafe { self.backend.run(command) });
+        let run = |command: &Command<'_>| unsafe { self.backend.run(command) };
+        let result = match rpc {
+            Some(rpc) => rpc.serve(command, run),
+            None => run(command),
+        };
         result.map_err(|error| match command.untimed().0 {
             Command::Launch(kernel, ..) => blame(error, &[&kernel.name]),
             _ => error,

@@ -32,13 +32,14 @@ impl Program {
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         let (linked, device) = (self.0.linked(), &self.0.device);
         let code = linked.kernel(name)?;
+        let rpc = linked.rpc.clone().filter(|rpc| rpc.serves(&code));
         Ok(Kernel {
             limits: Limits::new(device, &code),
-            needs_preparing: code.needs_scratch || linked.rpc.is_some(),
+            needs_preparing: code.needs_scratch || rpc.is_some(),
             code: Arc::new(code),
             label: LazyKernelLabel::default(),
             device: Arc::clone(device),
-            rpc: linked.rpc.clone(),
+            rpc,
             program: Arc::clone(&self.0),
         })
     }

@@ -117,28 +117,48 @@ impl Device {
     /// Drops a reference to the range around `address`. The last one unpins it, once the work that
     /// is already enqueued has finished.
     pub fn unregister(self: &Arc<Self>, address: Address, must_exist: bool) -> Result<()> {
-        let mut ranges = self.registrations.ranges.lock();
-        let Some(range) = Registered::overlapping(&mut ranges, address, 1) else {
-            drop(ranges);
-            let is_known = !must_exist || self.shares(address);
-            ensure!(
-                is_known,
+        match self.release_registration(address) {
+            Released::Unknown => ensure!(
+                !must_exist || self.shares(address),
                 InvalidArgument,
                 "{address:?} is not in a registered range"
-            );
-            return Ok(());
-        };
-        range.references -= 1;
-        if range.references == 0 {
-            let (start, since) = (range.start.get(), range.since);
-            let pin = ranges.remove(&start).map(|range| range.pin);
-            self.registrations.count.store(ranges.len(), Relaxed);
-            drop(ranges);
-            if self.capabilities.pins_outlive_mappings {
-                reclaim::work_since(since).finish_unless_behind_user_code();
+            ),
+            Released::StillShared => {}
+            Released::Last(range) => {
+                if self.capabilities.pins_outlive_mappings {
+                    reclaim::work_since(range.since).finish_unless_behind_user_code();
+                }
+                reclaim::drop_after(Users::AllWork, range.since, range.pin);
             }
-            reclaim::drop_after(Users::AllWork, since, pin);
         }
         Ok(())
     }
+
+    /// Likewise for memory that `owner` frees. That is kept until it is unpinned, so nothing waits.
+    pub fn unregister_owned(&self, address: Address, owner: impl Send + 'static) {
+        if let Released::Last(range) = self.release_registration(address) {
+            reclaim::drop_after(Users::AllWork, range.since, (range.pin, owner));
+        }
+    }
+
+    fn release_registration(&self, address: Address) -> Released {
+        let mut ranges = self.registrations.ranges.lock();
+        let Some(range) = Registered::overlapping(&mut ranges, address, 1) else {
+            return Released::Unknown;
+        };
+        range.references -= 1;
+        if range.references > 0 {
+            return Released::StillShared;
+        }
+        let start = range.start.get();
+        let range = ranges.remove(&start).expect("it was just found");
+        self.registrations.count.store(ranges.len(), Relaxed);
+        Released::Last(range)
+    }
+}
+
+enum Released {
+    Unknown,
+    StillShared,
+    Last(Registered),
 }

@@ -44,7 +44,7 @@ impl Active {
             let mut state = timeline.state.lock();
             timeline.refresh(&mut state);
             timeline.collect_garbage(&mut state, garbage);
-            let is_busy = !timeline.is_idle();
+            let is_busy = !timeline.is_idle() || state.loans > 0;
             self.busy += usize::from(is_busy);
             state.is_listed = is_busy || (remove == Remove::Closed && !state.is_closed);
             if !state.is_listed {

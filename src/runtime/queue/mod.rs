@@ -9,6 +9,7 @@ pub(super) mod active;
 mod backlog;
 mod deadlock;
 mod event;
+pub(super) mod loan;
 pub(super) mod poller;
 pub(super) mod reclaim;
 mod step;

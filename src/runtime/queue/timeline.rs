@@ -74,6 +74,8 @@ pub(super) struct State {
     /// What the running host step waits for.
     pub blocked_on: Option<(Arc<Timeline>, u64)>,
     pub usage: Usage,
+    /// How many other libraries have its stream's handle.
+    pub loans: usize,
     pub is_listed: bool,
     pub is_closed: bool,
 }
@@ -189,7 +191,7 @@ impl Timeline {
         self.has_backlog() && self.state.lock().foreign_until > self.published.get()
     }
 
-    fn lock_for_new_work(self: &Arc<Self>) -> Result<Locked<'_>> {
+    pub(super) fn lock_for_new_work(self: &Arc<Self>) -> Result<Locked<'_>> {
         let mut state = self.state.lock();
         while !state.is_listed {
             drop(state);
@@ -434,7 +436,7 @@ impl Timeline {
         state
             .usage
             .take_finished(self.finished.get(), &mut garbage.spans);
-        if state.is_closed && self.is_idle() {
+        if state.is_closed && self.is_idle() && state.loans == 0 {
             garbage.streams.extend(state.stream.take());
         }
     }
@@ -490,9 +492,12 @@ unsafe fn submit_caller(
     command: &Command<'_>,
     rpc: &rpc::Service,
 ) -> Result<Submission> {
-    let caller = rpc.caller()?;
+    let is_printing = |it: &&(u64, rpc::Caller)| it.1.is_printing();
+    if rpc.prints() && callers.iter().filter(is_printing).count() >= rpc::MAX_PRINTING {
+        return Ok(Submission::Full);
+    }
     // SAFETY: the caller's promise.
-    let submission = unsafe { stream.submit(position, command) }?;
+    let (submission, caller) = rpc.launch(command, |it| unsafe { stream.submit(position, it) })?;
     if submission == Submission::Accepted {
         callers.push_back((position, caller));
     }

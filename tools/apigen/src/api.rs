@@ -63,6 +63,11 @@ impl Api {
             .filter(move |function| function.abis.has(abi))
     }
 
+    /// Whether it is one of our additions to LLVM's API, which have a header of their own.
+    pub(crate) fn is_extension(&self, name: &Name) -> bool {
+        self.sources.topic(name) == "extension"
+    }
+
     pub(crate) fn enumeration(&self, name: &str) -> Option<&Enum> {
         self.enums.iter().find(|each| &*each.name == name)
     }

@@ -1,4 +1,4 @@
-//! Writes `OffloadAPI.h`.
+//! Writes `OffloadAPI.h` and `OffloadExtensions.h`.
 
 use crate::api::{Api, enumerator};
 use crate::model::*;
@@ -33,16 +33,34 @@ impl Api {
         for each in self.structs.iter().filter(|it| it.abis.has(abi)) {
             structure(out, each);
         }
-        for each in self.callbacks.iter().filter(|it| it.abis.has(abi)) {
-            callback(out, each);
-        }
-        for function in self.functions_of(abi) {
-            self.document(out, function, abi);
-            prototypes(out, function, abi);
-        }
+        self.calls(out, abi, false);
         include_str!("api_header.h.in")
             .replace("@ABI@", &abi.to_string())
             .replace("@DECLARATIONS@", out)
+    }
+
+    /// The text of `OffloadExtensions.h`, if the ABI has any.
+    pub fn extension_header(&self, abi: Abi) -> Option<String> {
+        let out = &mut String::new();
+        self.calls(out, abi, true);
+        let template = include_str!("extension_header.h.in");
+        (!out.is_empty()).then(|| template.replace("@DECLARATIONS@", out))
+    }
+
+    /// The callbacks and functions: either LLVM's, or the extensions.
+    fn calls(&self, out: &mut String, abi: Abi, extensions: bool) {
+        let is_here = |name| self.is_extension(name) == extensions;
+        for each in self
+            .callbacks
+            .iter()
+            .filter(|it| it.abis.has(abi) && is_here(&it.name))
+        {
+            callback(out, each);
+        }
+        for function in self.functions_of(abi).filter(|it| is_here(&it.name)) {
+            self.document(out, function, abi);
+            prototypes(out, function, abi);
+        }
     }
 
     fn document(&self, out: &mut String, function: &Function, abi: Abi) {

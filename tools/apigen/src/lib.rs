@@ -37,16 +37,14 @@ impl Api {
     /// The path and text of every header that the repository holds.
     pub fn headers(&self) -> Vec<(PathBuf, String)> {
         let of_abi = |abi| {
-            [
-                (
-                    header_directory(abi).join("OffloadAPI.h"),
-                    self.api_header(abi),
-                ),
-                (
-                    header_directory(abi).join("OffloadPrint.hpp"),
-                    self.print_header(abi),
-                ),
-            ]
+            let texts = [
+                ("OffloadAPI.h", Some(self.api_header(abi))),
+                ("OffloadPrint.hpp", Some(self.print_header(abi))),
+                ("OffloadExtensions.h", self.extension_header(abi)),
+            ];
+            let place =
+                move |(name, text): (_, Option<_>)| Some((header_directory(abi).join(name), text?));
+            texts.into_iter().filter_map(place)
         };
         Abi::ALL.into_iter().flat_map(of_abi).collect()
     }

@@ -27,7 +27,7 @@ impl Api {
         }
         for function in self
             .functions_of(abi)
-            .filter(|it| it.params_of(abi).next().is_some())
+            .filter(|it| it.params_of(abi).next().is_some() && !self.is_extension(&it.name))
         {
             printers.params(function, abi);
         }

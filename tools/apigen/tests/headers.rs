@@ -157,8 +157,11 @@ fn cbindgen_finds_the_header_in_the_rust() -> Result<()> {
         let builder = cbindgen::Builder::new().with_config(config).with_src(&rust);
         builder.generate().unwrap().write_to_file(&header);
 
-        let [mut found, mut declared] =
-            [&header, &our_headers(abi).join("OffloadAPI.h")].map(|path| declarations(path));
+        let ours = our_headers(abi).join(match api.extension_header(abi) {
+            Some(_) => "OffloadExtensions.h",
+            None => "OffloadAPI.h",
+        });
+        let [mut found, mut declared] = [&header, &ours].map(|path| declarations(path));
         // Enumerations are integers in Rust, and no export takes a context or a `*_params_t`.
         let skipped = ["typedef enum", "typedef uint32_t", "_params_t", "_context_"];
         for side in [&mut found, &mut declared] {

@@ -120,6 +120,13 @@ impl Compiler {
         }
     }
 
+    /// For a source that includes nothing, in a mode of the compiler that lists no inputs.
+    pub fn step_without_headers(&self, source: &Path, output: PathBuf) -> Step {
+        let mut command = self.command(&output);
+        command.arg(source);
+        Step::reading(vec![source.into()], command, output)
+    }
+
     /// Compiles each source on its own, and links them into `output`.
     pub fn link(
         &self,

@@ -21,6 +21,7 @@ mod openmp;
 mod packages;
 mod project;
 mod rocr;
+mod special_kernels;
 mod suite;
 pub mod test;
 

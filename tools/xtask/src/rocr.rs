@@ -15,6 +15,8 @@ const PACKAGE: &str = "rocr-runtime[version=6.3.3,\
     sha256=b6abdc6ddde050d91e6d68e56f8dbbfc08964d13f885796208779080eeba9037]";
 const HIP_PACKAGE: &str = "hip-runtime-amd[version=6.3.3,\
     sha256=2260ad5df9703f57b4391cd1189a203113e5804d77849dff1969a42769d89ee9]";
+const DEVICE_LIBRARY: &str = "rocm-device-libs[version=6.4.3,\
+    sha256=40ffc06c3bd954d703d98287ef7c9d412684b5cbf6466d012accbed6d9cff1af]";
 /// Its mark in the lists of cases.
 pub const LISTED_AS: &str = "rocr";
 const DEBIANS_DIR: &str = "/usr/lib/x86_64-linux-gnu";
@@ -89,6 +91,12 @@ pub fn fetch(project: &Project) -> Result<PathBuf> {
 
 pub fn fetch_hip(project: &Project) -> Result<PathBuf> {
     fetch::from_conda_forge(project, "hip", &[HIP_PACKAGE, PACKAGE])
+}
+
+/// The folder with `ockl.bc`, which has the device's side of HIP's and OpenCL's `printf`.
+pub fn fetch_device_library(project: &Project) -> Result<PathBuf> {
+    let prefix = fetch::from_conda_forge(project, "rocm-device-libs", &[DEVICE_LIBRARY])?;
+    Ok(prefix.join("lib/amdgcn/bitcode"))
 }
 
 fn build_driver(project: &Project) -> Result<PathBuf> {

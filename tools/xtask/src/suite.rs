@@ -9,11 +9,11 @@ use crate::compile::{self, Compiler, Step};
 use crate::gpu::{Gpu, only_drivers};
 use crate::install::Library;
 use crate::nvidia::Nvptx;
-use crate::offload_bundles;
 use crate::openmp::toolchain;
 use crate::packages::{CLANG, LLD, LLVM_TOOLS, OFFLOAD_LINKER, Package};
 use crate::process::{CommandExt, wrapped};
 use crate::project::{Project, files, stem};
+use crate::{offload_bundles, special_kernels};
 
 /// What building the kernels for AMD GPUs, and packing them, takes.
 pub const NEEDS: &[Package] = &[CLANG, LLD, LLVM_TOOLS, OFFLOAD_LINKER];
@@ -37,6 +37,7 @@ impl Suite {
     pub fn build(project: &Project, library: &Library, gpu: &Gpu) -> Result<Self> {
         let suite = Self::build_for_host(project, library)?;
         compile::build(all_amd_steps(&suite.kernels)?)?;
+        compile::build(special_kernels::steps(project, &suite.kernels))?;
         add_kernels(project, gpu)?;
         Ok(Self {
             search_path: gpu.search_path(library),
@@ -97,6 +98,7 @@ pub fn build_kernels(project: &Project) -> Result<Vec<PathBuf>> {
     let mut steps = host_steps(&dir)?;
     steps.extend(all_amd_steps(&dir)?);
     steps.extend(nvidia_steps(project, &dir)?);
+    steps.extend(special_kernels::steps(project, &dir));
     let mut images = compile::build(steps)?;
     images.extend(offload_bundles::build(&dir)?);
     Ok(images)

@@ -67,6 +67,7 @@ impl Construct<'_> {
         let (device, item) = (self.device(), &self.items[index]);
         let mapping = Arc::new(self.make(item)?);
         if device.table.insert(&mapping).is_err() {
+            drop(self.start_free(&mapping));
             return Ok(false);
         }
         self.counted.add_mapping(&mapping, item);
@@ -82,7 +83,8 @@ impl Construct<'_> {
 
     fn make(&self, item: &Item) -> Result<Mapping> {
         let (device, object, range) = (self.device(), item.object(), item.range.clone());
-        let storage = Storage::like(&device.hardware, object, range.start, range.len());
+        let allocate = || Storage::like(&device.hardware, object, range.start, range.len());
+        let storage = device.allocating((range.start, range.len(), false), allocate, |it| it.start);
         let storage = storage.map_err(|cause| self.about(item, "there is no room for", &cause))?;
         // A null base would claim every pointer below the section.
         let base = if object == 0 { range.start } else { object };

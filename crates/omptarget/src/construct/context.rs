@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use offload::observe::Id;
-use offload::observe::openmp::Directive;
+use offload::observe::openmp::{Directive, Step};
 use smallvec::SmallVec;
 
 use super::item::{self, Item, Items};
 use crate::abi::{Entry, Ident, MapArrays, MapType};
-use crate::device::{Device, Session, is_observed};
+use crate::device::{Device, Session, is_observed, publish};
 use crate::mapping::{Mapping, Moment};
 use crate::programs;
 use crate::report::{Result, Site, Variable, traced};
@@ -160,6 +160,7 @@ impl<'a> Construct<'a> {
             device.make_current();
             device
                 .load_programs(|entry| Some(entry.address) == key || may_use(maps, count, entry))?;
+            publish(device.number, || Step::Ready);
             item::read(maps, count, &mut self.items, is_wanted)
         }
     }

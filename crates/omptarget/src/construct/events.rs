@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use offload::observe::openmp::{self, Change, Clause, Data, Directive, Map, Step};
+use offload::observe::openmp::{self, Action, Change, Clause, Data, Directive, Map, Step};
 use offload::observe::{Id, Span};
 
 use super::context::Construct;
 use super::item::Item;
 use crate::abi::{Ident, MapArrays, MapType};
-use crate::device::{Device, is_observed, publish};
+use crate::device::{Device, Started, is_observed, publish};
 use crate::mapping::Mapping;
 use crate::report::{Result, Variable};
 
@@ -113,10 +113,21 @@ impl Construct<'_> {
     }
 
     #[inline]
-    pub fn publish_removed(&self, mapping: &Mapping) {
-        publish(self.device().number, || {
-            Step::Map(map(Change::Removed, mapping, &mapping.host))
-        });
+    pub fn start_free(&self, mapping: &Mapping) -> Option<Started> {
+        self.device().start(|| Action::Free {
+            address: mapping.translate(mapping.host.start),
+        })
+    }
+
+    /// Tells that a mapping goes, and starts the freeing of its memory.
+    #[inline]
+    pub fn start_removal(&self, mapping: &Mapping) -> Option<Started> {
+        is_observed().then(|| {
+            std::hint::cold_path();
+            let removed = map(Change::Removed, mapping, &mapping.host);
+            openmp::publish(self.device().number, Step::Map(removed));
+            self.start_free(mapping)
+        })?
     }
 
     /// For an item that the device will use at the host's address.

@@ -182,7 +182,7 @@ impl Construct<'_> {
     fn remove_leaving(&mut self) {
         let device = self.device();
         for mapping in &self.owned {
-            self.publish_removed(mapping);
+            let _started = self.start_removal(mapping);
             if let Some(history) = &device.history {
                 history.note_unmapped(mapping, self.moment());
             }

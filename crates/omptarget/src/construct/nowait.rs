@@ -7,7 +7,7 @@ use std::cell::Cell;
 use std::mem;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use offload::observe::Id;
+use offload::observe::{self, Id, Topics};
 use offload::process::Patience;
 
 use super::context::Construct;
@@ -48,6 +48,7 @@ pub(super) fn end_region(construct: &mut Construct<'static>) -> Result {
     if is_crowded
         && SUSPENDED.load(Relaxed) < MAX_SUSPENDED
         && !has_privates()
+        && !observe::wants(Topics::WHOLE_CONSTRUCTS)
         && let Some(handle) = libomp::suspension_handle()
     {
         SUSPENDED.fetch_add(1, Relaxed);

@@ -111,14 +111,17 @@ impl Construct<'_> {
             let copy = self
                 .session
                 .private(place.start, place.start, place.len())?;
+            let _started =
+                (self.device()).start_copy(Direction::HostToDevice, &place, copy, None, None);
             // SAFETY: the copy is that long, and lasts until the construct ends.
             return unsafe { self.session.upload_owned(copy, bytes) }.map(|()| copy);
         }
         let (begin, size) = (item.range.start, item.range.len());
         let copy = self.session.private(item.base, begin, size.max(1))?;
         if item.has(MapType::TO) && size > 0 {
-            self.device()
-                .publish_copy(Direction::HostToDevice, &item.range, copy, None, None);
+            let _started =
+                self.device()
+                    .start_copy(Direction::HostToDevice, &item.range, copy, None, None);
             // SAFETY: the program passed the original, and the copy lasts until the construct ends.
             unsafe { self.session.upload(copy, begin, size) }?;
         }

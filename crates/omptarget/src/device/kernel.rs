@@ -6,14 +6,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use offload::observe::Direction;
-use offload::observe::openmp::{Launch, Step, Transfer};
+use offload::observe::openmp::{Action, Launch, Transfer};
 use offload::runtime::{self, Arguments, LaunchSize};
 use smallvec::{SmallVec, smallvec};
 
 use super::environment::{Fallback, KernelEnvironment, LaunchEnvironment, Mode};
 use super::grid::{Limits, Request};
 use super::history::RunningRegion;
-use super::{Device, Session, publish};
+use super::{Device, Session};
 use crate::abi::{Convention, KernelArgs, POINTER_BYTES};
 use crate::report::{Result, Site};
 use crate::settings::SETTINGS;
@@ -117,10 +117,11 @@ impl Session {
             (Convention::Clang23, Some(last)) => *last = environment,
             _ => {}
         }
-        publish(self.device.number, || {
-            Step::Launch(Launch {
+        let _started = self.device.start(|| {
+            Action::Launch(Launch {
                 kernel: &kernel.name,
                 mode: kernel.environment.mode.name(),
+                requested_teams: if has_teams { args.teams[0] } else { 1 },
                 teams: size.groups,
                 threads: size.group_size,
                 parameters: parameters.len(),
@@ -182,8 +183,8 @@ impl Session {
         let (start, contents) =
             queue.environment(needed.buffer_bytes(), needed.is_restored(), build)?;
         if let Some(contents) = contents {
-            publish(self.device.number, || {
-                Step::Copy(Transfer {
+            let _started = self.device.start(|| {
+                Action::Copy(Transfer {
                     direction: Direction::HostToDevice,
                     item: None,
                     host: contents.as_ptr().addr(),

@@ -5,24 +5,31 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use offload::observe::Direction;
+use offload::observe::openmp::Step;
+use offload::process::lock::Mutex;
 use offload::runtime::{self, Image, MemoryKind};
 
 use super::environment::{self, KernelEnvironment};
 use super::kernel::Kernel;
-use super::{Device, Session, host_bytes};
+use super::{Device, Session, host_bytes, publish};
 use crate::abi::{Descriptor, EntryKind, POINTER_BYTES};
 use crate::mapping::{Mapping, Origin, Storage};
-use crate::programs;
+use crate::programs::{self, Program};
 use crate::report::{Failure, Result, Variable, fail};
 
 /// As many as LLVM has, since programs are tested against that number.
 pub const HOST_DEVICES: usize = 4;
+
+/// Follows a kernel's name in that of its environment.
+const KERNEL_ENVIRONMENT: &str = "_kernel_environment";
 
 /// A copy of what linking needs of a program, which another thread may unload meanwhile.
 pub struct Source {
     /// Fails if the program was not built for the device. Its other parts may still run there.
     image: Result<Image<'static>>,
     symbols: Vec<Symbol>,
+    /// What subscribers are told, by the first thread that has loaded the image.
+    announcement: Mutex<Option<Step<'static>>>,
 }
 
 struct Symbol {
@@ -45,8 +52,13 @@ pub struct Linked {
 }
 
 impl Device {
-    pub(super) fn read(&self, descriptor: &Descriptor) -> Result<Source> {
-        let mut image = match self.choose_image(descriptor) {
+    pub(super) fn read(&self, Program { id, descriptor }: Program) -> Result<Source> {
+        let chosen = self.choose_image(descriptor);
+        let announcement = chosen.as_ref().ok().map(|image| Step::Load {
+            program: id,
+            image: image.as_ptr().addr()..image.as_ptr().addr() + image.len(),
+        });
+        let mut image = match chosen {
             Ok(image) => Ok(self.hardware.prepare(image)?.into_owned()),
             Err(reason) => Err(reason),
         };
@@ -72,6 +84,7 @@ impl Device {
         Ok(Source {
             image,
             symbols: symbols.collect(),
+            announcement: Mutex::new(announcement),
         })
     }
 
@@ -121,11 +134,20 @@ impl Device {
         self.make_current();
         // SAFETY: the image is a part of the program.
         let code = unsafe { runtime::Program::load_prepared(&self.hardware, image) }?;
-        let environments = image.variables_ending_in("_kernel_environment")?;
+        let announcement = source.announcement.lock().take();
+        announcement
+            .into_iter()
+            .for_each(|step| publish(self.number, || step));
+        let (mut session, mut indirect) = (Session::new(self), Vec::new());
+        let environments = image.variables_ending_in(KERNEL_ENVIRONMENT)?;
         for Symbol { name, address, .. } in regions {
-            let environment = environments
-                .get(name)
-                .map(|bytes| KernelEnvironment::read(bytes));
+            let environment = match &environments {
+                Some(all) => all.get(name).map(|bytes| KernelEnvironment::read(bytes)),
+                None => (code.global(&format!("{name}{KERNEL_ENVIRONMENT}")).ok())
+                    .map(|global| read_variable(&mut session, &global))
+                    .transpose()?
+                    .map(|bytes| KernelEnvironment::read(&bytes)),
+            };
             let kernel = code
                 .kernel(name)
                 .map(|it| Arc::new(Kernel::new(self, name, it, environment)));
@@ -133,7 +155,6 @@ impl Device {
                 .kernels
                 .push((*address, kernel.map_err(Failure::from)));
         }
-        let (mut session, mut indirect) = (Session::new(self), Vec::new());
         for symbol in &source.symbols {
             let is_data = matches!(
                 symbol.kind,
@@ -145,7 +166,10 @@ impl Device {
             };
             let (size, on_device) = match symbol.kind {
                 EntryKind::Indirect { is_vtable } => {
-                    let target = read_pointer(&mut session, &global)?;
+                    let bytes = read_variable(&mut session, &global)?;
+                    let target = bytes
+                        .first_chunk()
+                        .map_or(0, |&it| usize::from_ne_bytes(it));
                     let slots = (0..if is_vtable { symbol.size } else { 1 }).step_by(POINTER_BYTES);
                     indirect.extend(slots.map(|at| [symbol.address + at, target + at]));
                     // Function pointers that a region captures are translated like any other.
@@ -194,15 +218,12 @@ fn prepare_variable(
     Ok(on_device)
 }
 
-fn read_pointer(session: &mut Session, global: &runtime::Global) -> Result<usize> {
-    let mut value = 0usize;
-    let (to, size) = (
-        (&raw mut value).expose_provenance(),
-        global.size().min(POINTER_BYTES),
-    );
+fn read_variable(session: &mut Session, global: &runtime::Global) -> Result<Vec<u8>> {
+    let mut bytes = vec![0; global.size()];
+    let to = bytes.as_mut_ptr().expose_provenance();
     // SAFETY: both have that size, and the session finishes here.
-    unsafe { session.download(to, global.address().get(), size, Vec::new()) }?;
-    session.finish().map(|()| value)
+    unsafe { session.download(to, global.address().get(), bytes.len(), Vec::new()) }?;
+    session.finish().map(|()| bytes)
 }
 
 /// Fills in what the device runtime knows of its device. Returns the table of indirect calls that
@@ -230,7 +251,7 @@ fn write_environment(
     let mut contents = environment::device(device, table_start, indirect.len());
     contents.truncate(global.size());
     let (from, to) = (contents.as_ptr().addr(), global.address().get());
-    device.publish_copy(
+    let _started = device.start_copy(
         Direction::HostToDevice,
         &(from..from + contents.len()),
         to,
@@ -239,5 +260,5 @@ fn write_environment(
     );
     // SAFETY: the contents are no longer than the variable.
     unsafe { session.upload_owned(to, contents) }?;
-    Ok(table)
+    session.finish().map(|()| table)
 }

@@ -11,12 +11,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
+use offload::observe::openmp::Step;
 use offload::process::exit;
 use offload::process::fork::Frozen;
 
-use super::Device;
 use super::kernel::Kernel;
 use super::linking::{Linked, Source};
+use super::{Device, publish};
 use crate::abi::Entry;
 use crate::programs::{self, Program};
 use crate::report::{Result, fail};
@@ -105,7 +106,7 @@ impl Device {
                     programs.stages.insert(program.id, Stage::Reading);
                     drop(programs);
                     watch_for_exit(program);
-                    let source = self.read(program.descriptor).map(Arc::new);
+                    let source = self.read(program).map(Arc::new);
                     self.set_stage(program, source.clone().ok().map(Stage::Linking));
                     self.link_and_commit(program, &source?)?;
                     programs = self.programs.lock();
@@ -209,6 +210,11 @@ impl Device {
         }
         drop(programs);
         self.programs_changed.notify_all();
+        if matches!(&stage, Some(Stage::Loaded(linked)) if linked.code.is_some()) {
+            publish(self.number, || Step::Unload {
+                program: program.id,
+            });
+        }
     }
 
     /// The child of a fork starts again on what other threads were loading.

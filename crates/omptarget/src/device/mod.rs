@@ -14,7 +14,7 @@ use std::ffi::CString;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Acquire};
 
-use offload::observe::openmp::{self, Step};
+use offload::observe::openmp::{self, Action, Step};
 use offload::observe::{self, Topics};
 use offload::process::fork::Frozen;
 use offload::process::lock::{Condvar, Mutex, Rank};
@@ -50,6 +50,21 @@ pub fn publish<'a>(number: usize, step: impl FnOnce() -> Step<'a>) {
     if is_observed() {
         std::hint::cold_path();
         openmp::publish(number, step());
+    }
+}
+
+/// An action that subscribers have been told of. Dropping it tells them that it is done.
+pub struct Started {
+    device: usize,
+    /// For an allocation to set.
+    pub address: usize,
+}
+
+impl Drop for Started {
+    #[cold]
+    fn drop(&mut self) {
+        let address = self.address;
+        openmp::publish(self.device, Step::Done { address });
     }
 }
 
@@ -110,6 +125,40 @@ impl Device {
             idle_queues: Mutex::default(),
             hardware,
         }
+    }
+
+    /// Tells subscribers, if there are any, of an action that lasts as long as the result.
+    #[inline]
+    #[must_use]
+    pub fn start<'a>(&self, action: impl FnOnce() -> Action<'a>) -> Option<Started> {
+        is_observed().then(|| {
+            std::hint::cold_path();
+            openmp::publish(self.number, Step::Start(action()));
+            Started {
+                device: self.number,
+                address: 0,
+            }
+        })
+    }
+
+    /// Likewise around an allocation, of which `address` tells the result.
+    #[inline]
+    pub fn allocating<T, E>(
+        &self,
+        (host, size, is_private): (usize, usize, bool),
+        allocate: impl FnOnce() -> Result<T, E>,
+        address: impl FnOnce(&T) -> usize,
+    ) -> Result<T, E> {
+        let started = self.start(|| Action::Allocate {
+            host,
+            size,
+            is_private,
+        });
+        let result = allocate();
+        if let Some(mut started) = started {
+            started.address = result.as_ref().map_or(0, address);
+        }
+        result
     }
 
     /// Whether it uses all host data in place, except what is `declare target`.

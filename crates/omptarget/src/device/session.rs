@@ -5,12 +5,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use offload::observe::Direction;
-use offload::observe::openmp::{Step, Transfer};
+use offload::observe::openmp::{Action, Transfer};
 use offload::process::lock::MutexGuard;
 use offload::runtime::{self, Address, Event, Queue};
 
 use super::queue::{Arrival, PooledQueue};
-use super::{Device, publish};
+use super::{Device, Started};
 use crate::abi::POINTER_BYTES;
 use crate::hardware;
 use crate::mapping::{Mapping, Owner, Phase, State, Storage};
@@ -131,18 +131,22 @@ impl Session {
     #[inline]
     pub fn copy_in(&mut self, mapping: &Mapping, range: &Range<usize>) -> Result {
         match self.announce_copy_in(mapping, range) {
-            Some(range) => self.write(mapping, range),
+            Some((range, _started)) => self.write(mapping, range),
             None => Ok(()),
         }
     }
 
     /// Returns the part of the range that is mapped.
     #[inline]
-    fn announce_copy_in(&self, mapping: &Mapping, range: &Range<usize>) -> Option<Range<usize>> {
+    fn announce_copy_in(
+        &self,
+        mapping: &Mapping,
+        range: &Range<usize>,
+    ) -> Option<(Range<usize>, Option<Started>)> {
         let range = Some(mapping.clip(range)).filter(|it| !it.is_empty())?;
         let (to, variable) = (mapping.translate(range.start), mapping.variable.as_ref());
-        (self.device).publish_copy(Direction::HostToDevice, &range, to, variable, None);
-        Some(range)
+        let started = (self.device).start_copy(Direction::HostToDevice, &range, to, variable, None);
+        Some((range, started))
     }
 
     #[inline]
@@ -183,7 +187,7 @@ impl Session {
             return Ok(());
         }
         let from = mapping.translate(range.start);
-        self.device.publish_copy(
+        let _started = self.device.start_copy(
             Direction::DeviceToHost,
             &range,
             from,
@@ -214,7 +218,7 @@ impl Session {
         if holder.state.lock().phase != Phase::Arriving(Owner::current()) {
             return self.copy_in(holder, place);
         }
-        let Some(place) = self.announce_copy_in(holder, place) else {
+        let Some((place, _started)) = self.announce_copy_in(holder, place) else {
             return Ok(());
         };
         match &mut self.attached {
@@ -256,6 +260,15 @@ impl Session {
 
     /// Room for `size` bytes at `begin` of the object at `base`, until the construct ends.
     pub fn private(&mut self, base: usize, begin: usize, size: usize) -> Result<usize> {
+        let device = self.device;
+        device.allocating(
+            (begin, size, true),
+            || self.find_room(base, begin, size),
+            |&it| it,
+        )
+    }
+
+    fn find_room(&mut self, base: usize, begin: usize, size: usize) -> Result<usize> {
         if base == begin
             && let Some(queue) = self.pooled()?
             && let Some(start) = queue.private(size)?
@@ -312,16 +325,17 @@ impl Drop for Session {
 
 impl Device {
     #[inline]
-    pub fn publish_copy(
+    #[must_use]
+    pub fn start_copy(
         &self,
         direction: Direction,
         host: &Range<usize>,
         device: usize,
         variable: Option<&Variable>,
         item: Option<usize>,
-    ) {
-        publish(self.number, || {
-            Step::Copy(Transfer {
+    ) -> Option<Started> {
+        self.start(|| {
+            Action::Copy(Transfer {
                 direction,
                 item,
                 host: host.start,
@@ -330,7 +344,7 @@ impl Device {
                 variable: Variable::expression(variable),
                 is_launch_environment: false,
             })
-        });
+        })
     }
 }
 

@@ -12,7 +12,7 @@ use crate::abi::{Descriptor, Ident, KernelArgs, MapArrays, MapType, Mapper};
 use crate::construct::nowait::{self, Suspended};
 use crate::construct::{self, Components, give_up};
 use crate::report::{Site, traced};
-use crate::{devices, info};
+use crate::{devices, info, ompt};
 
 /// `action` also says whether the construct has `nowait`.
 ///
@@ -102,6 +102,7 @@ export_data! {
 export!(
     fn __tgt_register_lib(descriptor: &'static Descriptor) {
         info::start();
+        ompt::start();
         devices::register(descriptor);
     }
 

@@ -1,16 +1,24 @@
-//! The `interop` construct. An object tells what kind of device it stands for. It hands out no
-//! driver handles: a queue here is not one hardware queue.
+//! The `interop` construct, and the routines that read its objects.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int};
 use std::ptr;
 
+use offload::runtime::{Loan, Queue};
+
 use crate::abi::Ident;
+use crate::construct::give_up;
 use crate::device::Device;
 use crate::devices;
 use crate::libomp::{self, Dependence};
-use crate::report::Site;
+use crate::report::{Result, Site};
 
-struct Interop(&'static Device);
+struct Interop {
+    device: &'static Device,
+    context: Option<usize>,
+    /// Its own, where the driver has streams. Clang cannot ask for one beside `target`, so every
+    /// object has it.
+    stream: Option<(Loan, Queue)>,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Type {
@@ -41,15 +49,50 @@ fn property(number: c_int) -> Option<(&'static CStr, Type)> {
 }
 
 impl Interop {
+    fn new(device: &'static Device) -> Result<Self> {
+        let hardware = &device.hardware;
+        device.make_current();
+        let lend = || Queue::new(hardware).and_then(|queue| Ok((queue.lend()?, queue)));
+        let has_stream = hardware.capabilities().interop.has_native_streams;
+        Ok(Self {
+            device,
+            context: hardware.native_context()?,
+            stream: has_stream.then(lend).transpose()?,
+        })
+    }
+
+    /// Makes what depends on the construct follow the work that is on the stream now.
+    ///
+    /// Later work there must follow the construct's own dependences, and a stream is never left
+    /// waiting for the host. So those have been waited for, even with `nowait`.
+    fn follow_stream(&self, ident: Option<&'static Ident>, after: &[Dependence], is_nowait: bool) {
+        let Some((loan, queue)) = &self.stream else {
+            return;
+        };
+        let (device, event) = (self.device, loan.account().map(|()| queue.event()));
+        let wait = move |ident| {
+            if let Err(error) = event.and_then(|event| event.sync()) {
+                give_up(device, &Site::without_maps(ident), None, &error.into());
+            }
+        };
+        match is_nowait {
+            true => libomp::spawn(after.to_vec(), move || wait(None)),
+            false => wait(ident),
+        }
+    }
+
     fn value(&self, name: &CStr) -> Option<usize> {
-        let names = self.0.hardware.capabilities().interop;
+        let names = self.device.hardware.capabilities().interop;
         let (runtime, vendor) = (names.foreign_runtime, names.vendor);
         match name.to_bytes() {
             b"fr_id" => Some(runtime?.0),
             b"fr_name" => Some(runtime?.1.as_ptr().expose_provenance()),
             b"vendor" => Some(vendor.0),
             b"vendor_name" => Some(vendor.1.as_ptr().expose_provenance()),
-            b"device_num" => Some(self.0.number),
+            b"device_num" => Some(self.device.number),
+            b"device" => names.device,
+            b"device_context" => self.context,
+            b"targetsync" => Some(self.stream.as_ref()?.0.stream),
             _ => None,
         }
     }
@@ -68,15 +111,18 @@ fn get(object: Option<&Interop>, number: c_int, wanted: Type, code: Option<&mut 
     answer.unwrap_or(0)
 }
 
-/// Nothing is ever pending on an object, so waiting for the dependences is all the ordering needed.
+/// Waits for a construct's dependences, and returns them.
 ///
 /// # Safety
-/// `list` has `count` entries.
-unsafe fn wait(count: i32, list: *const Dependence) {
-    if count > 0 {
+/// `list` has `count` entries, and lasts.
+unsafe fn wait<'a>(count: i32, list: *const Dependence) -> &'a [Dependence] {
+    let list = match count {
+        ..=0 => &[],
         // SAFETY: the caller's promise.
-        libomp::wait_for(unsafe { std::slice::from_raw_parts(list, count as usize) });
-    }
+        _ => unsafe { std::slice::from_raw_parts(list, count as usize) },
+    };
+    libomp::wait_for(list);
+    list
 }
 
 export!(
@@ -89,39 +135,42 @@ export!(
         count: i32,
         list: *const Dependence,
     ) {
-        let device = devices::of_construct(&Site::without_maps(ident), device.into());
-        device.inspect(|device| device.make_current());
-        let made = device.map(|device| Box::new(Interop(device)));
+        let site = Site::without_maps(ident);
+        let make = |it| Interop::new(it).unwrap_or_else(|why| give_up(it, &site, None, &why));
+        let made = devices::of_construct(&site, device.into()).map(make);
         // SAFETY: clang passes the list, and the address of a variable that may be uninitialised.
         unsafe {
             wait(count, list);
-            object.write(made);
+            object.write(made.map(Box::new));
         }
     }
 
     fn __tgt_interop_use(
-        _: Option<&Ident>,
+        ident: Option<&'static Ident>,
         _: i32,
-        _: *mut c_void,
+        object: &Option<Box<Interop>>,
         _: i32,
         count: i32,
         list: *const Dependence,
+        nowait: i32,
     ) {
         // SAFETY: clang passes the list.
-        unsafe { wait(count, list) };
+        let after = unsafe { wait(count, list) };
+        (object.iter()).for_each(|it| it.follow_stream(ident, after, nowait != 0));
     }
 
     fn __tgt_interop_destroy(
-        _: Option<&Ident>,
+        ident: Option<&'static Ident>,
         _: i32,
         object: &mut Option<Box<Interop>>,
         _: i32,
         count: i32,
         list: *const Dependence,
+        nowait: i32,
     ) {
         // SAFETY: clang passes the list.
-        unsafe { wait(count, list) };
-        *object = None;
+        let after = unsafe { wait(count, list) };
+        (object.take()).inspect(|it| it.follow_stream(ident, after, nowait != 0));
     }
 
     /// libomp 22 and later call it at every barrier and task wait, for the objects that `dispatch`

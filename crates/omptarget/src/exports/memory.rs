@@ -3,6 +3,7 @@
 use std::ffi::c_int;
 use std::sync::Arc;
 
+use offload::observe::openmp::Action;
 use offload::runtime::{self, Address, MemoryKind};
 
 use super::{device_in_use, device_of, status};
@@ -14,7 +15,11 @@ use crate::report::{self, Described, Result, fail, traced};
 fn allocate(routine: &'static str, kind: MemoryKind, size: usize, number: c_int) -> usize {
     let allocate = || match device_in_use(routine, number) {
         _ if size == 0 => 0,
-        Some(device) => match device.hardware.allocate(kind, size, 1).map(Address::get) {
+        Some(device) => match device.allocating(
+            (0, size, false),
+            || device.hardware.allocate(kind, size, 1).map(Address::get),
+            |&it| it,
+        ) {
             Ok(block) => {
                 (device.history.iter())
                     .for_each(|it| it.note_allocation(routine, block..block + size));
@@ -46,6 +51,7 @@ unsafe fn free(routine: &'static str, block: usize, number: c_int) {
             libc::free(address.as_ptr())
         },
         device => {
+            let _started = device.and_then(|it| it.start(|| Action::Free { address: block }));
             device
                 .and_then(|it| it.history.as_ref())
                 .inspect(|it| it.note_free(block));
@@ -102,6 +108,11 @@ unsafe fn associate(
     let range = host..end
         .ok_or_else(|| fail!("a pointer is null, or the size of {size} bytes is impossible"))?;
     let on_device = on_device.wrapping_add(offset);
+    let _started = device.start(|| Action::Associate {
+        host,
+        address: on_device,
+        size,
+    });
     // SAFETY: the caller's promise.
     let mapping = unsafe { Mapping::new(range.clone(), on_device, Origin::Associated, None) };
     match device.table.insert(&Arc::new(mapping)) {
@@ -120,6 +131,7 @@ fn disassociate(device: Option<&Device>, host: usize) -> Result {
         .filter(|(_, mapping)| mapping.origin == Origin::Associated && mapping.host.start == host);
     let (device, mapping) = found
         .ok_or_else(|| fail!("{host:#x} has not been associated with memory of that device"))?;
+    let _started = device.start(|| Action::Disassociate { host });
     let mut state = mapping.state.lock();
     if state.held.total() > 0 {
         return Err(fail!("{} is held by 'ompx_hold'", mapping.describe()));

@@ -5,10 +5,11 @@ use std::slice;
 use std::sync::Arc;
 
 use offload::observe::Direction;
+use offload::observe::openmp::Action;
 use offload::runtime::{self, Address, Queue};
 
 use super::{FAILURE, SUCCESS, device_in_use, named_device, status};
-use crate::device::is_observed;
+use crate::device::{Started, is_observed};
 use crate::hardware;
 use crate::libomp::{self, Dependence};
 use crate::report::{Result, fail, traced};
@@ -27,12 +28,45 @@ impl End {
         Self { start, number }
     }
 
+    fn at(self, address: Address) -> Self {
+        Self::new(address.get(), self.number)
+    }
+
     fn hardware(self, routine: &str) -> Result<&'static Arc<runtime::Device>> {
         let device = device_in_use(routine, self.number);
         if self.start == 0 {
             return Err(fail!("a pointer is null"));
         }
         Ok(device.map_or(hardware::host(), |device| &device.hardware))
+    }
+}
+
+/// Both numbers are known to be good. Subscribers hear nothing of a copy within the host.
+#[cold]
+fn start_copy(to: End, from: End, size: usize) -> Option<Started> {
+    let on_host = |end: End| end.start..end.start.saturating_add(size);
+    match [to, from].map(|end| named_device("", end.number)) {
+        [Some(it), None] => it.start_copy(
+            Direction::HostToDevice,
+            &on_host(from),
+            to.start,
+            None,
+            None,
+        ),
+        [None, Some(it)] => it.start_copy(
+            Direction::DeviceToHost,
+            &on_host(to),
+            from.start,
+            None,
+            None,
+        ),
+        [Some(target), Some(source)] => source.start(|| Action::CopyAcross {
+            from: from.start,
+            to_device: target.number,
+            to: to.start,
+            size,
+        }),
+        [None, None] => None,
     }
 }
 
@@ -45,29 +79,10 @@ unsafe fn copy(to: End, to_offset: usize, from: End, from_offset: usize, size: u
             Address::new(to.start.wrapping_add(to_offset)),
             Address::new(from.start.wrapping_add(from_offset)),
         );
-        if is_observed() {
-            let range = |host: Address| host.get()..host.get().saturating_add(size);
-            match [to, from].map(|end| named_device(ROUTINE, end.number)) {
-                [Some(it), None] => it.publish_copy(
-                    Direction::HostToDevice,
-                    &range(source),
-                    target.get(),
-                    None,
-                    None,
-                ),
-                [None, Some(it)] => it.publish_copy(
-                    Direction::DeviceToHost,
-                    &range(target),
-                    source.get(),
-                    None,
-                    None,
-                ),
-                _ => {}
-            }
-        }
-        let (to, from) = (to.hardware(ROUTINE)?, from.hardware(ROUTINE)?);
+        let (to_device, from_device) = (to.hardware(ROUTINE)?, from.hardware(ROUTINE)?);
+        let _started = is_observed().then(|| start_copy(to.at(target), from.at(source), size));
         // SAFETY: the caller's promise.
-        Ok(unsafe { runtime::copy(None, target, to, source, from, size) }?)
+        Ok(unsafe { runtime::copy(None, target, to_device, source, from_device, size) }?)
     };
     let detail = || format!("dst_dev={};src_dev={};size={size}", to.number, from.number);
     if size == 0 {
@@ -181,8 +196,12 @@ impl RectangularCopy {
             let [target, source] =
                 [&self.to, &self.from].map(|it| Address::new(it.at(&position, self.element)));
             let size = row.saturating_mul(self.element);
+            let ends = (self.to.end.at(target), self.from.end.at(source));
+            // Outside a construct, an action is over when subscribers hear that it is done.
+            let started = is_observed().then(|| start_copy(ends.0, ends.1, size));
+            let queue = started.is_none().then_some(&queue);
             // SAFETY: the promise of `new`, and the queue is synced below.
-            unsafe { runtime::copy(Some(&queue), target, to, source, from, size) }
+            unsafe { runtime::copy(queue, target, to, source, from, size) }
         });
         Ok(copied.and(queue.sync())?)
     }
@@ -201,6 +220,11 @@ unsafe fn fill(to: End, value: c_int, size: usize) {
     const ROUTINE: &str = "omp_target_memset";
     let fill = || {
         to.hardware(ROUTINE)?;
+        let action = || Action::Fill {
+            address: to.start,
+            size,
+        };
+        let _started = named_device(ROUTINE, to.number).and_then(|it| it.start(action));
         // SAFETY: the caller's promise.
         Ok(unsafe { runtime::fill(None, Address::new(to.start), &[value as u8], size) }?)
     };

@@ -9,7 +9,7 @@ use std::mem::ManuallyDrop;
 use std::sync::Once;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use offload::observe::openmp::{Change, Clause, Launch, Map, Step, Transfer};
+use offload::observe::openmp::{Action, Change, Clause, Launch, Map, Step, Transfer};
 use offload::observe::{Event, Subscriber, Subscription, Topics};
 
 use crate::abi::MapType;
@@ -117,8 +117,12 @@ fn print(device: &Device, step: &Step<'_>) {
             start,
             is_shared,
         } => print_unmapped(device, clause, start, is_shared),
-        Step::Copy(ref transfer) if Flag::Copies.is_set() => print_copy(device, transfer),
-        Step::Launch(ref launch) if Flag::Launches.is_set() => print_launch(device, launch),
+        Step::Start(Action::Copy(ref transfer)) if Flag::Copies.is_set() => {
+            print_copy(device, transfer)
+        }
+        Step::Start(Action::Launch(ref launch)) if Flag::Launches.is_set() => {
+            print_launch(device, launch)
+        }
         Step::End { place } => {
             flush_exit_lines(device);
             devices::all().for_each(|device| tell_table(device, place.unwrap_or(NO_PLACE)));

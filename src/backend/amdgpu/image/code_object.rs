@@ -9,6 +9,7 @@ use super::hidden::{HIDDEN_BLOCK_BYTES, Hidden};
 use super::metadata::{self, KernelMetadata, Metadata};
 use super::{MACHINE, Target, loadable};
 use crate::Result;
+use crate::backend::HostBuffers;
 use crate::error::{ensure, error};
 use crate::image::{Elf, Export, Linkage, MAX_ARGUMENT_BYTES, Signature, number};
 use crate::observe::openmp::Registers;
@@ -53,6 +54,7 @@ impl Descriptor {
 pub struct KernelInfo {
     pub signature: Signature,
     pub hidden: Hidden,
+    pub host_buffers: HostBuffers<bool>,
     /// How many bytes it may read, hidden arguments included. A caller can give it more.
     pub argument_bytes: usize,
     pub argument_alignment: usize,
@@ -123,9 +125,14 @@ impl KernelInfo {
         }
 
         let alignment = metadata.argument_alignment.min(MAX_ARGUMENT_ALIGNMENT);
+        let lists = |kind| listed.iter().any(|it| it.hidden_kind() == Some(kind));
         Ok(Self {
             signature,
             hidden,
+            host_buffers: HostBuffers {
+                hostcall: lists("hostcall_buffer"),
+                printf: lists("printf_buffer"),
+            },
             argument_bytes,
             argument_alignment: alignment.next_power_of_two() as usize,
             group_memory: descriptor.group_memory,
@@ -159,6 +166,7 @@ pub struct CodeObject {
     /// keep the others from running.
     pub kernels: HashMap<String, Result<KernelInfo>>,
     pub exports: HashMap<String, Export>,
+    pub print_formats: Vec<Vec<u8>>,
 }
 
 impl CodeObject {
@@ -196,6 +204,9 @@ impl CodeObject {
                 .map(kernel)
                 .collect(),
             exports,
+            print_formats: (notes.iter().flat_map(|note| &note.print_formats))
+                .map(|format| format.to_vec())
+                .collect(),
         })
     }
 }

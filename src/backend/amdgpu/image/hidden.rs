@@ -63,6 +63,22 @@ impl ArgumentMetadata<'_> {
 }
 
 impl Hidden {
+    /// Where the kernel reads a whole address of this kind, if it does.
+    pub fn offset_of_address(&self, kind: &str) -> Option<usize> {
+        let &(_, offset, size) = FIELDS.iter().find(|field| field.0 == kind)?;
+        match self {
+            Self::None => None,
+            Self::Block(start) => Some(start + offset as usize),
+            Self::Scattered(fields) => {
+                let place = fields
+                    .iter()
+                    .find(|it| it.in_block.offset == offset)?
+                    .in_kernel;
+                (place.size == size).then_some(place.offset as usize)
+            }
+        }
+    }
+
     /// Leaves out any that lies on one of the kernel's own parameters.
     pub(super) fn listed_in(arguments: &[ArgumentMetadata<'_>], own: &Signature) -> Self {
         let is_free = |place: &Parameter| {

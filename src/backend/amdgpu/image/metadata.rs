@@ -18,6 +18,9 @@ pub struct Metadata<'a> {
     pub target: Option<&'a str>,
     #[serde(rename = "amdhsa.kernels", default, borrow)]
     pub kernels: Vec<KernelMetadata<'a>>,
+    /// Bytes, since a program's strings need not be UTF-8.
+    #[serde(rename = "amdhsa.printf", default, borrow)]
+    pub print_formats: Vec<&'a [u8]>,
 }
 
 #[derive(Default, Deserialize)]

@@ -130,6 +130,8 @@ impl Build<'_> {
                 ),
             ],
             Device::Cuda => &[
+                ("bitcode", &[&nvidia, "-fopenmp-target-jit"]),
+                ("nvidia_interop", &[&nvidia]),
                 ("nvidia_launches", &[&nvidia]),
                 ("other_gpu", &[&gpus(&["sm_80"])]),
                 ("two_vendors", &[&nvidia, &amd]),
@@ -172,6 +174,7 @@ impl Build<'_> {
                 self.single("timed_main", usual, &[])?,
                 self.single("shared_memory", usual, &[])?,
                 self.single("no_kernels", usual, &[])?,
+                self.single("traced", usual, &[])?,
                 self.single("mixed", usual, &["-lLLVMOffload"])?,
             ];
             if self.device != Device::Host {
@@ -194,11 +197,24 @@ impl Build<'_> {
 
     /// A program of `standalone/`, which has no cases. `flags` are for the compiler and the linker.
     pub fn standalone(&self, name: &str, variant: &str, flags: [&[&str]; 2]) -> Result<PathBuf> {
-        let (output, targets) = (format!("{name}{variant}"), [self.targets()]);
+        self.build_alone(
+            &format!("standalone/{name}.c"),
+            &format!("{name}{variant}"),
+            flags,
+        )
+    }
+
+    fn build_alone(&self, source: &str, output: &str, flags: [&[&str]; 2]) -> Result<PathBuf> {
+        let targets = [self.targets()];
         let compiler = self.compiler()?.flags(&targets).flags(flags[0]);
-        let objects = self.objects(compiler, &output, &format!("standalone/{name}.c"))?;
+        let objects = self.objects(compiler, output, source)?;
         let linker = self.linker()?.flags(&targets).flags(flags[1]);
         linker.link_objects(objects, self.dir()?.join(output), &[])
+    }
+
+    /// One of `examples/`. `flags` are for the compiler and the linker.
+    pub fn example(&self, name: &str, flags: [&[&str]; 2]) -> Result<PathBuf> {
+        self.build_alone(&format!("../../examples/{name}.c"), name, flags)
     }
 
     /// A program from outside the suite, which uses the Offload API too.

@@ -14,9 +14,11 @@ use crate::compile::{self, Compiler, Step};
 use crate::cuda_simulator::PROCESSOR as NVIDIA;
 use crate::hsa_simulator::PROCESSOR as AMD;
 use crate::install::{self, Abi, Library, Prefix};
+use crate::openmp::programs::{Build, Device, Optimisation};
 use crate::packages::{GXX, OFFLOAD_LINKER, OPENMP, PIP, Package, UNZIP};
 use crate::process::CommandExt;
 use crate::project::read_text;
+use crate::{cuda_simulator, nvidia};
 
 pub const NEEDS: &[Package] = &[GXX, OFFLOAD_LINKER, OPENMP, PIP, UNZIP];
 
@@ -54,6 +56,8 @@ pub fn all(context: &Context, checks: &mut Checks) -> Result<()> {
         "the profiler exposes needless_copy's wasteful loop alone",
         examples.needless_copy(),
     );
+    checks.check("trace_tool sums up needless_copy", examples.trace_tool());
+    checks.check("interop is correct", examples.interop(context));
     Ok(())
 }
 
@@ -157,6 +161,47 @@ impl Examples {
             "the repeated copies are {repeated}, not ten at {location}"
         );
         Ok(())
+    }
+
+    /// Follows [`Examples::needless_copy`], which builds that program.
+    fn trace_tool(&self) -> Result<()> {
+        let tool = Compiler::new("clang-22").shared();
+        let tool = tool.step(&source("trace_tool"), self.dir.join("trace_tool.so"), &[]);
+        let mut program = Command::new(self.dir.join("needless_copy"));
+        program.load_from(std::slice::from_ref(&self.library.dir));
+        let output = program.env("OMP_TOOL_LIBRARIES", tool.build()?).output()?;
+        let said = String::from_utf8(output.stderr)?;
+        ensure!(
+            said.starts_with("device 0: 20 kernels in "),
+            "it said: {said}"
+        );
+        Ok(())
+    }
+
+    fn interop(&self, context: &Context) -> Result<()> {
+        let build = Build {
+            project: context.project,
+            clang: Abi::V22,
+            optimisation: Optimisation::Full,
+            device: Device::Cuda,
+            processors: Device::Cuda.simulated(),
+            linked_with: &self.library,
+        };
+        let simulators = self.prefix.simulator_dir();
+        let header = format!(
+            "-isystem{}",
+            nvidia::include_dir(context.project)?.display()
+        );
+        let driver = simulators
+            .join(cuda_simulator::SONAME)
+            .display()
+            .to_string();
+        let mut program = Command::new(build.example("interop", [&[&header], &[&driver]])?);
+        says_correct(
+            program
+                .load_from(&[simulators, self.library.dir.clone()])
+                .envs(STRICT),
+        )
     }
 }
 

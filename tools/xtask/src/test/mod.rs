@@ -113,6 +113,7 @@ fn set_up(project: &Project) {
         nvidia::bin_dir(project).map(drop),
         toolchain::fetch_all(project),
         crate::rocr::fetch(project).map(drop),
+        crate::rocr::fetch_device_library(project).map(drop),
     ];
     for error in results.into_iter().filter_map(Result::err) {
         eprintln!("warning: {error:#}");

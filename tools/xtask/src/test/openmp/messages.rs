@@ -31,7 +31,7 @@ pub fn group(device: Device) -> Group {
                 let printed =
                     |library| printed(context, &program, library, topics, error.as_deref());
                 let (llvm, ours) = (Library::llvm(), context.library(Abi::V22)?);
-                agree(&printed(&llvm)?, &printed(&ours)?)
+                agree(&printed(&llvm)?, &printed(&ours)?, "Creating new map entry")
             })
         };
         // Built now, since the tests run at the same time.
@@ -65,10 +65,12 @@ fn printed(
         .into())
 }
 
-fn agree(llvm: &str, ours: &str) -> Result<()> {
+/// `witness` shows that LLVM's text is worth comparing with.
+pub fn agree(llvm: &str, ours: &str, witness: &str) -> Result<()> {
     ensure!(
-        llvm.contains("Creating new map entry"),
-        "LLVM printed only\n{llvm}"
+        llvm.contains(witness),
+        "LLVM printed only
+{llvm}"
     );
     let mut pairs = llvm.lines().zip(ours.lines()).enumerate();
     if let Some((index, (wanted, got))) = pairs.find(|(_, (wanted, got))| wanted != got) {

@@ -3,6 +3,7 @@
 pub mod heap_checks;
 pub mod matrix;
 mod messages;
+mod tool;
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -74,6 +75,7 @@ pub fn extended() -> Vec<Group> {
         }));
     }
     groups.extend([Device::Host, Device::Amdgpu].map(messages::group));
+    groups.extend([Device::Host, Device::Amdgpu].map(tool::group));
     groups
 }
 

@@ -18,7 +18,7 @@ const MODULES: Layers = &[
     ("api", &["runtime", "profile"]),
     ("capi", &["runtime", "profile", "observe"]),
     ("runtime", &["rpc", "backend", "image", "observe"]),
-    ("rpc", &["backend", "observe"]),
+    ("rpc", &["backend", "image", "observe"]),
     ("backend", &["image", "observe"]),
     ("image", &[]),
     ("profile", &["observe"]),
@@ -47,7 +47,7 @@ const FOLDERS: &[(&str, &str, &str)] = &[
     (
         "crates/omptarget/src",
         "crate",
-        "exports info construct devices device programs mapping hardware libomp settings report \
+        "exports info ompt construct devices device programs mapping hardware libomp settings report \
          loader abi",
     ),
 ];

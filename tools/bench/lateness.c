@@ -24,6 +24,7 @@ void print_lateness(lane_t lane, long microseconds) {
   long rounds = TOTAL_MICROSECONDS / microseconds | 1;
   rounds = rounds < MOST_ROUNDS ? rounds : MOST_ROUNDS;
   double late[MOST_ROUNDS], used = -read_clock(CLOCK_THREAD_CPUTIME_ID);
+  double began = read_clock(CLOCK_MONOTONIC);
   for (long round = 0; round < rounds; round++) {
     hold_queues(true);
     launch_on(&lane, lane.queue);
@@ -37,5 +38,5 @@ void print_lateness(lane_t lane, long microseconds) {
     pthread_join(thread, NULL);
   }
   used += read_clock(CLOCK_THREAD_CPUTIME_ID);
-  printf("%f %f\n", median(late, rounds) / 1e3, used / 1e3 / rounds / microseconds);
+  printf("%f %f\n", median(late, rounds) / 1e3, used / (read_clock(CLOCK_MONOTONIC) - began));
 }

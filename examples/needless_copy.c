@@ -1,5 +1,6 @@
 // An OpenMP program that copies an unchanged array to the device at every step, and the remedy.
-// `offload profile` lists the first loop's `weights` under "Copied to the device again and again".
+// `offload profile` shows the first loop's copies of `weights`, and `--advice` that they are
+// needless.
 //
 //   clang-22 -O2 -g -fopenmp -fopenmp-targets=x86_64-pc-linux-gnu needless_copy.c -o needless_copy
 //   offload profile -- ./needless_copy

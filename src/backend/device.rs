@@ -9,6 +9,7 @@ use super::{
 use crate::Result;
 use crate::error::error;
 use crate::image::{Bitcode, Compiler, Image};
+use crate::observe::Usage;
 
 /// A kind of device.
 pub struct Backend {
@@ -157,6 +158,11 @@ pub trait Device: Send + Sync {
 
     /// The group size that keeps the most threads of one of its kernels running at once.
     fn best_group_size(&self, kernel: &Kernel, dynamic_memory: usize) -> Result<usize>;
+
+    /// What one of its kernels takes in groups of this size, which has been checked.
+    fn usage(&self, _: &Kernel, _threads: u32, _dynamic_memory: usize) -> Result<Usage> {
+        Ok(Usage::default())
+    }
 
     /// How many groups of a cooperative launch can run at once: none where there is no such thing.
     fn resident_groups(&self, _: &Kernel, _threads: u32, _dynamic_memory: usize) -> Result<u32> {

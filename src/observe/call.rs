@@ -61,6 +61,8 @@ struct Thread {
     serial: Cell<u64>,
     call: Cell<Innermost>,
     construct: Cell<Option<Id>>,
+    trip_count: Cell<u64>,
+    is_muted: Cell<bool>,
     /// No call begins or ends before this, which keeps the order around one that was lengthened.
     earliest: Cell<u64>,
 }
@@ -72,6 +74,8 @@ thread_local! {
             serial: Cell::new(0),
             call: Cell::new(Innermost::at(0)),
             construct: Cell::new(None),
+            trip_count: Cell::new(0),
+            is_muted: Cell::new(false),
             earliest: Cell::new(0),
         }
     };
@@ -91,6 +95,23 @@ impl Thread {
         let id = u64::from(self.id()) << SERIAL_BITS | self.serial.get();
         Id(id.try_into().expect("serials start at 1"))
     }
+}
+
+/// Sets that of this thread's next launch, and returns the one that was set before.
+pub fn replace_trip_count(trip_count: u64) -> u64 {
+    THREAD.with(|thread| thread.trip_count.replace(trip_count))
+}
+
+/// For a subscriber's own copies, which are not the program's work.
+pub fn unobserved<T>(work: impl FnOnce() -> T) -> T {
+    let before = THREAD.with(|thread| thread.is_muted.replace(true));
+    let result = work();
+    THREAD.with(|thread| thread.is_muted.set(before));
+    result
+}
+
+pub(super) fn is_muted() -> bool {
+    THREAD.with(|thread| thread.is_muted.get())
 }
 
 /// In the child of a fork, where this thread has a new id.

@@ -2,8 +2,9 @@
 //! subject has gone, and each is stored once however often it is loaded.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::AtomicPtr;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 use crate::process::lock::Mutex;
 
@@ -51,6 +52,28 @@ pub struct KernelLabel {
     /// Counts the process's kernels from 0.
     pub index: usize,
     pub symbol: String,
+    /// For a subscriber to count in.
+    pub launches: Counter,
+    /// Set before its first launch, if it is the kernel of an OpenMP region.
+    pub region: OnceLock<Region>,
+}
+
+/// It has a cache line to itself, since other threads keep reading the fields around it.
+#[derive(Default)]
+#[repr(align(128))]
+pub struct Counter(pub AtomicU64);
+
+pub struct Region {
+    /// Without its folder. `None` if the program has no debug information.
+    pub file: Option<String>,
+    /// As LLVM names it, such as `SPMD`.
+    pub mode: &'static str,
+}
+
+impl KernelLabel {
+    pub fn all() -> Vec<&'static Self> {
+        LABELS.lock().kernels.values().copied().collect()
+    }
 }
 
 /// Makes a kernel's label only if the kernel is ever observed.
@@ -66,7 +89,12 @@ impl LazyKernelLabel {
         let kernels = &mut LABELS.lock().kernels;
         let label = kernels.get(symbol).copied().unwrap_or_else(|| {
             let (index, symbol) = (kernels.len(), symbol.to_owned());
-            let label = &*Box::leak(Box::new(KernelLabel { index, symbol }));
+            let label = &*Box::leak(Box::new(KernelLabel {
+                index,
+                symbol,
+                launches: Counter::default(),
+                region: OnceLock::new(),
+            }));
             kernels.insert(&label.symbol, label);
             label
         });

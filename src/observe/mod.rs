@@ -12,9 +12,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-pub use call::{Call, Id, Origin, Span, space_calls};
-pub use labels::{DeviceLabel, KernelLabel, LazyKernelLabel};
-pub use operation::{Direction, Kind, Operation, Part, Point, Track};
+pub use call::{Call, Id, Origin, Span, replace_trip_count, space_calls, unobserved};
+pub use labels::{DeviceLabel, KernelLabel, LazyKernelLabel, Region};
+pub use operation::{Direction, Kind, Operation, Part, Point, Track, Usage};
 
 use crate::process::Roster;
 use crate::process::fork::Participant;
@@ -40,6 +40,8 @@ bitflags::bitflags! {
         const OPENMP = 1 << 6;
         /// Has each construct end on the thread that began it, before that thread starts another.
         const WHOLE_CONSTRUCTS = 1 << 7;
+        /// Has a region wait for its kernel at once, so that the subscriber can read its results.
+        const FINISHED_KERNELS = 1 << 8;
     }
 }
 
@@ -55,6 +57,12 @@ pub enum Event<'a> {
     },
     Allocate(Block),
     Free(Block),
+    /// Comes before a kernel's first launch, and whenever its groups change in size.
+    Usage {
+        kernel: &'static KernelLabel,
+        threads: u32,
+        usage: Usage,
+    },
     /// On the thread that asks for the work, before it is enqueued.
     Submit(&'a Operation),
     /// With times on the clock of [`now`]. The queue may be locked, so the subscriber must not call
@@ -92,6 +100,7 @@ impl Event<'_> {
         match self {
             Self::Load { .. } | Self::Unload { .. } => Topics::PROGRAMS,
             Self::Allocate(_) | Self::Free(_) => Topics::MEMORY,
+            Self::Usage { .. } => Topics::LAUNCHES,
             Self::Submit(operation) => operation.kind.topic(),
             Self::Finish { operation, .. } => operation.kind.topic() | Topics::DEVICE_TIMES,
             Self::Wait { .. } | Self::QueueGone(_) => Topics::OTHER_WORK,

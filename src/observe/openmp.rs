@@ -49,6 +49,12 @@ pub enum Step<'a> {
         start: usize,
         is_shared: bool,
     },
+    /// A `target update` names this range, whether or not it is mapped.
+    Update {
+        host: Range<usize>,
+        variable: Option<&'a str>,
+        is_mapped: bool,
+    },
     Start(Action<'a>),
     /// The latest action is done, or enqueued.
     Done {

@@ -18,6 +18,8 @@ pub enum Kind {
         kernel: &'static KernelLabel,
         groups: u64,
         threads: u32,
+        /// The iterations of an OpenMP loop, or 0.
+        trip_count: u64,
     },
     Copy {
         direction: Direction,
@@ -41,6 +43,21 @@ impl Kind {
             _ => Topics::OTHER_WORK,
         }
     }
+}
+
+/// What a kernel takes of its device, as far as the backend can tell.
+#[derive(Clone, Copy, Default)]
+pub struct Usage {
+    /// For each thread, here and in the next two.
+    pub registers: Option<u32>,
+    pub spilled_registers: Option<u32>,
+    pub scratch_bytes: Option<u32>,
+    /// For each wave, on a GPU that has such.
+    pub scalar_registers: Option<u32>,
+    /// Its own and the dynamic part.
+    pub group_memory_bytes: Option<u64>,
+    /// The share of a compute unit's waves that these and the group's size leave room for.
+    pub occupancy: Option<f32>,
 }
 
 /// An operation that takes several commands finishes twice: for the first, and for the last.
@@ -72,6 +89,9 @@ impl Operation {
     /// Publishes work on a queue's track, or outside any queue. Returns it if it is to be timed.
     #[cold]
     pub fn submit(device: &'static DeviceLabel, track: Option<&Track>, kind: Kind) -> Option<Self> {
+        if super::call::is_muted() {
+            return None;
+        }
         let operation = Self {
             kind,
             device,

@@ -48,6 +48,19 @@ pub enum Record {
         to: Point,
     },
     QueueGone(u64),
+    /// A metadata row, with its arguments as JSON.
+    Note {
+        name: &'static str,
+        arguments: Text,
+    },
+    Mark {
+        phase: u8,
+        is_copy: bool,
+        thread: u32,
+        id: u64,
+        time: u64,
+        name: Text,
+    },
     Allocated {
         device: &'static DeviceLabel,
         time: u64,

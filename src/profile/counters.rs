@@ -56,6 +56,7 @@ impl Subscriber for KernelLines {
             kernel,
             groups,
             threads,
+            ..
         } = operation.kind
         {
             // Printed under the lock, so that lines are in the order of their ids.

@@ -7,7 +7,7 @@
 
 use std::fs::File;
 use std::io::{self, Seek, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::os::unix::fs::FileExt;
 
 use crate::process::thread::without_sigpipe;
@@ -52,6 +52,10 @@ impl JsonFile {
             closing: written,
             pending: Vec::new(),
         })
+    }
+
+    pub fn descriptor(&self) -> RawFd {
+        self.file.as_raw_fd()
     }
 
     pub fn is_stream(&self) -> bool {

@@ -6,10 +6,14 @@
 mod arrows;
 mod buffer;
 mod counters;
+mod ending;
 mod file;
 mod flusher;
+mod kernels;
 mod names;
 mod path;
+mod preload;
+mod preload_abi;
 mod recorder;
 mod row;
 mod settings;
@@ -25,7 +29,11 @@ use crate::process::exit;
 use crate::process::fork::Participant;
 use crate::process::lock::{Mutex, Rank};
 use counters::KernelLines;
+use ending::Ending;
+pub use names::{function_name, kernel_name, region_of};
+pub use preload::was_freed;
 use recorder::Recorder;
+pub use recorder::note;
 use settings::Settings;
 use trace::Trace;
 
@@ -42,6 +50,7 @@ static FORK: Participant = Participant {
     freeze: |frozen| {
         frozen.lock(&TRACE, |trace| *trace = trace.take().map(Trace::for_child));
         buffer::freeze(frozen);
+        frozen.afterwards_in_child(kernels::forget_launches);
     },
 };
 static FORK_LEAVES: Participant = Participant {
@@ -65,6 +74,10 @@ fn with_locks(work: impl FnOnce()) {
     }
 }
 
+fn is_recording() -> bool {
+    !RECORDER.topics().is_empty()
+}
+
 fn with_trace(work: fn(&mut Trace)) {
     with_locks(|| TRACE.lock().iter_mut().for_each(work));
 }
@@ -82,6 +95,7 @@ pub fn start() {
         true => times,
         false => Topics::empty(),
     });
+    let mut is_new = false;
     if let Some(settings) = settings.trace {
         static CLOSE: fn() = || {
             RECORDER.set(Topics::empty());
@@ -89,12 +103,17 @@ pub fn start() {
         };
         exit::add_last_handler(&CLOSE);
         let mut trace = TRACE.lock();
-        if trace.is_none() && trace.insert(Trace::new(settings)).open() {
+        is_new = trace.is_none() && trace.insert(Trace::new(settings)).open();
+        if is_new {
             RECORDER.set(times | Topics::CALLS | Topics::MEMORY | Topics::OTHER_WORK);
         }
+        Ending::None.note();
     }
     HOUSEKEEPING.set(Topics::empty());
     flusher::allow();
+    if is_new {
+        preload::attach();
+    }
 }
 
 /// Gets only the events that every subscriber gets.
@@ -106,5 +125,8 @@ impl Subscriber for Housekeeping {
             flusher::stop();
         }
         with_trace(Trace::settle);
+        if let Event::Stop = event {
+            Ending::Shutdown.note();
+        }
     }
 }

@@ -1,10 +1,10 @@
 //! Chooses a trace file that no other writer has.
 
 use std::ffi::{OsStr, OsString};
-use std::fs::{File, Metadata, TryLockError};
+use std::fs::{self, File, Metadata, TryLockError};
 use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::FileTypeExt;
+use std::os::unix::fs::{FileExt, FileTypeExt};
 use std::path::{Path, PathBuf};
 
 use super::file::Medium;
@@ -118,15 +118,44 @@ fn claim_stream(path: &Path, is_forked: bool) -> io::Result<File> {
     }
 }
 
-/// Empties the file, unless another writer holds it.
+/// Tells this process from any other that has had its id. It stays the same across an `exec`.
+pub fn process_identity() -> String {
+    /// Among the fields that follow the program's name.
+    const START_TIME: usize = 19;
+    let status = fs::read("/proc/self/stat").unwrap_or_default();
+    let fields = status
+        .rsplit(|&byte| byte == b')')
+        .next()
+        .unwrap_or_default();
+    let fields = String::from_utf8_lossy(fields);
+    let started = fields
+        .split_whitespace()
+        .nth(START_TIME)
+        .unwrap_or_default();
+    format!("{}@{started}", std::process::id())
+}
+
+/// Whether this process wrote it before an `exec`.
+fn is_own(file: &File) -> bool {
+    let mut opening = [0; 256];
+    let length = file.read_at(&mut opening, 0).unwrap_or(0);
+    memchr::memmem::find(
+        &opening[..length],
+        format!("{:?}", process_identity()).as_bytes(),
+    )
+    .is_some()
+}
+
+/// Empties the file, unless another writer holds it or it is this process's.
 fn claim(path: &Path) -> io::Result<Option<File>> {
     let file = File::options()
+        .read(true)
         .write(true)
         .create(true)
         .truncate(false)
         .open(path)?;
     // Some cluster file systems have no locks. There the tags have to do.
-    if let Err(TryLockError::WouldBlock) = file.try_lock() {
+    if matches!(file.try_lock(), Err(TryLockError::WouldBlock)) || is_own(&file) {
         return Ok(None);
     }
     file.set_len(0)?;

@@ -2,13 +2,14 @@
 
 use std::cell::Cell;
 use std::ffi::CStr;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::buffer::{self, Record};
-use super::{Trace, counters, flusher, with_trace};
-use crate::observe::{Block, Call, Event, Subscriber, now};
+use super::{Trace, counters, flusher, is_recording, kernels, with_trace};
+use crate::observe::{Block, Call, Event, Kind, Subscriber, now};
 
 /// Stands between a call's detail and its data. A detail is made of C strings, so it has none.
-pub const DATA_SEPARATOR: char = '\0';
+pub const DATA_SEPARATOR: &str = "\0";
 
 pub struct Recorder;
 
@@ -18,8 +19,16 @@ impl Subscriber for Recorder {
             Event::Call(call) => record_call(call),
             Event::Submit(operation) => {
                 introduce(operation.origin.id.thread());
+                if let Kind::Launch { kernel, .. } = operation.kind {
+                    kernel.launches.0.fetch_add(1, Relaxed);
+                }
                 flusher::ensure_running();
             }
+            Event::Usage {
+                kernel,
+                threads,
+                usage,
+            } => note("kernel", &kernels::describe(kernel, threads, usage)),
             Event::Finish {
                 operation,
                 start,
@@ -47,12 +56,18 @@ impl Subscriber for Recorder {
 fn record_call(call: &Call<'_>) {
     introduce(call.thread);
     let with_data = call.data.map(|data| {
-        let data = serde_json::json!({
-            "variable": data.variable,
-            "address": format!("{:#x}", data.address),
-            "copied": data.copied,
-        });
-        format!("{}{DATA_SEPARATOR}{data}", call.detail)
+        let mut text = Vec::with_capacity(call.detail.len() + 128);
+        let mut put = |piece: &str| text.extend_from_slice(piece.as_bytes());
+        put(call.detail);
+        put(DATA_SEPARATOR);
+        put("{\"address\":\"0x");
+        put(&format!("{:x}", data.address));
+        put("\",\"copied\":");
+        put(itoa::Buffer::new().format(data.copied));
+        put(",\"variable\":");
+        serde_json::to_writer(&mut text, &data.variable).expect("a vector takes any bytes");
+        text.push(b'}');
+        String::from_utf8(text).expect("JSON is UTF-8")
     });
     let detail = with_data.as_deref().unwrap_or(call.detail);
     buffer::push(call.thread.into(), detail, |detail| Record::Call {
@@ -64,8 +79,24 @@ fn record_call(call: &Call<'_>) {
         operation: call.first_operation,
         detail,
     });
+    see_written();
+}
+
+/// Follows a record that no work and no call may follow.
+#[inline]
+pub(super) fn see_written() {
     if !flusher::ensure_running() {
         with_trace(Trace::settle);
+    }
+}
+
+/// Adds a metadata row to the trace, if there is one.
+pub fn note(name: &'static str, arguments: &serde_json::Value) {
+    if is_recording() {
+        buffer::push(0, &arguments.to_string(), |arguments| Record::Note {
+            name,
+            arguments,
+        });
     }
 }
 

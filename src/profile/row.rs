@@ -65,6 +65,13 @@ impl Row {
         self.text(",\"args\":{\"name\":", name).end("}}")
     }
 
+    /// A metadata row of the whole process. `arguments` are JSON.
+    pub fn note(&mut self, name: &str, arguments: &str) -> &[u8] {
+        self.begin(std::process::id().into(), 0, "M")
+            .text(",\"cat\":\"\",\"name\":", name);
+        self.raw(",\"args\":").raw(arguments).end("}")
+    }
+
     #[inline]
     pub fn end(&mut self, brackets: &str) -> &[u8] {
         &self.raw(brackets).bytes

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::RECORDER;
 use super::buffer::{self, Batch, SHARDS};
+use super::ending::Ending;
 use super::settings::TraceSettings;
 use super::ticks::Resolution;
 use super::writer::Writer;
@@ -63,6 +64,7 @@ impl Trace {
 
     fn give_up(&mut self, name: &Path, cause: &io::Error) {
         RECORDER.set(Topics::empty());
+        Ending::WriteFailed.note();
         self.state = State::Closed;
         say(format_args!(
             "offload: cannot write the profile {name:?}: {cause}; the program goes on without it"

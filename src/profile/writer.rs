@@ -8,17 +8,18 @@ use rustc_hash::FxHashMap;
 
 use super::arrows::{Anchor, Arrow, Arrows};
 use super::buffer::{Batch, Record};
+use super::ending::{self, Ending};
 use super::file::JsonFile;
-use super::names::KernelNames;
-use super::path;
+use super::kernels::Kernels;
 use super::recorder::DATA_SEPARATOR;
 use super::row::Row;
 use super::settings::TraceSettings;
 use super::ticks::{PER_MICROSECOND, Resolution};
 use super::totals::Totals;
+use super::{path, preload};
 use crate::observe::{Direction, Id, Kind, Operation, Part, now};
 
-const FORMAT_VERSION: u32 = 1;
+const FORMAT_VERSION: u32 = 2;
 /// Made-up thread ids, above real ones and those of the totals.
 const FIRST_QUEUE_THREAD: u64 = 1 << 24;
 const FIRST_UNQUEUED_THREAD: u64 = 1 << 23;
@@ -44,6 +45,8 @@ struct ThreadState {
 
 pub struct Writer {
     pub name: PathBuf,
+    // Dropped before the file.
+    _ending: Option<ending::Place>,
     file: JsonFile,
     row: Row,
     origin: u64,
@@ -54,7 +57,7 @@ pub struct Writer {
     unqueued_tracks: u64,
     /// By operation: the start of the first of its commands.
     started: FxHashMap<Id, u64>,
-    kernel_names: KernelNames,
+    kernels: Kernels,
     totals: Totals,
     arrows: Arrows,
     arrows_drawn: u64,
@@ -73,6 +76,7 @@ impl Writer {
         let beginning = (wall_clock.as_nanos() as u64).saturating_sub(now() - origin) / 1000;
         let other_data = serde_json::json!({
             "rank": settings.rank,
+            "process": path::process_identity(),
             "granularity": settings.granularity_microseconds,
         });
         let mut opening = format!(
@@ -84,8 +88,13 @@ impl Writer {
         let program = program.file_name().unwrap_or_default().to_string_lossy();
         let mut row = Row::new(std::process::id());
         opening.extend(&row.name(std::process::id().into(), "process_name", &program)[1..]);
+        opening.extend(ending_row(&mut row, Ending::None));
+        let offset = opening.len() - Ending::None.text().len() - "}}".len();
+        let file = JsonFile::new(file, medium, &opening).map_err(|cause| (name.clone(), cause))?;
         Ok(Self {
-            file: JsonFile::new(file, medium, &opening).map_err(|cause| (name.clone(), cause))?,
+            _ending: (!file.is_stream())
+                .then(|| ending::Place::new(file.descriptor(), offset as u64)),
+            file,
             name,
             row,
             origin,
@@ -95,7 +104,7 @@ impl Writer {
             tracks: FxHashMap::default(),
             unqueued_tracks: 0,
             started: FxHashMap::default(),
-            kernel_names: KernelNames::default(),
+            kernels: Kernels::default(),
             totals: Totals::default(),
             arrows: Arrows::default(),
             arrows_drawn: 0,
@@ -107,6 +116,8 @@ impl Writer {
     }
 
     pub fn add_batch(&mut self, batch: &Batch) -> io::Result<()> {
+        // The process has outlived whatever was noted, such as an `exec` that failed.
+        Ending::None.note();
         for record in &batch.records {
             match *record {
                 Record::Thread { thread, ref name } => {
@@ -138,6 +149,31 @@ impl Writer {
                 Record::QueueGone(queue) => {
                     self.tracks.remove(&TrackKey::Queue(queue));
                     self.arrows.forget_queue(queue);
+                }
+                Record::Note {
+                    name,
+                    ref arguments,
+                } => {
+                    self.file
+                        .push(self.row.note(name, &batch.text[arguments.clone()]));
+                }
+                Record::Mark {
+                    phase,
+                    is_copy,
+                    thread,
+                    id,
+                    time,
+                    ref name,
+                } => {
+                    let (time, phase) = (self.ticks(time), char::from(phase).to_string());
+                    let row = self.row.begin(thread.into(), time, &phase);
+                    row.text(",\"cat\":\"range\",\"name\":", &batch.text[name.clone()]);
+                    row.number(",\"id\":", id);
+                    self.file.push(row.end(if is_copy {
+                        ",\"args\":{\"copy\":true}}"
+                    } else {
+                        "}"
+                    }));
                 }
                 Record::Allocated {
                     device,
@@ -246,12 +282,16 @@ impl Writer {
         track.last_end = end.max(start + least);
         let (thread, end) = (track.thread, track.last_end);
         let (start, end) = (self.ticks(start), self.ticks(end));
+        let enqueued = preload::has_ranges().then(|| self.ticks(operation.origin.time));
 
         let row = self
             .row
             .begin(thread, start, "X")
             .time(",\"dur\":", end - start);
-        describe(row, operation.kind, &mut self.kernel_names);
+        describe(row, operation.kind, &mut self.kernels);
+        if let Some(enqueued) = enqueued {
+            row.time("\"enqueued\":", enqueued).raw(",");
+        }
         row.raw("\"device\":\"")
             .raw(&operation.device.short)
             .number("\",\"ns\":", nanoseconds);
@@ -288,6 +328,10 @@ impl Writer {
             self.draw(&arrow);
         }
         self.follow_renamed_threads();
+        for change in self.kernels.changes() {
+            self.file
+                .push(self.row.note("unfinished", &change.to_string()));
+        }
         self.file.flush()?;
         if self.file.is_stream() {
             return Ok(());
@@ -301,6 +345,11 @@ impl Writer {
 
     pub fn close(&mut self) -> io::Result<()> {
         self.totals.write(&mut self.row, &mut self.file)?;
+        if self.file.is_stream() {
+            self.file.push(ending_row(&mut self.row, Ending::Exit));
+            self.file.flush()?;
+        }
+        Ending::Exit.note();
         self.file.close()
     }
 
@@ -322,20 +371,28 @@ impl Writer {
     }
 }
 
+fn ending_row(row: &mut Row, ending: Ending) -> &[u8] {
+    row.note("ending", &format!("{{\"name\":{}}}", ending.text()))
+}
+
 /// Adds the name, the category and the first arguments.
-fn describe(row: &mut Row, kind: Kind, names: &mut KernelNames) {
+fn describe(row: &mut Row, kind: Kind, kernels: &mut Kernels) {
     match kind {
         Kind::Launch {
             kernel,
             groups,
             threads,
+            trip_count,
         } => {
             row.raw(",\"name\":")
-                .raw(names.json(kernel))
+                .raw(kernels.finish(kernel))
                 .raw(",\"cat\":\"kernel\"");
             row.number(",\"args\":{\"teams\":", groups)
-                .number(",\"threads\":", threads.into())
-                .raw(",")
+                .number(",\"threads\":", threads.into());
+            match trip_count {
+                0 => row.raw(","),
+                _ => row.number(",\"trip_count\":", trip_count).raw(","),
+            }
         }
         Kind::Copy {
             direction, bytes, ..

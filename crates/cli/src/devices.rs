@@ -13,12 +13,12 @@ pub fn list(as_json: bool) -> Result<()> {
     let platforms = runtime.platforms();
     let document = Document {
         tables: vec![devices(platforms), missing(platforms)],
-        notes: Vec::new(),
+        ..Document::default()
     };
     let text = if as_json {
         output::json(&document)
     } else {
-        output::text(&document)
+        output::text(&document, usize::MAX)
     };
     output::print(text.as_bytes(), io::stdout())
 }

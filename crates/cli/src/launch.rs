@@ -25,6 +25,16 @@ pub struct Launch {
     words: Vec<OsString>,
 }
 
+/// Where this command is installed.
+pub fn prefix() -> Result<PathBuf> {
+    let executable = env::current_exe().context("cannot find this command's own file")?;
+    Ok(executable
+        .ancestors()
+        .nth(2)
+        .unwrap_or(Path::new("/"))
+        .into())
+}
+
 impl Launch {
     pub fn command(&self) -> Result<Command> {
         let mut dirs = self.library_dirs()?;
@@ -44,8 +54,7 @@ impl Launch {
     }
 
     fn library_dirs(&self) -> Result<Vec<PathBuf>> {
-        let executable = env::current_exe().context("cannot find this command's own file")?;
-        let prefix = executable.ancestors().nth(2).unwrap_or(Path::new("/"));
+        let prefix = prefix()?;
         let lib = prefix.join("lib");
         let prefix = prefix.to_string_lossy();
         let prefix = shlex::try_quote(&prefix)?;

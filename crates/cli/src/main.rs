@@ -2,6 +2,7 @@
 
 mod child;
 mod devices;
+mod diff;
 mod help;
 mod launch;
 mod output;
@@ -19,6 +20,7 @@ use clap::{CommandFactory, Parser};
 
 use launch::{CannotStart, Launch};
 use output::Output;
+use report::{Report, Scope};
 
 /// Runs and profiles programs that offload to GPUs
 ///
@@ -38,23 +40,19 @@ enum Action {
     /// Run a program on the libraries installed with this command
     Run(Launch),
     /// Run a program, record a trace of each of its processes, and report on stderr
-    Profile {
-        /// Where the traces go
-        #[arg(long, default_value = "offload-traces")]
-        dir: PathBuf,
-        #[command(flatten)]
-        output: Output,
-        #[command(flatten)]
-        launch: Launch,
-    },
+    Profile(profile::Profile),
     /// Summarise traces, ours or LLVM's
     Report {
+        #[command(flatten)]
+        scope: Scope,
         #[command(flatten)]
         output: Output,
         /// Traces, or directories of `.json` traces
         #[arg(required = true, value_name = "FILE")]
         paths: Vec<PathBuf>,
     },
+    /// Compare two runs by kernel, construct and variable
+    Diff(diff::Diff),
     /// Print the script that completes this command in a shell
     Completions {
         /// The shell that will read the script
@@ -71,12 +69,13 @@ fn main() -> ExitCode {
     let result = match Action::parse() {
         Action::Devices { json } => devices::list(json).map(|()| ExitCode::SUCCESS),
         Action::Run(launch) => launch.replace_this_process(),
-        Action::Profile {
-            dir,
+        Action::Profile(profile) => profile.run(),
+        Action::Report {
+            scope,
             output,
-            launch,
-        } => profile::run(&launch, &dir, output),
-        Action::Report { output, paths } => report(&paths, &output),
+            paths,
+        } => report(&paths, &scope, &output),
+        Action::Diff(diff) => diff.run(),
         Action::Completions { shell } => {
             help::print_completions(Action::command(), shell).map(|()| ExitCode::SUCCESS)
         }
@@ -91,11 +90,17 @@ fn main() -> ExitCode {
     })
 }
 
-fn report(paths: &[PathBuf], output: &Output) -> Result<ExitCode> {
+fn report(paths: &[PathBuf], scope: &Scope, output: &Output) -> Result<ExitCode> {
     let files = trace::find(paths)?;
     output.check(&files, &io::stdout())?;
-    let report = report::Report::read(&files, output.needs_timeline())?;
-    output.write(&report, io::stdout())?;
+    let report = Report::read(&files, scope, output.needs_timeline())?;
+    let more = "--all shows every table and row.";
+    output.write(
+        report.document(),
+        report.timeline_json()?.as_deref(),
+        more,
+        io::stdout(),
+    )?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -2,38 +2,139 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{self, Path};
-use std::process::ExitCode;
+use std::path::{self, Path, PathBuf};
+use std::process::{Command, ExitCode};
 use std::time::{SystemTime, UNIX_EPOCH};
-use std::{fs, io, iter};
+use std::{env, fs, io, iter};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use crate::launch::Launch;
+use crate::launch::{self, Launch};
 use crate::output::Output;
-use crate::report::Report;
+use crate::report::{Report, Scope};
 use crate::{child, say, trace};
 
 const GRANULARITY: &str = "LIBOMPTARGET_PROFILE_GRANULARITY";
+const PRELOADED: &str = "liboffload-preload.so";
+const NVTX_TOOL: &str = "NVTX_INJECTION64_PATH";
 
-pub fn run(launch: &Launch, dir: &Path, output: Output) -> Result<ExitCode> {
-    let mut command = launch.command()?;
-    output.check(&[], &io::stderr())?;
-    fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
-    let run = run_name();
-    command.env("LIBOMPTARGET_PROFILE", pattern(dir, &run)?);
-    if offload::environment::variable(GRANULARITY).is_none() {
-        command.env(GRANULARITY, "0");
-    }
+#[derive(clap::Args)]
+pub struct Profile {
+    /// Where the traces go
+    #[arg(long, default_value = "offload-traces")]
+    dir: PathBuf,
+    /// Find OpenMP's copies that change nothing, and say how to save them. This slows the program
+    #[arg(long)]
+    advice: bool,
+    #[command(flatten)]
+    scope: Scope,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    launch: Launch,
+}
 
-    let status = child::supervise(command)?;
-    if let Err(error) = report(dir, &run, output) {
-        say(format_args!("{error:#}"));
-        if status.success() {
-            return Ok(ExitCode::FAILURE);
+impl Profile {
+    pub fn run(mut self) -> Result<ExitCode> {
+        let mut command = self.launch.command()?;
+        self.output.check(&[], &io::stderr())?;
+        fs::create_dir_all(&self.dir)
+            .with_context(|| format!("cannot create {}", self.dir.display()))?;
+        let run = run_name();
+        command.env("LIBOMPTARGET_PROFILE", pattern(&self.dir, &run)?);
+        if offload::environment::variable(GRANULARITY).is_none() {
+            command.env(GRANULARITY, "0");
         }
+        if self.advice {
+            command.env("OFFLOAD_PROFILE_ADVICE", "1");
+        }
+        preload(&mut command)?;
+
+        let status = child::supervise(command)?;
+        if let Err(error) = self.report(&run) {
+            say(format_args!("{error:#}"));
+            if status.success() {
+                return Ok(ExitCode::FAILURE);
+            }
+        }
+        child::end_like(status)
     }
-    child::end_like(status)
+
+    fn report(&mut self, run: &str) -> Result<()> {
+        let mut files = trace::in_directory(&self.dir)?;
+        files.retain(|file| {
+            let name = file.file_name().unwrap_or_default();
+            name.as_bytes().starts_with(run.as_bytes())
+        });
+        if files.is_empty() {
+            say(
+                "the program left no trace: it did not start the offload library, or it loads \
+                 another copy through an RPATH",
+            );
+            return Ok(());
+        }
+        let report = Report::read(&files, &self.scope, self.output.needs_timeline())?;
+        // Under a launcher every rank has its own `offload profile`, with the same options.
+        if let Some(rank @ 1..) = report.only_rank() {
+            self.output.tag_file(&format!("rank{rank}"));
+        }
+        let stem = self.dir.join(run);
+        let more = format!(
+            "For every table and row: offload report --all {}*",
+            shlex::try_quote(&stem.to_string_lossy())?
+        );
+        self.output.write(
+            report.document(),
+            report.timeline_json()?.as_deref(),
+            &more,
+            io::stderr(),
+        )
+    }
+}
+
+/// Adds the library that takes the program's ranges, and writes the trace out at an abrupt end.
+fn preload(command: &mut Command) -> Result<()> {
+    let library = launch::prefix()?.join("lib").join(PRELOADED);
+    ensure!(
+        library.exists(),
+        "{} is missing; install again",
+        library.display()
+    );
+    // The loader splits the list at these. It finds a bare name through the search path.
+    let is_plain = !library
+        .as_os_str()
+        .as_bytes()
+        .iter()
+        .any(|byte| b" :".contains(byte));
+    let entry = if is_plain {
+        library.as_os_str()
+    } else {
+        PRELOADED.as_ref()
+    };
+    let inherited = |name| env::var_os(name).filter(|value| !value.is_empty());
+    let joined = |list: [Option<OsString>; 2]| {
+        list.into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(":".as_ref())
+    };
+    command.env(
+        "LD_PRELOAD",
+        joined([inherited("LD_PRELOAD"), Some(entry.into())]),
+    );
+    // A shared AddressSanitizer would otherwise refuse to come second.
+    command.env(
+        "ASAN_OPTIONS",
+        joined([
+            Some("verify_asan_link_order=0".into()),
+            inherited("ASAN_OPTIONS"),
+        ]),
+    );
+    if let Some(tool) = inherited(NVTX_TOOL).filter(|tool| *tool != library) {
+        command.env("OFFLOAD_NVTX_INJECTION", tool);
+    }
+    command.env(NVTX_TOOL, library);
+    Ok(())
 }
 
 /// Sorts by time, and differs between machines that share a directory.
@@ -50,25 +151,4 @@ fn pattern(dir: &Path, run: &str) -> Result<OsString> {
     let mut pattern = pieces.collect::<Vec<_>>().join(&b"%%"[..]);
     pattern.extend(b".rank%r.%p.json");
     Ok(OsString::from_vec(pattern))
-}
-
-fn report(dir: &Path, run: &str, mut output: Output) -> Result<()> {
-    let mut files = trace::in_directory(dir)?;
-    files.retain(|file| {
-        let name = file.file_name().unwrap_or_default();
-        name.as_bytes().starts_with(run.as_bytes())
-    });
-    if files.is_empty() {
-        say(
-            "the program left no trace: it did not start the offload library, or it loads \
-             another copy through an RPATH",
-        );
-        return Ok(());
-    }
-    let report = Report::read(&files, output.needs_timeline())?;
-    // Under a launcher every rank has its own `offload profile`, with the same options.
-    if let Some(rank @ 1..) = report.only_rank() {
-        output.tag_file(&format!("rank{rank}"));
-    }
-    output.write(&report, io::stderr())
 }

@@ -7,8 +7,12 @@ const pixels = () => canvas.getContext("2d").getImageData(0, 0, canvas.width, ca
 const results = [];
 const check = (name, holds) => results.push(`${holds ? "ok" : "FAILED"} ${name}`);
 
-function findColour(kind) {
-  const wanted = parseInt(getComputedStyle(canvas).getPropertyValue(`--${kind}`).slice(1), 16);
+const table = (key) => document.querySelector(`table[aria-labelledby=${key}]`);
+const names = (key) => [...table(key).tBodies[0].rows].filter((row) => !row.hidden).map((row) => row.cells[0].textContent);
+const kernelRows = [...table("kernels").tBodies[0].rows];
+
+function findColour(kind, source = canvas) {
+  const wanted = parseInt(getComputedStyle(source).getPropertyValue(`--${kind}`).slice(1), 16);
   const data = pixels();
   for (let at = 0; at < data.length; at += 4) {
     if (((data[at] << 16) | (data[at + 1] << 8) | data[at + 2]) !== wanted) continue;
@@ -24,10 +28,14 @@ function changesView(action) {
 }
 
 const wholeRange = range();
-check("the page draws every kind of work", ["call", "kernel", "copy", "fill"].every(findColour));
-canvas.dispatchEvent(new PointerEvent("pointermove", findColour("kernel")));
+check("the page draws every kind of work", ["call", "copy", "fill", "range", "memory"].every((kind) => findColour(kind)));
+const [first, second] = kernelRows.map((row) => findColour("colour", row));
+check("each kernel has the colour of its row", first && second && first.clientX !== second.clientX);
+canvas.dispatchEvent(new PointerEvent("pointermove", findColour("memory")));
+check("pointing at the memory curve gives its peak", element("selection").textContent.includes("50,331,648 at the peak"));
+canvas.dispatchEvent(new PointerEvent("pointermove", first));
 const pointedAt = element("selection").textContent;
-check("pointing at a kernel describes it", /^(<\/script>|smooth).*Queue 2 on AMDGPU 0/.test(pointedAt));
+check("pointing at a kernel describes it", /^smooth.*Queue 2 on AMDGPU 0/.test(pointedAt));
 press("ArrowRight");
 check("an arrow key selects the next block", element("selection").textContent !== pointedAt);
 check("the button zooms", changesView(() => element("zoom-in").click()));
@@ -38,6 +46,17 @@ check("dragging moves", changesView(() => canvas.dispatchEvent(drag)));
 check("Enter zooms to the selection", changesView(() => press("Enter")));
 press("0");
 check("0 shows everything again", range() === wholeRange);
+check("clicking a row finds it", changesView(() => kernelRows[1].click()) && element("selection").textContent.startsWith("<\/"));
+check("clicking it again finds the next", changesView(() => kernelRows[1].click()));
+const totalHeading = table("transfers").tHead.rows[0].cells[2];
+const longestFirst = names("transfers");
+totalHeading.click();
+totalHeading.click();
+check("a heading sorts by value", names("transfers").reverse().join() === longestFirst.join());
+element("filter").value = "SMOO";
+element("filter").dispatchEvent(new Event("input"));
+check("the filter hides the other rows", names("kernels").join() === "smooth" && !table("transfers").checkVisibility());
+check("the summary comes first", document.querySelector("h2").textContent.includes("Peak device memory: 48.0 MiB"));
 const cells = [...document.querySelectorAll("td")].map((cell) => cell.textContent);
 check("markup in a name stays text", cells.includes("<\/script><img src=x>") && !document.querySelector("img"));
 check("the page loads nothing else", performance.getEntriesByType("resource").length === 0);

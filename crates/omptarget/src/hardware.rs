@@ -13,6 +13,11 @@ static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     Runtime::start(|_| true)
 });
 
+/// Starts the profiler, so that a trace tells even of a program that gets no device.
+pub fn start() {
+    LazyLock::force(&RUNTIME);
+}
+
 pub fn platforms() -> &'static [Arc<Platform>] {
     RUNTIME.platforms()
 }

@@ -16,6 +16,7 @@ pub struct Settings {
     pub device_debug: u32,
     pub tracks_allocations: bool,
     pub tracks_launches: bool,
+    pub compares_copies: bool,
 }
 
 pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
@@ -31,6 +32,7 @@ pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| Settings {
     device_debug: number("LIBOMPTARGET_DEVICE_RTL_DEBUG").unwrap_or(0),
     tracks_allocations: positive("OFFLOAD_TRACK_ALLOCATION_TRACES").is_some(),
     tracks_launches: positive("OFFLOAD_TRACK_NUM_KERNEL_LAUNCH_TRACES").is_some(),
+    compares_copies: positive("OFFLOAD_PROFILE_ADVICE").is_some(),
 });
 
 /// One of OpenMP's variables, in the most specific form that is set for a device.

@@ -10,7 +10,7 @@ use super::dispatch::Dispatch;
 use super::driver::{Driver, FORK, is_inherited};
 use super::hardware_queue::HardwareQueues;
 use super::health::{Fault, Health};
-use super::image::{CodeObject, Target};
+use super::image::{CodeObject, KernelInfo, Target};
 use super::memory::ArgumentMemory;
 use super::module::AmdModule;
 use super::occupancy::ComputeUnit;
@@ -25,6 +25,7 @@ use crate::backend::{
 };
 use crate::error::{ensure, error};
 use crate::image::{Bitcode, Compiler, Image};
+use crate::observe::Usage;
 use crate::process::lock::Mutex;
 use crate::{Error, Reason, Result, environment};
 
@@ -133,10 +134,24 @@ impl AmdGpu {
         Ok(code)
     }
 
+    fn compute_unit(&self) -> Result<ComputeUnit<'_>> {
+        Ok(ComputeUnit {
+            processor: &self.targets[0].processor,
+            waves: self.properties.waves_per_unit,
+            simds: (self.driver).agent_info(self.agent, HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU)?,
+            group_memory: self.properties.group_memory_size,
+        })
+    }
+
     fn pointer_info(&self, address: Address) -> Option<hsa_amd_pointer_info_t> {
         self.check().ok()?;
         self.driver.pointer_info(address)
     }
+}
+
+fn info_of(kernel: &Kernel) -> &KernelInfo {
+    let dispatch: Option<&Dispatch> = kernel.native.downcast_ref();
+    &dispatch.expect("it is of this device").info
 }
 
 impl Device for AmdGpu {
@@ -232,19 +247,23 @@ impl Device for AmdGpu {
     }
 
     fn best_group_size(&self, kernel: &Kernel, dynamic_memory: usize) -> Result<usize> {
-        let dispatch: &Dispatch = kernel.native.downcast_ref().expect("it is of this device");
-        let unit = ComputeUnit {
-            processor: &self.targets[0].processor,
-            waves: self.properties.waves_per_unit,
-            simds: self
-                .driver
-                .agent_info(self.agent, HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU)?,
-            group_memory: self.properties.group_memory_size,
-        };
-        Ok(
-            unit.best_group_size(&dispatch.info, dynamic_memory as u64, kernel.max_group_size)
-                as usize,
-        )
+        let (unit, info) = (self.compute_unit()?, info_of(kernel));
+        Ok(unit.best_group_size(info, dynamic_memory as u64, kernel.max_group_size) as usize)
+    }
+
+    fn usage(&self, kernel: &Kernel, threads: u32, dynamic_memory: usize) -> Result<Usage> {
+        let (unit, info) = (self.compute_unit()?, info_of(kernel));
+        let group_waves = threads.div_ceil(info.wave_size);
+        let waves = unit.resident_waves(info, dynamic_memory as u64, group_waves);
+        Ok(Usage {
+            registers: Some(info.registers.vector),
+            // Scalar registers spill into vector ones, which costs little.
+            spilled_registers: Some(info.registers.vector_spills),
+            scratch_bytes: Some(info.private_memory),
+            scalar_registers: Some(info.registers.scalar),
+            group_memory_bytes: Some(u64::from(info.group_memory) + dynamic_memory as u64),
+            occupancy: Some(waves as f32 / unit.waves as f32),
+        })
     }
 
     fn check(&self) -> Result<()> {

@@ -24,8 +24,13 @@ impl ComputeUnit<'_> {
         }
     }
 
-    /// The largest of the sizes under which the most threads are resident.
-    pub fn best_group_size(&self, kernel: &KernelInfo, dynamic_memory: u64, limit: u32) -> u32 {
+    /// How many waves it holds at once, in groups of `group_waves`.
+    pub fn resident_waves(
+        &self,
+        kernel: &KernelInfo,
+        dynamic_memory: u64,
+        group_waves: u32,
+    ) -> u64 {
         let (registers, step) = self.register_file(kernel.wave_size);
         let per_wave = kernel
             .registers
@@ -38,10 +43,13 @@ impl ComputeUnit<'_> {
             .group_memory
             .checked_div(group_memory)
             .unwrap_or(u64::MAX);
-        let resident_waves = |&group_waves: &u32| {
-            u64::from(waves / group_waves).min(groups_that_fit) * u64::from(group_waves)
-        };
-        let best = (1..=limit / kernel.wave_size).max_by_key(resident_waves);
+        u64::from(waves / group_waves).min(groups_that_fit) * u64::from(group_waves)
+    }
+
+    /// The largest of the sizes under which the most threads are resident.
+    pub fn best_group_size(&self, kernel: &KernelInfo, dynamic_memory: u64, limit: u32) -> u32 {
+        let resident = |&waves: &u32| self.resident_waves(kernel, dynamic_memory, waves);
+        let best = (1..=limit / kernel.wave_size).max_by_key(resident);
         best.map_or(limit, |group_waves| group_waves * kernel.wave_size)
     }
 }

@@ -24,7 +24,7 @@ use crate::backend::{
     MemoryKind, Module, NATURAL_ALIGNMENT, Properties, Stream,
 };
 use crate::image::{Bitcode, Compiler, Image};
-use crate::observe::Operation;
+use crate::observe::{Operation, Usage};
 
 pub struct CudaGpu {
     pub context: Arc<Context>,
@@ -266,6 +266,25 @@ impl Device for CudaGpu {
             )
         })?;
         Ok(per_unit.cast_unsigned() * self.properties.compute_units)
+    }
+
+    fn usage(&self, kernel: &Kernel, threads: u32, dynamic_memory: usize) -> Result<Usage> {
+        let (device, function) = (&self.properties, function_of(kernel));
+        let groups = self.resident_groups(kernel, threads, dynamic_memory)? / device.compute_units;
+        let waves = groups * threads.div_ceil(device.wave_size);
+        let _current = self.context.enter()?;
+        // SAFETY: the function is alive, and the output is writable.
+        let attribute = |attribute| unsafe {
+            output(|value| cuda!(self.context, cuFuncGetAttribute(value, attribute, function)))
+                .map(i32::cast_unsigned)
+        };
+        Ok(Usage {
+            registers: Some(attribute(CU_FUNC_ATTRIBUTE_NUM_REGS)?),
+            scratch_bytes: Some(attribute(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?),
+            group_memory_bytes: Some(u64::from(kernel.group_memory) + dynamic_memory as u64),
+            occupancy: Some(waves as f32 / device.waves_per_unit as f32),
+            ..Usage::default()
+        })
     }
 
     fn check(&self) -> Result<()> {

@@ -1,11 +1,12 @@
 //! Starts kernels.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::Kernel;
 use crate::backend::{Arguments, Command, LaunchSize};
 use crate::error::error;
-use crate::observe::{self, Kind, Operation, Topics};
+use crate::observe::{self, Event, Kind, Operation, Topics};
 use crate::runtime::queue::{Queue, Resource};
 use crate::{Error, Result, rpc};
 
@@ -84,10 +85,27 @@ impl Kernel {
 
     #[cold]
     fn observe(&self, queue: Option<&Queue>, size: &LaunchSize) -> Option<Operation> {
+        let (kernel, memory) = (self.label(), size.dynamic_memory);
+        let threads = size.group_threads().try_into().unwrap_or(u32::MAX);
+        let shape = (memory as u64) << 32 | u64::from(threads);
+        if self.observed_shape.load(Relaxed) != shape {
+            self.observed_shape.store(shape, Relaxed);
+            let usage = self
+                .device
+                .backend
+                .usage(&self.code, threads, memory)
+                .unwrap_or_default();
+            observe::publish(&Event::Usage {
+                kernel,
+                threads,
+                usage,
+            });
+        }
         let kind = Kind::Launch {
-            kernel: self.label.get(&self.code.name),
+            kernel,
             groups: size.group_count(),
-            threads: size.group_threads().try_into().unwrap_or(u32::MAX),
+            threads,
+            trip_count: observe::replace_trip_count(0),
         };
         Operation::submit(self.device.label, queue.map(|it| &it.timeline.track), kind)
     }

@@ -4,13 +4,14 @@ mod launch;
 mod limits;
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use super::device::Device;
 use super::program::{Loaded, Program};
 use crate::backend::LaunchSize;
 use crate::image::{Parameter, Signature};
-use crate::observe::LazyKernelLabel;
 use crate::observe::openmp::Registers;
+use crate::observe::{KernelLabel, LazyKernelLabel};
 use crate::{Result, backend, rpc};
 use limits::Limits;
 
@@ -19,6 +20,8 @@ pub struct Kernel {
     code: Arc<backend::Kernel>,
     limits: Limits,
     label: LazyKernelLabel,
+    /// The dynamic memory and the threads of the groups that subscribers were last told of.
+    observed_shape: AtomicU64,
     /// Whether it needs scratch memory, or can call the host.
     needs_preparing: bool,
     // These two are the program's, and are here to save a launch some loads.
@@ -38,6 +41,7 @@ impl Program {
             needs_preparing: code.needs_scratch || rpc.is_some(),
             code: Arc::new(code),
             label: LazyKernelLabel::default(),
+            observed_shape: AtomicU64::new(0),
             device: Arc::clone(device),
             rpc,
             program: Arc::clone(&self.0),
@@ -50,6 +54,11 @@ impl Kernel {
     #[inline]
     pub fn device(&self) -> &Arc<Device> {
         &self.device
+    }
+
+    /// How subscribers know it.
+    pub fn label(&self) -> &'static KernelLabel {
+        self.label.get(&self.code.name)
     }
 
     /// Whether it is a host function that is called once, whatever the launch size.

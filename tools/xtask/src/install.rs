@@ -228,7 +228,12 @@ pub fn install(project: &Project, dir: PathBuf, with_simulator: bool) -> Result<
     create_dir(&dir)?;
     let prefix = Prefix::install(project, Profile::Release, dir)?;
     let build = ["build", "--release", "--quiet", "--package", "offload-cli"];
-    cargo().args(build).run()?;
+    cargo()
+        .args(build)
+        .args(["--package", "offload-preload"])
+        .run()?;
+    let preload = project.target().join("release/liboffload_preload.so");
+    copy(&preload, &prefix.0.join("lib/liboffload-preload.so"))?;
     copy(&project.target().join("release/offload"), &prefix.command())?;
     crate::extras::install(&prefix)?;
     if with_simulator {

@@ -15,12 +15,19 @@ pub const HEADER_NEEDS: &[Package] = &[PIP, UNZIP];
 
 const HEADER_WHEEL: &str = "nvidia-cuda-runtime-cu12==12.9.79 \
     --hash=sha256:25bba2dfb01d48a9b59ca474a1ac43c6ebf7011f1b0b8cc44f54eb6ac48a96c3";
+const NVTX_WHEEL: &str = "nvidia-nvtx-cu12==12.9.79 \
+    --hash=sha256:fec150986817f2b4e7eed72ed059f2dcb9ba3856b9a96134e448eac946a6952f";
 const TOOLS: &str = "cuda-nvcc-tools[version=12.9.86,\
     sha256=0e849be7b5e4832ca218ec2c48a9ba3a15a984f629e2e54f38a53f4f57220341]";
 
 /// The directory that holds `cuda.h`.
 pub fn include_dir(project: &Project) -> Result<PathBuf> {
     fetch::from_wheel(project, "cuda-header", HEADER_WHEEL, "*/include/cuda.h")
+}
+
+/// The directory that holds NVTX's headers, those of `nvtxDetail/` among them.
+pub fn nvtx_dir(project: &Project) -> Result<PathBuf> {
+    fetch::from_wheel(project, "nvtx", NVTX_WHEEL, "*/include/nvtx3/*.h")
 }
 
 /// The directory that holds `ptxas`, `nvlink` and `fatbinary`.

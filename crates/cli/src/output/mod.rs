@@ -3,6 +3,7 @@
 mod html;
 mod plain;
 mod table;
+mod view;
 
 use std::ffi::OsString;
 use std::fs;
@@ -11,9 +12,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::report::Report;
 pub use plain::{json, text};
-pub use table::{Cell, Column, Document, Table, printable};
+use table::Role;
+pub use table::{Cell, Column, Document, Table, Unit, printable};
+use view::View;
 
 #[derive(clap::Args)]
 pub struct Output {
@@ -23,12 +25,14 @@ pub struct Output {
     /// Write the report as JSON
     #[arg(long, group = "format")]
     json: bool,
-    /// Write the report as one web page, with a timeline
+    /// Write the report as one web page
     #[arg(long, group = "format")]
     html: bool,
     /// Write the report to this file
     #[arg(short = 'o', long = "output", value_name = "FILE")]
     file: Option<PathBuf>,
+    #[command(flatten)]
+    view: View,
 }
 
 impl Output {
@@ -64,17 +68,39 @@ impl Output {
         }
     }
 
-    /// `stream` gets the report unless a file was named.
-    pub fn write(&self, report: &Report, stream: impl Write) -> Result<()> {
-        let document = report.document();
+    /// `stream` gets the document unless a file was named. `more` says how to see what a first
+    /// screen leaves out.
+    pub fn write(
+        &self,
+        mut document: Document,
+        timeline_json: Option<&str>,
+        more: &str,
+        stream: impl Write,
+    ) -> Result<()> {
+        let is_for_people = !self.csv && !self.json;
+        self.view.arrange(&mut document, is_for_people);
+        if !is_for_people || self.html {
+            let tables = document
+                .tables
+                .iter_mut()
+                .filter(|table| table.role != Role::Lead);
+            tables.for_each(|table| table.rows.truncate(self.view.top()));
+        }
         let bytes = if self.csv {
+            // It has no place for them.
+            document
+                .warnings
+                .iter()
+                .for_each(|warning| crate::say(format_args!("warning: {warning}")));
             plain::csv(&document)?
         } else if self.json {
             json(&document).into()
         } else if self.html {
-            html::page(&document, &report.timeline_json()?)?.into()
+            html::page(&document, timeline_json)?.into()
+        } else if self.view.is_first_screen() {
+            plain::first_screen(&mut document, more).into()
         } else {
-            text(&document).into()
+            text(&document, self.view.top()).into()
         };
         match &self.file {
             Some(file) => {

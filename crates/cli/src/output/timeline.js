@@ -6,19 +6,24 @@ const MAX_DEPTH = 16;
 const MIN_VISIBLE_TIME = 0.5;
 const FONT = "12px system-ui, sans-serif";
 const LABEL_INK = "#10151f";
+// For the longest kernels first. They keep clear of the colours of the other kinds of work.
+const KERNEL_COLOURS = ["#62aef0", "#b9a2f2", "#f08f86", "#a5d66b", "#6fd6e6", "#8e9cf5", "#d9b08c", "#f0dc5a"];
 
 const element = (id) => document.getElementById(id);
 const [frame, canvas] = [element("timeline"), element("canvas")];
 const pen = canvas.getContext("2d");
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
-// A row is the heading of a process, or blocks of one track that do not overlap.
-const rows = layOut(JSON.parse(element("data").textContent));
+const data = JSON.parse(element("data").textContent);
+const kernelColour = (rank) => KERNEL_COLOURS[rank] ?? `hsl(${(rank * 137.5) % 360} 55% 76%)`;
+const kernelColours = new Map(data.kernels.map((name, rank) => [name, kernelColour(rank)]));
+// A row is the heading of a process, a device's memory, or blocks of one track that do not overlap.
+const rows = layOut(data);
 const lastTime = rows.reduce((last, row) => Math.max(last, row.blocks.at(-1)?.end ?? 0), MIN_VISIBLE_TIME);
 let view = { start: 0, length: lastTime };
 let selected = null;
 
-function layOut({ processes, tracks, names, blocks }) {
+function layOut({ processes, tracks, names, blocks, curves }) {
   const lanes = tracks.map(() => []);
   for (const [[track, time, length], kind, name, [count, nanoseconds, bytes]] of blocks) {
     // A block's times come as nanoseconds, whose sum is exact.
@@ -28,7 +33,17 @@ function layOut({ processes, tracks, names, blocks }) {
     if (free) free.push(block);
     else lanes[track].push([block]);
   }
-  const byThread = tracks.map((track, index) => ({ ...track, lanes: lanes[index] })).sort((a, b) => a.thread - b.thread);
+  const byThread = tracks.map((track, index) => ({ ...track, lanes: lanes[index] }));
+  byThread.sort((a, b) => b.has_ranges - a.has_ranges || a.thread - b.thread);
+  const memoryRow = ({ file, device, points }) => ({
+    label: `Memory on ${device}`,
+    blocks: [],
+    peak: points.reduce((peak, [, bytes]) => Math.max(peak, bytes), 1),
+    levels: points.map(([time, bytes], index) => {
+      const [start, end] = [time, points[index + 1]?.[0] ?? Infinity].map((edge) => processes[file].start + edge / 1000);
+      return { start, end, bytes };
+    }),
+  });
   const rowsOf = (track) => track.lanes.map((blocks, depth) => ({ label: track.name, depth, blocks }));
   return processes
     .map((process, file) => ({ ...process, file }))
@@ -36,6 +51,7 @@ function layOut({ processes, tracks, names, blocks }) {
     .flatMap(({ label, file }) => [
       { label, isHeading: true, blocks: [] },
       ...byThread.filter((track) => track.file === file).flatMap(rowsOf),
+      ...curves.filter((curve) => curve.file === file).map(memoryRow),
     ]);
 }
 
@@ -82,11 +98,22 @@ function drawBlocks(blocks, y, { left, width, scale, colour }) {
     if (right < paintedTo + 0.5 && !isSelected) continue;
     paintedTo = right;
     const box = [x, y + 3, right - x > 4 ? right - x - 1 : right - x, ROW_HEIGHT - 6];
-    pen.fillStyle = colour(block.kind);
+    pen.fillStyle = block.kind === "kernel" ? (kernelColours.get(block.name) ?? kernelColour(0)) : colour(block.kind);
     pen.fillRect(...box);
     const label = block.count > 1 ? `${block.count} × ${block.name}` : block.name;
     if (right - x > 36) drawText(label, x + 4, y + ROW_HEIGHT / 2, right - x - 8, LABEL_INK);
     if (isSelected) pen.strokeRect(...box);
+  }
+}
+
+function drawMemory({ levels, peak }, y, { left, width, scale, colour }) {
+  pen.fillStyle = colour("memory");
+  for (let index = firstReaching(levels, view.start); index < levels.length; index++) {
+    const { start, end, bytes } = levels[index];
+    const [x, right] = [start, end].map((time) => clamp(Math.round(left + (time - view.start) * scale), left, width));
+    if (x === width) break;
+    const height = ((ROW_HEIGHT - 4) * bytes) / peak;
+    pen.fillRect(x, y + ROW_HEIGHT - 2 - height, Math.max(right - x, 1), height);
   }
 }
 
@@ -119,7 +146,8 @@ function draw() {
     pen.font = row.isHeading ? `600 ${FONT}` : FONT;
     const room = (row.isHeading ? width : left) - 20;
     if (!row.depth) drawText(row.label, 12, y + ROW_HEIGHT / 2, room, colour("ink"));
-    drawBlocks(row.blocks, y, { left, width, scale, colour });
+    if (row.levels) drawMemory(row, y, { left, width, scale, colour });
+    else drawBlocks(row.blocks, y, { left, width, scale, colour });
   });
 
   pen.font = FONT;
@@ -161,9 +189,18 @@ function select(row, index) {
   draw();
 }
 
+function describeMemory({ label, levels, peak }, time) {
+  const level = levels[firstReaching(levels, time)];
+  const [now, most] = [level.start <= time ? level.bytes : 0, peak].map((bytes) => bytes.toLocaleString("en"));
+  element("selection").textContent = `${label} · ${now} bytes at ${formatTime(time)} · ${most} at the peak`;
+  selected = null;
+  draw();
+}
+
 function selectAt({ offsetX, offsetY }) {
   const row = Math.floor((offsetY - AXIS_HEIGHT + frame.scrollTop) / ROW_HEIGHT);
   if (!rows[row] || offsetX < labelWidth() || offsetY < AXIS_HEIGHT) return;
+  if (rows[row].levels) return describeMemory(rows[row], timeAt(offsetX));
   const isNear = (pixels) => {
     const index = firstReaching(rows[row].blocks, timeAt(offsetX - pixels));
     const isFound = rows[row].blocks[index]?.start <= timeAt(offsetX + pixels);
@@ -175,13 +212,17 @@ function selectAt({ offsetX, offsetY }) {
 
 function moveSelection(rowStep, blockStep) {
   let row = selected ? selected.row + rowStep : 0;
-  while (rows[row]?.isHeading) row += selected ? rowStep : 1;
+  while (rows[row]?.blocks.length === 0) row += selected ? rowStep : 1;
   if (!rows[row]) return;
   const { blocks } = rows[row];
   const index =
     selected && blockStep ? selected.index + blockStep : firstReaching(blocks, selected?.block.start ?? view.start);
   select(row, clamp(index, 0, blocks.length - 1));
-  const top = row * ROW_HEIGHT;
+  revealSelection();
+}
+
+function revealSelection() {
+  const top = selected.row * ROW_HEIGHT;
   frame.scrollTop = clamp(frame.scrollTop, top + ROW_HEIGHT + AXIS_HEIGHT - frame.clientHeight, top);
   const { start, end } = selected.block;
   if (end < view.start || start > view.start + view.length) show(start - view.length / 2, view.length);
@@ -191,6 +232,37 @@ function zoomToSelection() {
   if (!selected) return;
   const length = Math.max(selected.block.end - selected.block.start, MIN_VISIBLE_TIME / 2);
   show(selected.block.start - length / 2, 2 * length);
+}
+
+// A call with a source line is named `call at line`, and is found by either part.
+const subjectsOf = (name) => [name, ...name.split(" at ")];
+
+// Selects the first block of a subject, or the next if one is selected already.
+function find(subject) {
+  const names = new Set(data.names.filter((name) => subjectsOf(name).includes(subject)));
+  const found = rows.flatMap(({ blocks }, row) => blocks.flatMap((block, index) => (names.has(block.name) ? { row, index, block } : [])));
+  found.sort((a, b) => a.block.start - b.block.start);
+  const next = found[(found.findIndex(({ block }) => block === selected?.block) + 1) % found.length];
+  if (!next) return (element("selection").textContent = `${subject} is merged with its neighbours.`);
+  select(next.row, next.index);
+  zoomToSelection();
+  revealSelection();
+}
+
+function connectTables() {
+  const subjects = new Set(data.names.flatMap(subjectsOf));
+  for (const row of document.querySelectorAll("#tables tbody tr")) {
+    const { subject } = row.dataset;
+    if (kernelColours.has(subject)) row.style.setProperty("--colour", kernelColours.get(subject));
+    if (!subjects.has(subject)) continue;
+    row.tabIndex = 0;
+    row.onclick = () => {
+      find(subject);
+      frame.closest(".card").scrollIntoView({ block: "nearest" });
+      frame.focus({ preventScroll: true });
+    };
+    row.onkeydown = (event) => event.key === "Enter" && row.click();
+  }
 }
 
 const KEYS = new Map([
@@ -205,6 +277,7 @@ const KEYS = new Map([
   ["arrowup", () => moveSelection(-1, 0)],
   ["arrowdown", () => moveSelection(1, 0)],
   ["enter", zoomToSelection],
+  ["n", () => selected && find(selected.block.name)],
 ]);
 
 frame.onkeydown = (event) => {
@@ -234,3 +307,4 @@ matchMedia("(prefers-color-scheme: dark)").onchange = draw;
 
 element("extent").style.height = `${AXIS_HEIGHT + rows.length * ROW_HEIGHT + 4}px`;
 showAll();
+connectTables();

@@ -1,8 +1,15 @@
 //! Summing up the traces of a run.
 
+mod advice;
+mod intervals;
+mod kernels;
+mod location;
+mod notes;
 mod openmp;
 mod process;
+mod ranges;
 mod statistics;
+mod summary;
 mod tables;
 mod timeline;
 
@@ -13,42 +20,66 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde_json::json;
 
 use crate::say;
-use crate::trace::{self, Event, Kind, Span};
+use crate::trace::{self, Event, Kind, Mark, Note, Span};
+use advice::Advice;
+use kernels::Kernels;
+use location::Locations;
 use openmp::OpenMp;
 use process::{Process, ProcessBuilder};
+use ranges::{Pairing, Selection};
 use statistics::{ByName, Statistics};
 use timeline::Timeline;
 
 const MIN_BYTES_FOR_PROGRESS: u64 = 32 << 20;
 
+/// The part of a run to report on.
+#[derive(clap::Args)]
+pub struct Scope {
+    /// Count only the work that was started in ROCTx or NVTX ranges of this name
+    #[arg(long = "range", value_name = "NAME")]
+    ranges: Vec<String>,
+}
+
 #[derive(Default)]
 pub struct Report {
     /// In the order of the files.
-    processes: Vec<Process>,
-    kernels: ByName<Statistics>,
+    pub processes: Vec<Process>,
+    /// The names of the ranges that it is limited to.
+    selected: Vec<String>,
+    kernels: Kernels,
     transfers: ByName<Statistics>,
+    pub copied_bytes: u64,
     host_functions: ByName<Statistics>,
-    /// By the call's name, then by the start of its detail.
+    ranges: ByName<Statistics>,
+    locations: Locations,
+    /// By the call's name, then by its location.
     located_calls: ByName<ByName<Statistics>>,
     openmp: OpenMp,
-    timeline: Timeline,
+    advice: Advice,
+    timeline: Option<Timeline>,
 }
 
 impl Report {
-    pub fn read(files: &[PathBuf], with_timeline: bool) -> Result<Self> {
-        let progress = progress_bar(files)?;
-        let mut report = Self::default();
+    pub fn read(files: &[PathBuf], scope: &Scope, with_timeline: bool) -> Result<Self> {
+        let progress = progress_bar(files, if scope.ranges.is_empty() { 1 } else { 2 })?;
+        let selections = match &scope.ranges[..] {
+            [] => Vec::new(),
+            names => Selection::of(files, names, &progress)?,
+        };
+        let mut report = Self {
+            selected: scope.ranges.clone(),
+            timeline: with_timeline.then(Timeline::default),
+            ..Self::default()
+        };
         for (index, file) in files.iter().enumerate() {
-            let mut process = ProcessBuilder::default();
+            let mut process = ProcessBuilder::new(selections.get(index));
+            let mut pairing = Pairing::default();
             let header = trace::read(file, &progress, |event| {
-                process.add(&event);
-                if let Event::Span(span) = &event {
-                    report.add(span);
-                }
-                if with_timeline {
-                    report.timeline.add(index, &event);
-                }
+                report.add(&mut process, &mut pairing, event)
             })?;
+            pairing
+                .into_open()
+                .for_each(|range| report.add_range(&mut process, &range));
             if let Some(place) = &header.cut_off_at {
                 let warning = "the trace is cut off here; reporting the rows before it";
                 progress.suspend(|| say(format_args!("warning: {place}: {warning}")));
@@ -56,24 +87,77 @@ impl Report {
             report.openmp.forget_addresses();
             report.processes.push(process.finish(file, header));
         }
-        report.timeline.compact();
+        report.advice.finish();
+        report.timeline.iter_mut().for_each(Timeline::compact);
         Ok(report)
     }
 
-    fn add(&mut self, span: &Span) {
+    fn add(&mut self, process: &mut ProcessBuilder, pairing: &mut Pairing, event: Event) {
+        let file = self.processes.len();
+        match event {
+            Event::Span(span) => self.add_span(process, &span),
+            Event::Total {
+                name,
+                count,
+                nanoseconds,
+            } => process.add_total(name, count, nanoseconds),
+            Event::ProcessName(name) => process.program = name.into(),
+            Event::ThreadName(thread, name) => self
+                .timeline
+                .iter_mut()
+                .for_each(|it| it.name_thread(file, thread, name)),
+            Event::Memory(memory) => {
+                process.add_memory(&memory);
+                self.timeline
+                    .iter_mut()
+                    .for_each(|it| it.add_memory(file, &memory));
+            }
+            Event::Mark(mark) => pairing
+                .add(mark)
+                .iter()
+                .for_each(|range| self.add_range(process, range)),
+            Event::Note(Note::Ending(ending)) => process.ending = Some(ending),
+            Event::Note(Note::Kernel(resources)) => self.kernels.describe(*resources),
+            Event::Note(Note::Unfinished(kernel)) => process.set_unfinished(kernel),
+            Event::Note(Note::Compared(comparison)) => self.advice.add(file, *comparison),
+        }
+    }
+
+    fn add_range(&mut self, process: &mut ProcessBuilder, range: &Mark) {
+        if !range.is_copy {
+            self.add_span(process, &ranges::span(range, process.end));
+        }
+    }
+
+    fn add_span(&mut self, process: &mut ProcessBuilder, span: &Span) {
+        process.end = process.end.max(span.end);
+        if !process.selects(span) {
+            return;
+        }
+        process.add_span(span);
+        let (file, mut name, mut location) = (self.processes.len(), span.name, None);
         let add = |statistics: &mut Statistics| statistics.add(span.nanoseconds, span.bytes);
         match span.kind {
-            Kind::Kernel => self.kernels.update(span.name, add),
-            Kind::Copy | Kind::Fill => self.transfers.update(span.name, add),
-            Kind::HostFunction => self.host_functions.update(span.name, add),
+            Kind::Kernel => name = self.kernels.add(file, span),
+            Kind::Copy => {
+                self.transfers.update(name, add);
+                self.copied_bytes = self.copied_bytes.saturating_add(span.bytes);
+                self.advice.add_copy(span);
+            }
+            Kind::Fill => self.transfers.update(name, add),
+            Kind::HostFunction => self.host_functions.update(name, add),
+            Kind::Range => self.ranges.update(name, add),
             Kind::Call => {
-                let location = source_location(span.detail);
-                self.openmp.add(span, location.as_deref());
+                location = self.locations.of_detail(span.detail);
+                self.openmp.add(span, location);
                 if let Some(location) = location {
-                    let add = |places: &mut ByName<_>| places.update(&location, add);
-                    self.located_calls.update(span.name, add);
+                    self.located_calls
+                        .update(name, |places| places.update(location, add));
                 }
             }
+        }
+        if let Some(timeline) = &mut self.timeline {
+            timeline.add_span(file, span, name, location);
         }
     }
 
@@ -90,7 +174,7 @@ impl Report {
         Some(process.header.beginning? - beginnings.min()?)
     }
 
-    pub fn timeline_json(&self) -> Result<String> {
+    pub fn timeline_json(&self) -> Result<Option<String>> {
         let describe = |process: &Process| {
             json!({
                 "label": process.label(),
@@ -99,22 +183,24 @@ impl Report {
             })
         };
         let processes: Vec<_> = self.processes.iter().map(describe).collect();
-        Ok(self.timeline.to_json(processes)?)
+        let kernels: Vec<_> = self
+            .kernels
+            .ranked()
+            .into_iter()
+            .map(|(name, _)| name)
+            .collect();
+        Ok(self
+            .timeline
+            .as_ref()
+            .map(|it| it.to_json(processes, &kernels))
+            .transpose()?)
     }
 }
 
-/// Turns `;file;function;line;column;;…` into `file:line (function)`.
-fn source_location(detail: &str) -> Option<String> {
-    let mut fields = detail.strip_prefix(';')?.split(';');
-    let (file, function, line) = (fields.next()?, fields.next()?, fields.next()?);
-    // Clang writes line 0 for a program built without `-g`.
-    (line != "0").then(|| format!("{file}:{line} ({function})"))
-}
-
 /// It draws only on a terminal.
-fn progress_bar(files: &[PathBuf]) -> Result<ProgressBar> {
+fn progress_bar(files: &[PathBuf], passes: u64) -> Result<ProgressBar> {
     let sizes = files.iter().filter_map(|file| file.metadata().ok());
-    let bytes = sizes.map(|metadata| metadata.len()).sum();
+    let bytes = passes * sizes.map(|metadata| metadata.len()).sum::<u64>();
     if bytes < MIN_BYTES_FOR_PROGRESS {
         return Ok(ProgressBar::hidden());
     }

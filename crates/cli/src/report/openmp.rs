@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
+use super::advice::Remedy;
 use super::statistics::{ByName, Sum};
+use super::tables::{COUNT, MEAN, SHARE, TOTAL, sum_row};
 use crate::output::{Cell, Column, Table};
 use crate::trace::{MappedData, Span};
 
@@ -52,15 +54,14 @@ struct Line {
 #[derive(Default)]
 struct Variable {
     traffic: Traffic,
-    is_update: bool,
     repeated: Copies,
 }
 
 #[derive(Default)]
 pub struct OpenMp {
     lines: ByName<Line>,
-    /// By location and name.
-    indices: FxHashMap<(Option<String>, String), usize>,
+    /// By location, which may be empty, and then by name.
+    indices: ByName<ByName<usize>>,
     variables: Vec<Variable>,
     /// This file's copies to the device, by variable and address.
     uploads: FxHashMap<(usize, String), Copies>,
@@ -107,8 +108,7 @@ impl OpenMp {
         };
         add(&mut self.variables[index].traffic);
         if is_upload && copy.count > 0 {
-            self.variables[index].is_update = row == "UpdateToDev";
-            let uploads = self.uploads.entry((index, data.address.clone()));
+            let uploads = self.uploads.entry((index, data.address.to_string()));
             uploads.or_default().add(copy);
             if self.uploads.len() > MAX_ADDRESSES {
                 self.lacks_repeats = true;
@@ -118,15 +118,19 @@ impl OpenMp {
     }
 
     fn index_of(&mut self, location: Option<&str>, name: &str) -> Option<usize> {
-        let key = (location.map(String::from), name.into());
-        let next = self.variables.len();
-        if next == MAX_VARIABLES {
-            return self.indices.get(&key).copied();
+        let (location, next) = (location.unwrap_or(""), self.variables.len());
+        let known = self
+            .indices
+            .0
+            .get(location)
+            .and_then(|names| names.0.get(name));
+        if known.is_some() || next == MAX_VARIABLES {
+            return known.copied();
         }
-        Some(*self.indices.entry(key).or_insert_with(|| {
-            self.variables.push(Variable::default());
-            next
-        }))
+        self.variables.push(Variable::default());
+        self.indices
+            .update(location, |names| names.update(name, |index| *index = next));
+        Some(next)
     }
 
     /// Counts the repeats so far. An address means nothing in the next file.
@@ -141,31 +145,40 @@ impl OpenMp {
     pub fn lines(&self) -> Table {
         const COLUMNS: &[Column] = &[
             LOCATION,
-            Column("Count", "count"),
-            Column("Total", "total_ns"),
-            Column("Mean", "mean_ns"),
+            COUNT,
+            TOTAL,
+            SHARE,
+            MEAN,
             BYTES_TO_DEVICE,
             BYTES_TO_HOST,
         ];
         let mut lines: Vec<_> = self.lines.0.iter().collect();
         lines.sort_by_key(|&(location, line)| (Reverse(line.constructs.nanoseconds), location));
         let rows = lines.into_iter().map(|(location, line)| {
-            let mut row = super::tables::sum_row(&[location], line.constructs);
+            let mut row = sum_row(&[location], line.constructs);
             row.extend(match line.traffic {
                 Some(found) => [found.to_device.bytes, found.to_host.bytes].map(Cell::Bytes),
                 None => [Cell::Unknown, Cell::Unknown],
             });
             row
         });
-        Table::new("OpenMP constructs", "constructs", COLUMNS, rows)
+        Table::new("OpenMP constructs", "constructs", COLUMNS, rows).with_shares(&[TOTAL.1])
     }
 
     /// Each variable with the cells that name it, those with the most `bytes` first.
     fn ranked(&self, bytes: fn(&Variable) -> u64) -> impl Iterator<Item = (Vec<Cell>, &Variable)> {
-        let mut keys: Vec<_> = self.indices.iter().collect();
+        let mut keys = Vec::new();
+        for (location, names) in &self.indices.0 {
+            keys.extend(
+                names
+                    .0
+                    .iter()
+                    .map(|(name, index)| ((location, name), index)),
+            );
+        }
         keys.sort_by_key(|&(key, &index)| (Reverse(bytes(&self.variables[index])), key));
         keys.into_iter().map(|((location, name), &index)| {
-            let location = location.as_deref().map_or(Cell::Unknown, Cell::text);
+            let location = Cell::text_if_any(location);
             (vec![Cell::text(name), location], &self.variables[index])
         })
     }
@@ -178,6 +191,7 @@ impl OpenMp {
             BYTES_TO_DEVICE,
             Column("Copies out", "copies_to_host"),
             BYTES_TO_HOST,
+            SHARE,
         ];
         let both_ways = |Variable { traffic, .. }: &Variable| {
             (traffic.to_device.bytes).saturating_add(traffic.to_host.bytes)
@@ -188,31 +202,39 @@ impl OpenMp {
             row
         });
         Table::new("Mapped variables", "variables", COLUMNS, rows)
+            .with_shares(&[BYTES_TO_DEVICE.1, BYTES_TO_HOST.1])
     }
 
-    pub fn repeated_copies(&self) -> Table {
+    pub fn repeated_copies(&self, remedies: &[Remedy]) -> Table {
         const COLUMNS: &[Column] = &[
             VARIABLE,
             LOCATION,
-            Column("Count", "count"),
+            COUNT,
             Column("Size", "bytes"),
-            Column("Remedy", "remedy"),
+            SHARE,
+            Column("", "remedy"),
         ];
         let variables = self.ranked(|variable| variable.repeated.bytes);
         let repeated = variables.filter(|(_, variable)| variable.repeated.count > 0);
         let rows = repeated.map(|(mut row, variable)| {
+            let (name, location) = (row[0].as_text().unwrap_or(""), row[1].as_text());
+            let remedy = remedies
+                .iter()
+                .find_map(|remedy| remedy.text_for(name, location));
             row.extend(variable.repeated.cells());
-            row.push(Cell::text(match variable.is_update {
-                true => "Update only what the host has changed",
-                false => "Map it once, in an enclosing `target data`",
-            }));
+            row.push(remedy.map_or(Cell::Unknown, Cell::text));
             row
         });
         let title = "Copied to the device again and again";
-        Table::new(title, "repeated_copies", COLUMNS, rows)
+        Table::new(title, "repeated_copies", COLUMNS, rows).with_shares(&["bytes"])
     }
 
-    /// Whether any figure comes from the rows of calls.
+    pub fn has_repeats(&self) -> bool {
+        self.variables
+            .iter()
+            .any(|variable| variable.repeated.count > 0)
+    }
+
     pub fn has_rows(&self) -> bool {
         !self.lines.0.is_empty() || !self.variables.is_empty()
     }

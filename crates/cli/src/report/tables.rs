@@ -2,41 +2,76 @@
 
 use std::cmp::Reverse;
 
-use super::Report;
 use super::process::Process;
-use super::statistics::{ByName, MAX_EXACT_DURATIONS, Statistics, Sum};
+use super::statistics::{ByName, Statistics, Sum};
+use super::{Report, advice};
 use crate::output::{Cell, Column, Document, Table};
 
-const NAME: Column = Column("Name", "name");
+pub const NAME: Column = Column("Name", "name");
 const PROCESS: Column = Column("Process", "process");
-const COUNT: Column = Column("Count", "count");
-const TOTAL: Column = Column("Total", "total_ns");
-const MEAN: Column = Column("Mean", "mean_ns");
-const MEDIAN: Column = Column("Median", "median_ns");
-const MAXIMUM: Column = Column("Max", "max_ns");
+pub const COUNT: Column = Column("Count", "count");
+pub const TOTAL: Column = Column("Total", "total_ns");
+pub const SHARE: Column = Column("Share", "percent");
+const OF_ELAPSED: Column = Column("Of elapsed", "percent");
+pub const MEAN: Column = Column("Mean", "mean_ns");
+pub const MEDIAN: Column = Column("Median", "median_ns");
+pub const MAXIMUM: Column = Column("Max", "max_ns");
 
 impl Report {
     pub fn document(&self) -> Document {
+        const COLUMNS: &[Column] = &[NAME, COUNT, TOTAL, OF_ELAPSED, MEAN, MEDIAN, MAXIMUM];
+        let has_lost_rows = self.processes.iter().any(Process::has_lost_rows);
+        let remedies = if has_lost_rows {
+            Vec::new()
+        } else {
+            self.advice.remedies()
+        };
+        let devices = self.devices();
+        let (has_constructs, has_one_device) = (self.openmp.has_rows(), devices.rows.len() < 2);
         let tables = vec![
-            durations("Kernels", "kernels", &self.kernels),
+            self.summary(),
+            self.unfinished(),
+            advice::table(&remedies),
+            self.kernels.times(),
+            self.kernels.resources(),
             self.transfers(),
-            durations("Host functions", "host_functions", &self.host_functions),
-            self.devices(),
-            self.processes(),
+            self.with_elapsed_shares(Table::new(
+                "Host functions",
+                "host_functions",
+                COLUMNS,
+                durations(&self.host_functions),
+            )),
+            self.with_elapsed_shares(Table::new(
+                "Ranges",
+                "ranges",
+                COLUMNS,
+                durations(&self.ranges),
+            )),
+            self.imbalance(),
+            devices.detail_if(has_one_device || self.processes.len() > 1),
+            self.processes().detail_if(true),
             self.openmp.lines(),
             self.openmp.variables(),
-            self.openmp.repeated_copies(),
-            self.calls(),
-            self.located_calls(),
+            self.openmp
+                .repeated_copies(&remedies)
+                .detail_if(!remedies.is_empty()),
+            self.calls().detail_if(has_constructs),
+            self.located_calls().detail_if(has_constructs),
         ];
-        let notes = self.notes();
-        Document { tables, notes }
+        Document {
+            title: "Offload profile",
+            tables,
+            warnings: self.warnings(),
+            notes: self.notes(),
+        }
     }
 
     fn transfers(&self) -> Table {
         const SIZE: Column = Column("Size", "bytes");
         const BANDWIDTH: Column = Column("Bandwidth", "bytes_per_second");
-        const COLUMNS: &[Column] = &[NAME, COUNT, TOTAL, MEAN, MEDIAN, MAXIMUM, SIZE, BANDWIDTH];
+        const COLUMNS: &[Column] = &[
+            NAME, COUNT, TOTAL, SHARE, MEAN, MEDIAN, MAXIMUM, SIZE, BANDWIDTH,
+        ];
         let rows = longest_first(&self.transfers).map(|(name, statistics)| {
             let seconds = statistics.sum.nanoseconds as f64 / 1e9;
             let rate = (seconds > 0.0).then(|| (statistics.bytes as f64 / seconds).round() as u64);
@@ -45,7 +80,7 @@ impl Report {
             row.push(rate.map_or(Cell::Unknown, Cell::BytesPerSecond));
             row
         });
-        Table::new("Transfers", "transfers", COLUMNS, rows)
+        Table::new("Transfers", "transfers", COLUMNS, rows).with_shares(&[TOTAL.1])
     }
 
     fn by_rank(&self) -> impl Iterator<Item = &Process> {
@@ -61,15 +96,19 @@ impl Report {
             Column("Busy", "busy_ns"),
             Column("Idle", "idle_ns"),
             Column("Use", "busy_percent"),
+            Column("Peak memory", "peak_bytes"),
+            Column("Allocations", "allocations"),
         ];
         let rows = self.by_rank().flat_map(|process| {
-            process.busy.iter().map(|(device, busy)| {
+            process.devices.iter().map(|device| {
                 vec![
-                    Cell::text(device),
+                    Cell::text(&device.name),
                     Cell::Text(process.label()),
-                    Cell::Nanoseconds(*busy),
-                    Cell::Nanoseconds(process.elapsed - busy),
-                    Cell::Percent(100.0 * *busy as f64 / process.elapsed.max(1) as f64),
+                    Cell::Nanoseconds(device.busy),
+                    Cell::Nanoseconds(process.elapsed - device.busy),
+                    Cell::percent(device.busy as f64, process.elapsed.max(1) as f64),
+                    Cell::Bytes(device.peak_bytes),
+                    Cell::Count(device.allocations),
                 ]
             })
         });
@@ -104,12 +143,19 @@ impl Report {
         let mut sums: Vec<_> = sums.0.iter().collect();
         sums.sort_by_key(|&(name, sum)| (Reverse(sum.nanoseconds), name));
         let rows = sums.iter().map(|&(name, &sum)| sum_row(&[name], sum));
-        Table::new("Calls", "calls", &[NAME, COUNT, TOTAL, MEAN], rows)
+        self.with_elapsed_shares(Table::new(
+            "Calls",
+            "calls",
+            &[NAME, COUNT, TOTAL, OF_ELAPSED, MEAN],
+            rows,
+        ))
     }
 
     fn located_calls(&self) -> Table {
         const LOCATION: Column = Column("Location", "location");
-        const COLUMNS: &[Column] = &[LOCATION, NAME, COUNT, TOTAL, MEAN, MEDIAN, MAXIMUM];
+        const COLUMNS: &[Column] = &[
+            LOCATION, NAME, COUNT, TOTAL, OF_ELAPSED, MEAN, MEDIAN, MAXIMUM,
+        ];
         let mut calls = Vec::new();
         for (name, places) in &self.located_calls.0 {
             let places = places.0.iter();
@@ -119,42 +165,22 @@ impl Report {
         let rows = calls
             .iter()
             .map(|(names, found)| duration_row(names, found));
-        Table::new("Calls by source line", "locations", COLUMNS, rows)
+        self.with_elapsed_shares(Table::new(
+            "Calls by source line",
+            "locations",
+            COLUMNS,
+            rows,
+        ))
     }
 
-    fn notes(&self) -> Vec<String> {
-        let headers = || self.processes.iter().map(|process| &process.header);
-        let mut notes = Vec::new();
-        for place in headers().filter_map(|header| header.cut_off_at.as_ref()) {
-            notes.push(format!("The trace is cut off at {place}."));
-        }
-        if headers().any(|header| header.version.is_none()) {
-            notes.push("LLVM's traces have the calls of one thread, and no device times.".into());
-        }
-        let places = self.located_calls.0.values();
-        let uses_rows = places.len() > 0 || self.openmp.has_rows();
-        if uses_rows && headers().any(|header| header.settings.granularity != Some(0)) {
-            notes.push(
-                "Figures by source line or variable lack any calls below the granularity.".into(),
-            );
-        }
-        notes.extend(self.openmp.notes());
-        let groups = places.chain([&self.kernels, &self.transfers, &self.host_functions]);
-        let mut statistics = groups.flat_map(|group| group.0.values());
-        if !statistics.all(Statistics::is_median_exact) {
-            notes.push(format!(
-                "A median of more than {MAX_EXACT_DURATIONS} durations is within 0.1%."
-            ));
-        }
-        notes.extend(self.timeline.notes());
-        notes
+    /// For rows that nest, so that their own sum means nothing.
+    fn with_elapsed_shares(&self, table: Table) -> Table {
+        table.with_shares_of(&[TOTAL.1], self.elapsed() as f64)
     }
 }
 
-fn durations(title: &'static str, key: &'static str, groups: &ByName<Statistics>) -> Table {
-    const COLUMNS: &[Column] = &[NAME, COUNT, TOTAL, MEAN, MEDIAN, MAXIMUM];
-    let rows = longest_first(groups).map(|(name, statistics)| duration_row(&[name], statistics));
-    Table::new(title, key, COLUMNS, rows)
+fn durations(groups: &ByName<Statistics>) -> impl Iterator<Item = Vec<Cell>> {
+    longest_first(groups).map(|(name, statistics)| duration_row(&[name], statistics))
 }
 
 fn longest_first(groups: &ByName<Statistics>) -> impl Iterator<Item = (&String, &Statistics)> {
@@ -163,14 +189,14 @@ fn longest_first(groups: &ByName<Statistics>) -> impl Iterator<Item = (&String, 
     groups.into_iter()
 }
 
-pub(super) fn sum_row(names: &[&str], sum: Sum) -> Vec<Cell> {
+pub fn sum_row(names: &[&str], sum: Sum) -> Vec<Cell> {
     let mut row: Vec<_> = names.iter().copied().map(Cell::text).collect();
     row.push(Cell::Count(sum.count));
     row.extend([sum.nanoseconds, sum.mean()].map(Cell::Nanoseconds));
     row
 }
 
-fn duration_row(names: &[&str], statistics: &Statistics) -> Vec<Cell> {
+pub fn duration_row(names: &[&str], statistics: &Statistics) -> Vec<Cell> {
     let mut row = sum_row(names, statistics.sum);
     row.extend([statistics.median(), statistics.maximum].map(Cell::Nanoseconds));
     row

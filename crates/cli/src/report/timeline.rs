@@ -2,13 +2,15 @@
 
 use std::cmp::Reverse;
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::statistics::ByName;
-use crate::trace::{Event, Kind, Span};
+use crate::trace::{Kind, Memory, Span};
 
 const MAX_BLOCKS: usize = 100_000;
+const MAX_CURVE_POINTS: usize = 20_000;
 const MAX_TRACKS: usize = 1000;
 /// In nanoseconds. Doubling it leads to whole microseconds.
 const FINEST_RESOLUTION: u64 = 125;
@@ -43,13 +45,54 @@ impl Block {
 struct Track {
     file: usize,
     thread: u64,
+    has_ranges: bool,
     name: String,
+}
+
+/// The bytes allocated on a device.
+#[derive(Serialize)]
+struct Curve {
+    file: usize,
+    device: String,
+    /// Times and bytes.
+    points: Vec<(u64, u64)>,
+    /// Of the points within an interval of this length, only the highest and the last are kept.
+    #[serde(skip)]
+    resolution: u64,
+}
+
+impl Curve {
+    fn add(&mut self, point: (u64, u64)) {
+        self.points.push(point);
+        if self.points.len() < 2 * MAX_CURVE_POINTS {
+            return;
+        }
+        while self.points.len() > MAX_CURVE_POINTS {
+            self.resolution = self
+                .resolution
+                .max((point.0 / MAX_CURVE_POINTS as u64).max(1));
+            let cells = self
+                .points
+                .chunk_by(|a, b| a.0 / self.resolution == b.0 / self.resolution);
+            let kept =
+                cells.flat_map(|cell| [cell.iter().max_by_key(|point| point.1), cell.last()]);
+            self.points = kept.flatten().copied().dedup().collect();
+            self.resolution =
+                self.resolution
+                    .saturating_mul(if self.points.len() > MAX_CURVE_POINTS {
+                        2
+                    } else {
+                        1
+                    });
+        }
+    }
 }
 
 #[derive(Default)]
 pub struct Timeline {
     tracks: Vec<Track>,
-    track_indices: FxHashMap<(usize, u64), usize>,
+    track_indices: FxHashMap<(usize, u64, bool), usize>,
+    curves: Vec<Curve>,
     names: Vec<String>,
     name_indices: ByName<Option<usize>>,
     blocks: Vec<Block>,
@@ -59,20 +102,32 @@ pub struct Timeline {
 }
 
 impl Timeline {
-    pub fn add(&mut self, file: usize, event: &Event) {
-        match *event {
-            Event::Span(ref span) => self.add_span(file, span),
-            Event::ThreadName(thread, name) => {
-                if let Some(track) = self.track(file, thread) {
-                    self.tracks[track].name = name.into();
-                }
-            }
-            Event::Total { .. } | Event::ProcessName(_) => {}
+    pub fn name_thread(&mut self, file: usize, thread: u64, name: &str) {
+        if let Some(track) = self.track(file, thread, false) {
+            self.tracks[track].name = name.into();
         }
     }
 
-    fn track(&mut self, file: usize, thread: u64) -> Option<usize> {
-        if let Some(&index) = self.track_indices.get(&(file, thread)) {
+    pub fn add_memory(&mut self, file: usize, memory: &Memory) {
+        let mut of_file = self
+            .curves
+            .iter_mut()
+            .rev()
+            .take_while(|curve| curve.file == file);
+        let point = (memory.time, memory.bytes);
+        match of_file.find(|curve| curve.device == memory.device) {
+            Some(curve) => curve.add(point),
+            None => self.curves.push(Curve {
+                file,
+                device: memory.device.into(),
+                points: vec![point],
+                resolution: 0,
+            }),
+        }
+    }
+
+    fn track(&mut self, file: usize, thread: u64, has_ranges: bool) -> Option<usize> {
+        if let Some(&index) = self.track_indices.get(&(file, thread, has_ranges)) {
             return Some(index);
         }
         let index = self.tracks.len();
@@ -80,21 +135,34 @@ impl Timeline {
             self.lacks_tracks = true;
             return None;
         }
-        let name = format!("Thread {thread}");
-        self.tracks.push(Track { file, thread, name });
-        self.track_indices.insert((file, thread), index);
+        let name = format!(
+            "{} {thread}",
+            if has_ranges {
+                "Ranges of thread"
+            } else {
+                "Thread"
+            }
+        );
+        self.tracks.push(Track {
+            file,
+            thread,
+            has_ranges,
+            name,
+        });
+        self.track_indices.insert((file, thread, has_ranges), index);
         Some(index)
     }
 
-    fn add_span(&mut self, file: usize, span: &Span) {
-        let Some(track) = self.track(file, span.thread) else {
+    pub fn add_span(&mut self, file: usize, span: &Span, label: &str, location: Option<&str>) {
+        let Some(track) = self.track(file, span.thread, span.kind == Kind::Range) else {
             return;
         };
-        let mut name = None;
-        self.name_indices.update(span.name, |index| {
+        let located = location.map(|location| [label, location].join(" at "));
+        let (label, mut name) = (located.as_deref().unwrap_or(label), None);
+        self.name_indices.update(label, |index| {
             if index.is_none() {
                 *index = Some(self.names.len());
-                self.names.push(span.name.into());
+                self.names.push(label.into());
             }
             name = *index;
         });
@@ -153,12 +221,19 @@ impl Timeline {
     }
 
     /// The data of `timeline.js`.
-    pub fn to_json(&self, processes: impl Serialize) -> serde_json::Result<String> {
+    pub fn to_json(
+        &self,
+        processes: impl Serialize,
+        kernels: &[&str],
+    ) -> serde_json::Result<String> {
         #[derive(Serialize)]
         struct Data<'a, P, B> {
             processes: P,
             tracks: &'a [Track],
             names: &'a [String],
+            /// Longest first.
+            kernels: &'a [&'a str],
+            curves: &'a [Curve],
             blocks: Vec<B>,
         }
         let blocks = self.blocks.iter().map(|block| {
@@ -170,6 +245,8 @@ impl Timeline {
             processes,
             tracks: &self.tracks,
             names: &self.names,
+            kernels,
+            curves: &self.curves,
             blocks: blocks.collect(),
         })
     }

@@ -1,5 +1,7 @@
 //! Reading trace files, ours and LLVM's, a row at a time.
 
+mod compact;
+mod notes;
 mod row;
 mod scanner;
 
@@ -14,11 +16,13 @@ use indicatif::ProgressBar;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+pub use notes::{Comparison, Ending, Note, Resources, Unfinished};
 use row::Microseconds;
-pub use row::{Event, Kind, MappedData, Span};
+pub use row::{Event, Kind, MappedData, Mark, Memory, Shape, Span};
 use scanner::{Scanner, Stop};
 
-const NEWEST_VERSION: u64 = 1;
+const NEWEST_VERSION: u64 = 2;
+const OTHER_KIND: &str = "this command reads only its own traces and LLVM's";
 
 /// What a file says besides its rows.
 #[derive(Default)]
@@ -82,6 +86,9 @@ pub fn read(path: &Path, progress: &ProgressBar, visit: impl FnMut(Event)) -> Re
         Ok(()) => bail!("{place}: not a trace: no \"traceEvents\""),
         Err(Stop::End) if header.has_rows => header.cut_off_at = Some(place),
         Err(Stop::End) => bail!("{place}: the file ends before its first row"),
+        Err(Stop::Invalid(cause)) if header.version.is_none() && header.has_rows => {
+            bail!("{place}: {cause}; if this is not an offload trace, note that {OTHER_KIND}")
+        }
         Err(Stop::Invalid(cause)) => bail!("{place}: {cause}"),
     }
     Ok(header)
@@ -107,7 +114,20 @@ fn read_object(
                     scanner.parse(|bytes| row::parse(bytes, &mut header.process, &mut visit))
                 })?;
             }
-            _ => drop(scanner.value::<IgnoredAny>()?),
+            "rocprofiler-sdk-tool" => {
+                return Err(Stop::Invalid(format!(
+                    "this is rocprofv3's JSON, not an offload trace; {OTHER_KIND}"
+                )));
+            }
+            _ => match scanner.value::<IgnoredAny>() {
+                // No trace has a long or broken value before its rows.
+                Err(Stop::Invalid(_)) if header.version.is_none() && !header.has_rows => {
+                    return Err(Stop::Invalid(format!(
+                        "not an offload trace: it has {key:?}, and {OTHER_KIND}"
+                    )));
+                }
+                skipped => drop(skipped?),
+            },
         }
         Ok(())
     })?;

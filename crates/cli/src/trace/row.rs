@@ -6,10 +6,13 @@ use serde::de::Error as _;
 use serde::{Deserialize, Serialize};
 use serde_json::Error;
 
+use super::compact;
+use super::notes::{self, Note};
 use super::scanner::{Parsed, first_value};
 
 /// Up to here a double is exact, and the nanoseconds of a span's end fit 64 bits.
 const MAX_MICROSECONDS: f64 = (1u64 << 53) as f64;
+const COUNTER: &str = "Allocated on ";
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -19,6 +22,8 @@ pub enum Kind {
     Copy,
     Fill,
     HostFunction,
+    /// One of the program's own, put together from its two marks.
+    Range,
 }
 
 /// A call or a piece of device work. Times are nanoseconds.
@@ -28,21 +33,32 @@ pub struct Span<'a> {
     pub thread: u64,
     pub start: u64,
     pub end: u64,
+    /// When the host asked for it, as far as the trace says.
+    pub enqueued: u64,
     pub nanoseconds: u64,
     pub bytes: u64,
     /// Empty for a call.
     pub device: &'a str,
     pub detail: &'a str,
-    pub data: Option<&'a MappedData>,
+    pub data: Option<&'a MappedData<'a>>,
+    pub shape: Shape,
+}
+
+/// Of a launch.
+#[derive(Clone, Copy, Default)]
+pub struct Shape {
+    pub teams: Option<u64>,
+    pub threads: Option<u64>,
+    pub trip_count: Option<u64>,
 }
 
 /// One item of an OpenMP construct.
 #[derive(Deserialize)]
 #[serde(expecting = "an object that describes mapped data")]
-pub struct MappedData {
+pub struct MappedData<'a> {
     /// `None` in a program built without `-g`.
-    pub variable: Option<String>,
-    pub address: String,
+    pub variable: Option<Cow<'a, str>>,
+    pub address: Cow<'a, str>,
     /// In bytes.
     pub copied: u64,
 }
@@ -56,6 +72,27 @@ pub enum Event<'a> {
     },
     ProcessName(&'a str),
     ThreadName(u64, &'a str),
+    Memory(Memory<'a>),
+    Mark(Mark),
+    Note(Note),
+}
+
+/// The bytes that are allocated on a device from this time on.
+pub struct Memory<'a> {
+    pub device: &'a str,
+    pub time: u64,
+    pub bytes: u64,
+}
+
+/// Where a range of the program's begins or ends, or both.
+pub struct Mark {
+    pub id: u64,
+    pub name: String,
+    pub thread: u64,
+    pub begin: Option<u64>,
+    pub end: Option<u64>,
+    /// Another trace of this process has it too.
+    pub is_copy: bool,
 }
 
 /// A time in a file, which may have a fraction.
@@ -78,41 +115,55 @@ impl TryFrom<f64> for Microseconds {
     }
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(expecting = "a row, which is an object")]
-struct Row<'a> {
+pub struct Row<'a> {
     #[serde(borrow)]
-    ph: Cow<'a, str>,
+    pub ph: Cow<'a, str>,
     #[serde(borrow, default)]
-    name: Cow<'a, str>,
+    pub name: Cow<'a, str>,
     #[serde(borrow, default)]
-    cat: Cow<'a, str>,
-    pid: Option<u64>,
-    tid: Option<u64>,
-    ts: Option<Microseconds>,
-    dur: Option<Microseconds>,
+    pub cat: Cow<'a, str>,
+    pub pid: Option<u64>,
+    pub tid: Option<u64>,
+    pub ts: Option<Microseconds>,
+    pub dur: Option<Microseconds>,
     #[serde(borrow, default)]
-    args: Arguments<'a>,
+    pub args: Arguments<'a>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, expecting = "an object of arguments")]
-struct Arguments<'a> {
+pub struct Arguments<'a> {
     #[serde(borrow)]
-    name: Cow<'a, str>,
+    pub name: Cow<'a, str>,
     #[serde(borrow)]
-    device: Cow<'a, str>,
+    pub device: Cow<'a, str>,
     #[serde(borrow)]
-    detail: Cow<'a, str>,
-    data: Option<MappedData>,
-    ns: Option<u64>,
-    bytes: Option<u64>,
-    count: Option<u64>,
+    pub detail: Cow<'a, str>,
+    pub data: Option<MappedData<'a>>,
+    pub ns: Option<u64>,
+    pub bytes: Option<u64>,
+    pub count: Option<u64>,
+    pub teams: Option<u64>,
+    pub threads: Option<u64>,
+    pub trip_count: Option<u64>,
+    pub enqueued: Option<Microseconds>,
+    pub copy: bool,
+}
+
+/// Fields that few rows have, and that are parsed only for those.
+#[derive(Deserialize)]
+struct WithId {
+    id: u64,
 }
 
 /// Parses the row that `bytes` start with. `process` is that of the rows before it.
 pub fn parse(bytes: &[u8], process: &mut Option<u64>, visit: &mut impl FnMut(Event)) -> Parsed<()> {
-    let (row, length) = first_value::<Row>(bytes)?;
+    let (mut row, mut length) = (Row::default(), 0);
+    if compact::parse(bytes, &mut row, &mut length).is_none() {
+        (row, length) = first_value(bytes)?;
+    }
     if let Some(id) = row.pid
         && *process.get_or_insert(id) != id
     {
@@ -124,6 +175,22 @@ pub fn parse(bytes: &[u8], process: &mut Option<u64>, visit: &mut impl FnMut(Eve
         ("X", _) => visit(row.complete_event()?),
         ("M", "process_name") => visit(Event::ProcessName(&row.args.name)),
         ("M", "thread_name") => visit(Event::ThreadName(need(row.tid, "tid")?, &row.args.name)),
+        ("M", name) => notes::parse(name, bytes)?
+            .into_iter()
+            .for_each(|note| visit(Event::Note(note))),
+        ("C", name) if name.starts_with(COUNTER) => visit(Event::Memory(Memory {
+            device: &name[COUNTER.len()..],
+            time: row.time()?,
+            bytes: need(row.args.bytes, "args.bytes")?,
+        })),
+        (phase @ ("b" | "e" | "i"), name) if row.cat == "range" => visit(Event::Mark(Mark {
+            id: first_value::<WithId>(bytes)?.0.id,
+            name: name.into(),
+            thread: need(row.tid, "tid")?,
+            begin: Some(row.time()?).filter(|_| phase != "e"),
+            end: Some(row.time()?).filter(|_| phase != "b"),
+            is_copy: row.args.copy,
+        })),
         _ => {}
     }
     Ok(((), length))
@@ -134,6 +201,10 @@ fn need<T>(field: Option<T>, name: &str) -> Result<T, Error> {
 }
 
 impl Row<'_> {
+    fn time(&self) -> Result<u64, Error> {
+        Ok(nanoseconds(need(self.ts, "ts")?.0))
+    }
+
     fn complete_event(&self) -> Result<Event<'_>, Error> {
         let kind = match &*self.cat {
             "kernel" => Kind::Kernel,
@@ -161,6 +232,7 @@ impl Row<'_> {
             start: nanoseconds(start),
             // Rounded as a start is, so that spans which nest or touch still do.
             end: nanoseconds(start + duration),
+            enqueued: nanoseconds(self.args.enqueued.map_or(start, |time| time.0)),
             nanoseconds: match kind {
                 Kind::Call => nanoseconds(duration),
                 _ => need(self.args.ns, "args.ns")?,
@@ -172,6 +244,11 @@ impl Row<'_> {
             device: need(device, "args.device")?,
             detail: &self.args.detail,
             data: self.args.data.as_ref(),
+            shape: Shape {
+                teams: self.args.teams,
+                threads: self.args.threads,
+                trip_count: self.args.trip_count,
+            },
         }))
     }
 }

@@ -1,5 +1,6 @@
 //! What a construct keeps while it runs.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -62,14 +63,22 @@ impl Counted {
     }
 }
 
-/// `file:line:column` of a construct. `key` is that of a region.
-pub fn place(device: &Device, site: &Site<'_>, key: Option<usize>) -> Option<String> {
-    let symbol = |key| match device.find_kernel(key) {
+fn symbol(device: &Device, key: usize) -> Option<String> {
+    match device.find_kernel(key) {
         Ok(kernel) => Some(kernel.name.clone()),
         Err(_not_loaded) => programs::symbol_at(key),
-    };
+    }
+}
+
+/// `file:line:column` of a construct. `key` is that of a region.
+pub fn place(device: &Device, site: &Site<'_>, key: Option<usize>) -> Option<String> {
     site.place(None)
-        .or_else(|| site.place(Some(&symbol(key?)?)))
+        .or_else(|| site.place(Some(&symbol(device, key?)?)))
+}
+
+/// How the detail of each of a construct's calls starts.
+pub fn location<'a>(device: &Device, site: &Site<'a>, key: Option<usize>) -> Cow<'a, str> {
+    site.location(|| symbol(device, key?))
 }
 
 impl<'a> Construct<'a> {
@@ -168,9 +177,10 @@ impl<'a> Construct<'a> {
     /// The one wait of a construct.
     #[inline]
     pub fn synchronize(&mut self) -> Result {
+        let (device, site, key) = (self.device(), &self.site, self.key);
         traced(
             "Runtime: synchronize",
-            || Ident::text(self.site.ident).into(),
+            || location(device, site, key).into(),
             || self.session.finish(),
         )
     }

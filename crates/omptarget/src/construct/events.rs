@@ -5,9 +5,9 @@ use std::ops::Range;
 use offload::observe::openmp::{self, Action, Change, Clause, Data, Directive, Map, Step};
 use offload::observe::{Id, Span};
 
-use super::context::Construct;
+use super::context::{Construct, location};
 use super::item::Item;
-use crate::abi::{Ident, MapArrays, MapType};
+use crate::abi::{MapArrays, MapType};
 use crate::device::{Device, Started, is_observed, publish};
 use crate::mapping::Mapping;
 use crate::report::{Result, Variable};
@@ -172,7 +172,11 @@ impl Construct<'_> {
     fn end_item_span(&self, span: Span, name: &'static str, index: usize, copied: bool) {
         let item = &self.items[index];
         let (detail, variable) = (
-            format!("{}Size={}B", Ident::text(self.site.ident), item.range.len()),
+            format!(
+                "{}Size={}B",
+                location(self.device(), &self.site, self.key),
+                item.range.len()
+            ),
             self.variable(item),
         );
         let data = Data {

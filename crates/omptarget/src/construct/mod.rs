@@ -16,6 +16,7 @@ mod update;
 use offload::observe::openmp::Directive;
 
 use context::Construct;
+pub use context::location;
 pub use errors::give_up;
 pub use events::publish_lookup;
 pub use item::{Components, push_component};

@@ -3,9 +3,9 @@
 use offload::observe::Direction;
 use offload::observe::openmp::Directive;
 
-use super::context::Construct;
+use super::context::{Construct, location};
 use super::{item, nowait, pointers, strided};
-use crate::abi::{Convention, Ident, KernelArgs, MapType, POINTER_BYTES};
+use crate::abi::{Convention, KernelArgs, MapType, POINTER_BYTES};
 use crate::device::{Device, Parameters, host_bytes, is_observed};
 use crate::report::{Result, Site, fail, traced};
 
@@ -55,7 +55,7 @@ pub unsafe fn run_region(
         || {
             format!(
                 "{}NumArguments={count};NumTeams={teams};TripCount={}",
-                Ident::text(site.ident),
+                location(device, &site, Some(key)),
                 args.trip_count
             )
         },

@@ -2,12 +2,15 @@
 
 use std::ops::Range;
 
+use offload::observe::openmp::Step;
+
 use super::context::Construct;
 use super::errors::is_present;
 use super::events::publish_lookup;
 use super::item::Item;
 use super::strided::{Section, steps};
 use crate::abi::MapType;
+use crate::device::{is_observed, publish};
 use crate::loader;
 use crate::report::{Failure, Result, Variable, fail};
 
@@ -126,6 +129,14 @@ impl Construct<'_> {
         let item = &self.items[index];
         if item.has(MapType::PRESENT) && !is_present(self.device(), found.as_deref(), range) {
             return Err(self.absent(item, "motion", found.as_deref()));
+        }
+        if is_observed() {
+            let variable = self.variable(item);
+            publish(self.device().number, || Step::Update {
+                host: range.clone(),
+                variable: Variable::expression(variable.as_ref()),
+                is_mapped: found.is_some(),
+            });
         }
         self.items[index].mapping = found;
         self.await_others()?;

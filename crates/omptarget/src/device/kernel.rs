@@ -5,8 +5,8 @@ use std::ffi::c_void;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use offload::observe::Direction;
 use offload::observe::openmp::{Action, Launch, Transfer};
+use offload::observe::{self, Direction, Region, Topics};
 use offload::runtime::{self, Arguments, LaunchSize};
 use smallvec::{SmallVec, smallvec};
 
@@ -79,6 +79,17 @@ impl Kernel {
         }
     }
 
+    /// Tells subscribers what the runtime cannot know of the next launch.
+    #[cold]
+    fn introduce(&self, site: &Site<'_>, trip_count: u64) {
+        observe::replace_trip_count(trip_count);
+        self.code.label().region.get_or_init(|| Region {
+            file: (site.place(Some(&self.name)))
+                .and_then(|it| Some(it.rsplitn(3, ':').nth(2)?.to_owned())),
+            mode: self.environment.mode.name(),
+        });
+    }
+
     /// What the region wants if its dynamic memory does not fit. With none, the launch fails.
     fn fallback(&self, args: &KernelArgs) -> Fallback {
         let fits = u64::from(args.dynamic_memory) <= self.code.max_dynamic_memory();
@@ -117,6 +128,9 @@ impl Session {
             (Convention::Clang23, Some(last)) => *last = environment,
             _ => {}
         }
+        if observe::wants(Topics::LAUNCHES) {
+            kernel.introduce(&site, args.trip_count);
+        }
         let _started = self.device.start(|| {
             Action::Launch(Launch {
                 kernel: &kernel.name,
@@ -150,7 +164,11 @@ impl Session {
         };
         let stack = SETTINGS.tracks_launches.then(Backtrace::force_capture);
         queue.run_region(RunningRegion { key, site, stack }, &kernel.is_quick, |it| {
-            launch(Some(it))
+            launch(Some(it))?;
+            match observe::wants(Topics::FINISHED_KERNELS) {
+                true => it.sync(),
+                false => Ok(()),
+            }
         })
     }
 

@@ -10,9 +10,9 @@ use offload::observe::openmp::Directive;
 use super::{FAILURE, SUCCESS};
 use crate::abi::{Descriptor, Ident, KernelArgs, MapArrays, MapType, Mapper};
 use crate::construct::nowait::{self, Suspended};
-use crate::construct::{self, Components, give_up};
+use crate::construct::{self, Components, give_up, location};
 use crate::report::{Site, traced};
-use crate::{devices, info, ompt};
+use crate::{advice, device, devices, hardware, info, ompt};
 
 /// `action` also says whether the construct has `nowait`.
 ///
@@ -32,7 +32,7 @@ pub(super) unsafe fn data(
     let Some(device) = devices::of_construct(&site, device) else {
         return;
     };
-    let detail = || format!("{}NumArgs={count}", Ident::text(ident));
+    let detail = || format!("{}NumArgs={count}", location(device, &site, None));
     // SAFETY: the caller's promise.
     let run = || unsafe { construct::run_data(site, device, action, &maps, entries) };
     traced("Runtime: Data Copy", detail, run)
@@ -55,13 +55,17 @@ pub(super) unsafe fn region(
     // SAFETY: the caller's promise.
     let site = unsafe { Site::new(ident, &args.maps, args.map_count as usize) };
     let Some(device) = devices::of_construct(&site, device) else {
+        // A program that has a device has asked for the host.
+        if device::count() == 0 {
+            traced("Fallback to host", || Ident::text(ident).into(), || ());
+        }
         return FAILURE;
     };
     let has_teams = teams != NO_TEAMS;
     let detail = || {
         format!(
             "{}NumTeams={};NumArgs={}",
-            Ident::text(ident),
+            location(device, &site, Some(key)),
             if has_teams { teams } else { 1 },
             args.map_count
         )
@@ -101,6 +105,8 @@ export_data! {
 
 export!(
     fn __tgt_register_lib(descriptor: &'static Descriptor) {
+        hardware::start();
+        advice::start();
         info::start();
         ompt::start();
         devices::register(descriptor);

@@ -280,6 +280,11 @@ impl Mapping {
             .collect()
     }
 
+    /// Whether a pointer in it has ever been attached.
+    pub fn has_pointers(&self) -> bool {
+        self.has_pointers.load(Acquire)
+    }
+
     /// Remembers the device's value of a pointer. Returns whether the device has it already.
     pub fn note_attached(&self, pointer: usize, value: usize, target: &Arc<Self>) -> bool {
         let mut state = self.state.lock();

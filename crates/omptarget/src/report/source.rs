@@ -7,6 +7,8 @@ use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
 
+use offload::profile::region_of;
+
 use crate::abi::{Ident, MapArrays};
 
 /// What compilers write for a part that they do not know.
@@ -220,6 +222,28 @@ impl<'a> Site<'a> {
             let (whole, _component) = Declaration::parse(&text)?.expression.split_once('%')?;
             Some(whole.to_owned())
         })
+    }
+
+    /// `;file;function;line;column;;`, which for flang is put together as [`Site::place`] is.
+    pub fn location(&self, kernel: impl FnOnce() -> Option<String>) -> Cow<'a, str> {
+        let text = Ident::text(self.ident);
+        let mend = || {
+            let [_, function, line, _] =
+                fields(&text).filter(|[file, _, line, _]| *line == "0" || *file == FLANG_MODULE)?;
+            let kernel = (line == "0").then(kernel).flatten();
+            let function = kernel
+                .as_deref()
+                .and_then(region_of)
+                .map_or(function, |it| it.0);
+            let place = self.place(kernel.as_deref())?;
+            let (file, column) = place.rsplit_once(':')?;
+            let (file, line) = file.rsplit_once(':')?;
+            Some(format!(";{file};{function};{line};{column};;"))
+        };
+        self.has_names()
+            .then(mend)
+            .flatten()
+            .map_or(text, Cow::Owned)
     }
 
     /// `file:line:column`. Flang gives a construct no file, and a region no place at all, so there

@@ -42,7 +42,10 @@ pub fn text() -> Result<String> {
 fn shipped_crates() -> Result<Vec<Package>> {
     let tree = cargo()
         .args(["tree", "--edges=normal,no-proc-macro", "--prefix=none"])
-        .args(["offload-cli", "abi-*", "omptarget-*"].map(|name| format!("--package={name}")))
+        .args(
+            ["offload-cli", "offload-preload", "abi-*", "omptarget-*"]
+                .map(|name| format!("--package={name}")),
+        )
         .read()?;
     let mut packages = MetadataCommand::new()
         .other_options(["--filter-platform=host-tuple".into()])

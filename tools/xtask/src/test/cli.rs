@@ -264,6 +264,9 @@ fn page(setup: &Setup, checks: &mut Checks) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let dir = scratch.path();
     let trace = read_text(format!("{TESTS}/traces/version-1.json"))?;
+    let mark = |phase, time| json!({"tid": 1, "ph": phase, "cat": "range", "name": "step", "id": 1, "ts": time});
+    let ranges = format!("\"traceEvents\":[{},{},", mark("b", 0), mark("e", 9000));
+    let trace = trace.replace("\"traceEvents\":[", &ranges);
     fs::write(
         dir.join("trace.json"),
         trace.replace("square", "</script><img src=x>"),

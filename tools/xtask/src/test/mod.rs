@@ -19,6 +19,7 @@ mod rust_api;
 mod simulator;
 mod structure;
 mod suite;
+mod tuning;
 mod user;
 
 use std::process::ExitCode;
@@ -110,6 +111,7 @@ fn set_up(project: &Project) {
     let results = [
         packages::require(&needs.concat()),
         nvidia::include_dir(project).map(drop),
+        nvidia::nvtx_dir(project).map(drop),
         nvidia::bin_dir(project).map(drop),
         toolchain::fetch_all(project),
         crate::rocr::fetch(project).map(drop),

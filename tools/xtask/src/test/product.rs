@@ -6,7 +6,7 @@ use super::checks::Checks;
 use super::openmp::{self, heap_checks};
 use super::{
     Context, Group, SIMULATED_GPU, bundle, cli, dist, examples, exports, installed, manual,
-    structure,
+    structure, tuning,
 };
 use crate::packages::{self, CHROMIUM, HSA_HEADERS, LLVM_OFFLOAD, OPEN_MPI, Package};
 use crate::process::CommandExt;
@@ -54,6 +54,11 @@ const TESTS: &[Test] = &[
         "cli::works_with_real_programs",
         &[SIMULATED_GPU, &[CHROMIUM, OPEN_MPI]],
         cli::all,
+    ),
+    (
+        "tuning::answers_are_true",
+        &[SIMULATED_GPU, examples::NEEDS],
+        tuning::all,
     ),
     (
         "dist::packages_work_elsewhere",

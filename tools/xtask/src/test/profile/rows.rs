@@ -37,7 +37,7 @@ fn llvm_fields(setup: &Setup) -> Result<()> {
     let now = || anyhow::Ok(SystemTime::now().duration_since(UNIX_EPOCH)?.as_micros() as u64);
     let (before, run, after) = (now()?, setup.traced("launches", 30).run()?, now()?);
     let trace = run.trace()?;
-    same((&*run.stderr, trace.offload_trace_version), ("", 1))?;
+    same((&*run.stderr, trace.offload_trace_version), ("", 2))?;
     let last = trace.rows.iter().map(Row::end).max().unwrap_or(0) / TICKS_PER_MICROSECOND;
     ensure!(
         before <= trace.beginning_of_time && trace.beginning_of_time + last <= after,

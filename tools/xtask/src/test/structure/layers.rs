@@ -47,7 +47,7 @@ const FOLDERS: &[(&str, &str, &str)] = &[
     (
         "crates/omptarget/src",
         "crate",
-        "exports info ompt construct devices device programs mapping hardware libomp settings report \
+        "exports advice info ompt construct devices device programs mapping hardware libomp settings report \
          loader abi",
     ),
 ];
@@ -69,6 +69,7 @@ const CRATES: Layers = &[
     ("runner", &[]),
     ("testing", &["binding"]),
     ("offload-cli", &["offload"]),
+    ("offload-preload", &[]),
     ("abi-22", &["offload", "apigen"]),
     ("abi-23", &["offload", "apigen"]),
     ("omptarget-22", &["offload", "apigen"]),

@@ -3,18 +3,24 @@
 //! `traces/version-1.json` is a recording of `programs/pipeline.c` on the simulator. Every release
 //! must read it, so it is never replaced. `traces/llvm-22.json` is LLVM 22's recording of a loop
 //! that runs one `target` region three times on the host device. `traces/openmp.json` is our recording
-//! of `programs/relax.c` there, built with `-g`.
+//! of `programs/relax.c` there, built with `-g`. `traces/version-2.json` is a recording of
+//! `programs/ranges.c` on the simulator, and is never replaced either.
+
+mod comparison;
+mod screen;
 
 use std::fs;
 use std::process::Command;
 
 use serde_json::{Value, json};
 
-const OURS: &str = include_str!("traces/version-1.json");
-const LLVM: &str = include_str!("traces/llvm-22.json");
-const OPENMP: &str = include_str!("traces/openmp.json");
+const OURS: &str = include_str!("../traces/version-1.json");
+const VERSION_2: &str = include_str!("../traces/version-2.json");
+const LLVM: &str = include_str!("../traces/llvm-22.json");
+const OPENMP: &str = include_str!("../traces/openmp.json");
 
 struct Run {
+    status: Option<i32>,
     succeeded: bool,
     stdout: String,
     stderr: String,
@@ -22,9 +28,13 @@ struct Run {
 
 /// Reports on files named `0.json`, `1.json` and so on.
 fn run(options: &[&str], traces: &[impl AsRef<[u8]>]) -> Run {
+    act("report", options, traces)
+}
+
+fn act(action: &str, options: &[&str], traces: &[impl AsRef<[u8]>]) -> Run {
     let dir = tempfile::tempdir().unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_offload"));
-    command.current_dir(&dir).arg("report").args(options);
+    command.current_dir(&dir).arg(action).args(options);
     for (index, trace) in traces.iter().enumerate() {
         let name = format!("{index}.json");
         fs::write(dir.path().join(&name), trace).unwrap();
@@ -32,6 +42,7 @@ fn run(options: &[&str], traces: &[impl AsRef<[u8]>]) -> Run {
     }
     let output = command.output().unwrap();
     Run {
+        status: output.status.code(),
         succeeded: output.status.success(),
         stdout: String::from_utf8(output.stdout).unwrap(),
         stderr: String::from_utf8(output.stderr).unwrap(),
@@ -47,7 +58,7 @@ fn report(traces: &[impl AsRef<[u8]>]) -> Value {
 fn trace(rank: u32, beginning: u64, rows: impl IntoIterator<Item = String>) -> String {
     let rows = rows.into_iter().collect::<Vec<_>>().join(",\n");
     format!(
-        r#"{{"offloadTraceVersion":1,"beginningOfTime":{beginning},"otherData":{{"rank":{rank}}},"traceEvents":[
+        r#"{{"offloadTraceVersion":1,"beginningOfTime":{beginning},"otherData":{{"rank":{rank},"granularity":0}},"traceEvents":[
 {rows}]}}"#
     )
 }
@@ -57,6 +68,13 @@ fn work(category: &str, name: &str, queue: u64, start: u64, nanoseconds: u64) ->
     format!(
         r#"{{"pid":1,"tid":{thread},"ts":{start},"ph":"X","dur":{duration},"name":{name},"cat":"{category}","args":{{"device":"AMDGPU 0","ns":{nanoseconds}}}}}"#
     )
+}
+
+#[track_caller]
+fn assert_has(row: &Value, expected: Value) {
+    for (key, value) in expected.as_object().unwrap() {
+        assert_eq!(row.get(key), Some(value), "{key}");
+    }
 }
 
 fn timeline_data(page: &str) -> Value {
@@ -85,16 +103,31 @@ fn a_version_1_trace_gives_its_figures() {
     let report = report(&[OURS]);
     let smooth = json!({"name": "smooth", "count": 4, "total_ns": 33_603_690,
         "mean_ns": 8_400_922, "median_ns": 7_784_005, "max_ns": 10_767_100});
-    assert_eq!(report["kernels"][0], smooth);
+    assert_has(&report["kernels"][0], smooth);
     let fill = &report["transfers"][0];
     assert_eq!(fill["bytes"], 16 << 20);
     assert_eq!(fill["bytes_per_second"], 311_788_210);
     assert_eq!(report["processes"][0]["waiting_ns"], 100_020_000);
     let text = run(&[], &[OURS]).stdout;
     assert!(
-        text.contains("smooth      4  33.6 ms  8.40 ms  7.78 ms  10.8 ms"),
+        text.contains("smooth      4  33.6 ms  78.9%  8.40 ms  7.78 ms  10.8 ms"),
         "{text}"
     );
+}
+
+#[test]
+fn a_version_2_trace_gives_its_figures() {
+    let report = report(&[VERSION_2]);
+    assert_has(
+        &report["kernels"][0],
+        json!({"name": "work (ranges.c:52)", "count": 8, "total_ns": 2_265_370}),
+    );
+    assert_has(
+        &report["kernel_resources"][0],
+        json!({"teams": 1, "mode": "Generic-SPMD", "remark": "one team"}),
+    );
+    assert_has(&report["devices"][0], json!({"peak_bytes": 262_148}));
+    assert_eq!(report["ranges"].as_array().unwrap().len(), 4);
 }
 
 #[test]
@@ -102,7 +135,7 @@ fn llvms_trace_gives_calls_waiting_and_source_lines() {
     let report = report(&[LLVM]);
     let regions = json!({"name": "Runtime: target exe", "count": 3, "total_ns": 23_863_000,
         "mean_ns": 7_954_333});
-    assert_eq!(report["calls"][0], regions);
+    assert_has(&report["calls"][0], regions);
     assert_eq!(report["processes"][0]["waiting_ns"], 16_000);
     let kernel = &report["locations"][1];
     assert_eq!(kernel["location"], "scale.c:5 (main)");
@@ -110,7 +143,8 @@ fn llvms_trace_gives_calls_waiting_and_source_lines() {
     // The sum of three rows, each rounded, is not quite their `Total`.
     let construct = json!({"location": "scale.c:5 (main)", "count": 3, "total_ns": 23_864_000,
         "mean_ns": 7_954_666, "bytes_to_device": null, "bytes_to_host": null});
-    assert_eq!(report["constructs"], json!([construct]));
+    assert_has(&report["constructs"][0], construct);
+    assert_eq!(report["constructs"][1], Value::Null);
     assert_eq!(report["repeated_copies"], json!([]));
 }
 
@@ -174,32 +208,16 @@ fn variables_have_the_copies_that_were_really_made() {
 
 #[test]
 fn only_the_same_data_copied_again_is_pointed_out() {
-    const REMEDY: &str = "Map it once, in an enclosing `target data`";
     let keys = ["variable", "location", "count", "bytes", "remedy"];
     let expected = [
-        json!(["grid[0:N]", line(10), 5, 5 * 32768, REMEDY]),
-        json!(["weights[0:N / 2]", line(10), 5, 5 * 16384, REMEDY]),
-        json!([
-            "grid[0:1]",
-            line(22),
-            5,
-            40,
-            "Update only what the host has changed"
-        ]),
+        json!(["grid[0:N]", line(10), 5, 5 * 32768, null]),
+        json!(["weights[0:N / 2]", line(10), 5, 5 * 16384, null]),
+        json!(["grid[0:1]", line(22), 5, 40, null]),
     ];
     assert_eq!(
         fields(&report(&[OPENMP])["repeated_copies"], &keys),
         expected
     );
-    for format in [&[][..], &["--csv"], &["--html"]] {
-        let output = run(format, &[OPENMP]).stdout;
-        let says_it = |row: &str| {
-            ["weights", "relax.c:10", REMEDY]
-                .iter()
-                .all(|part| row.contains(part))
-        };
-        assert!(output.lines().any(says_it), "{format:?}");
-    }
 }
 
 #[test]
@@ -249,7 +267,7 @@ fn overlapping_queues_count_once_and_host_functions_not_at_all() {
 
 #[test]
 fn a_trace_saved_again_gives_the_same_report() {
-    for original in [OURS, LLVM] {
+    for original in [OURS, VERSION_2, OPENMP, LLVM] {
         let indented = format!("{:#}", original.parse::<Value>().unwrap());
         let windows = format!("\u{feff}{}", indented.replace('\n', "\r\n"));
         let utf16: Vec<_> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
@@ -289,8 +307,13 @@ fn other_mistakes_name_the_file_the_position_and_the_cause() {
         ("a,b".into(), "1:1: expected a trace"),
         ("{}".into(), "1:3: not a trace"),
         (
-            OURS.replacen(":1,", ":2,", 1),
-            "1:25: the trace has format version 2",
+            OURS.replacen(":1,", ":3,", 1),
+            "1:25: the trace has format version 3",
+        ),
+        (r#"{"rocprofiler-sdk-tool":[]}"#.into(), "rocprofv3's JSON"),
+        (
+            format!("{{\"rows\":\"{}\"}}", "x".repeat(17 << 20)),
+            "not an offload trace",
         ),
         (trace(0, 0, []) + "\n{", "3:1: expected the end of the file"),
         (late("{\"ph\" 1}".into()), "5002:7: expected `:`"),

@@ -71,5 +71,5 @@ CASE(profile, has_40_nowait_regions, PROFILED) {
 
 CASE(profile, has_a_device_track, PROFILED) {
   launch_five(0);
-  expect_rows(5, 0, "__omp_offloading_\\w+_launch_five_l\\d+", "^$");
+  expect_rows(5, 0, "launch_five \\(profile.c:\\d+\\)", "^$");
 }

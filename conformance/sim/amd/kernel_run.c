@@ -17,6 +17,8 @@ typedef struct run {
 static LIST_HEAD(, run) runs;
 static bell has_forgotten;
 
+const gfx_watcher *kernel_watcher;
+
 void kernels_start(void) { LIST_INIT(&runs); }
 
 bool map_in_place(uint64_t address, void *bytes, uint64_t size, bool writable,
@@ -96,7 +98,7 @@ bool kernel_run(hardware_queue *queue, job *job) {
   run run = {.queue = queue, .job = job, .hand_over_ns = now_ns() + HAND_OVER_AFTER_NS};
   run.leads =
       !chance_one_in(&queue->chance, IMMEDIATE_HAND_OVER_ODDS) || !hardware_queue_hand_over(queue);
-  gfx_machine machine = {&run, find_mapping, read_clock, poll};
+  gfx_machine machine = {&run, find_mapping, read_clock, poll, kernel_watcher};
   gfx_dispatch dispatch = describe_dispatch(queue, job);
   LIST_INSERT_HEAD(&runs, &run, link);
   unlock_model();

@@ -6,6 +6,9 @@
 
 #include "../gfx90a/gfx90a.h"
 
+// A simulator sets it before any kernel runs, if a tool in the process has one.
+extern const gfx_watcher *kernel_watcher;
+
 // Called by the queue's leader; the lock is released meanwhile. A trap or fault halts the queue.
 // Returns whether this thread still leads.
 bool kernel_run(hardware_queue *queue, job *job);

@@ -14,10 +14,28 @@ static const gfx_mapping *mapping_of(wave *w, uint64_t address, bool writing) {
     if (address >= known->begin && address < known->end)
       return known;
   gfx_mapping *found = &l->mappings[l->mappings_found++ % REMEMBERED_MAPPINGS];
-  if (!l->machine->find_mapping(l->machine->context, address, found))
+  if (!l->machine->find_mapping(l->machine->context, address, found)) {
+    if (l->watcher && w->current_pc)
+      l->watcher->faulted(w->current_pc, address, writing);
     gfx_fail(w, GFX_MEMORY_FAULT, address, "%s unmapped address 0x%" PRIx64,
              writing ? "write to" : "read of", address);
+  }
   return found;
+}
+
+bool gfx_span(wave *w, const uint64_t addresses[LANES], unsigned size, bool writing,
+              uintptr_t *displacement) {
+  uint64_t lanes = active_lanes(w), lowest = UINT64_MAX, highest = 0, bits = 0;
+  FOR_EACH_LANE(lane, lanes) {
+    lowest = LESSER(lowest, addresses[lane]), highest = GREATER(highest, addresses[lane]);
+    bits |= addresses[lane];
+  }
+  if (!lanes || bits & (LESSER(size, 8) - 1))
+    return false;
+  const gfx_mapping *mapping = mapping_of(w, addresses[__builtin_ctzll(lanes)], writing);
+  *displacement = (uintptr_t)mapping->bytes - mapping->begin;
+  return (mapping->writable || !writing) && lowest >= mapping->begin && highest < mapping->end &&
+         size <= mapping->end - highest;
 }
 
 static unsigned char *global_bytes(wave *w, uint64_t address, unsigned size, bool writing) {

@@ -18,6 +18,11 @@ void gfx_store(wave *w, location to, const void *bytes, unsigned size);
 // Applies an atomic operation, and returns the bits that were there before.
 uint64_t gfx_update(wave *w, location at, const operation *atomic, value b, value c);
 
+// Whether the active lanes' global accesses are aligned and lie in one mapping. If so, their bytes
+// are `displacement` from their addresses.
+bool gfx_span(wave *w, const uint64_t addresses[LANES], unsigned size, bool writing,
+              uintptr_t *displacement);
+
 static inline void gfx_read_global(wave *w, uint64_t address, void *bytes, unsigned size) {
   gfx_load(w, (location){.space = IN_GLOBAL, .address = address}, bytes, size);
 }

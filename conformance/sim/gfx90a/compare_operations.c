@@ -42,8 +42,30 @@ static inline void test_lanes(wave *w, const instruction *in, bool writes_exec,
     set_sgpr_pair(w, EXEC, passed);
 }
 
+INLINED bool compare_plainly(wave *w, const instruction *in, value_type type) {
+  if (in->opcode & COMPARE_WRITES_EXEC || !has_plain_operands(w, in, type, type))
+    return false;
+  source_lanes first, second;
+  gfx_gather(w, in, &in->src[0], 0, &first);
+  gfx_gather(w, in, &in->src[1], 1, &second);
+  uint64_t passed = 0;
+  unsigned relations = in->opcode;
+  FOR_EACH_LANE(lane, active_lanes(w)) {
+    value a = lane_value(&first, lane, type), b = lane_value(&second, lane, type);
+    unsigned order = is_float(type)    ? ORDER(a.f, b.f)
+                     : is_signed(type) ? ORDER(a.i, b.i)
+                                       : ORDER(a.u, b.u);
+    passed |= (uint64_t)((relations & order) != 0) << lane;
+  }
+  gfx_write_scalar(w, &in->dst, passed);
+  return true;
+}
+
 static void compare(wave *w, const instruction *in) {
-  test_lanes(w, in, in->opcode & COMPARE_WRITES_EXEC, relation_holds);
+#define TRY_PLAINLY(wanted) (in->src[0].type == wanted && compare_plainly(w, in, wanted))
+  if (!(TRY_PLAINLY(I32) || TRY_PLAINLY(U32) || TRY_PLAINLY(F32) || TRY_PLAINLY(I64) ||
+        TRY_PLAINLY(U64) || TRY_PLAINLY(F64)))
+    test_lanes(w, in, in->opcode & COMPARE_WRITES_EXEC, relation_holds);
 }
 
 static void classify(wave *w, const instruction *in) {

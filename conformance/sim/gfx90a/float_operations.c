@@ -201,6 +201,6 @@ static double radians(double turns) { return 2 * M_PI * remainder(turns, 1); }
   OP(v_cvt_pkrtz_f16_f32, (U32, F32, F32), 0, half_toward_zero(a) | half_toward_zero(b) << 16)     \
   OP(v_pack_b32_f16, (U32, F16, F16), 0, value_to_bits(a, F16) | value_to_bits(b, F16) << 16)
 
-OPERATIONS(DEFINE_COMPUTE)
+OPERATIONS(DEFINE_VECTOR)
 
 const operation gfx_float_operations[] = {OPERATIONS(VECTOR_ROW){0}};

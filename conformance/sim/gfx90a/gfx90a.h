@@ -2,6 +2,8 @@
 // one dispatch and answers its questions about memory and time.
 #pragma once
 
+#include "watcher.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -25,6 +27,7 @@ typedef struct gfx_machine {
   uint64_t (*read_clock)(void *context);
   // Asked now and then, so that a kernel that never ends can be abandoned.
   gfx_request (*poll)(void *context);
+  const gfx_watcher *watcher; // or null
 } gfx_machine;
 
 typedef struct gfx_dispatch {

@@ -165,6 +165,6 @@ static uint32_t pack_saturated(int64_t low, int64_t high, int64_t least, int64_t
   OP(v_cvt_pk_u16_u32, (U32, U32, U32), 0, pack_saturated(a.i, b.i, 0, UINT16_MAX))                \
   OP(v_cvt_pk_i16_i32, (U32, I32, I32), 0, pack_saturated(a.i, b.i, INT16_MIN, INT16_MAX))
 
-OPERATIONS(DEFINE_COMPUTE)
+OPERATIONS(DEFINE_VECTOR)
 
 const operation gfx_integer_operations[] = {OPERATIONS(VECTOR_ROW){0}};

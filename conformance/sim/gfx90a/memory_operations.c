@@ -1,13 +1,17 @@
 // Loads, stores and atomics, in every encoding.
-#include "address_spaces.h"
+#include "memory_operations.h"
+
 #include "bits.h"
 
 #include <math.h>
 
+uint64_t gfx_scalar_address(wave *w, const instruction *in) {
+  uint64_t base = gfx_read_scalar(w, &in->src[BASE]);
+  return (base + in->offset + gfx_read_scalar(w, &in->src[SCALAR_OFFSET])) & ~UINT64_C(3);
+}
+
 static void load_scalars(wave *w, const instruction *in) {
-  uint64_t address =
-      gfx_read_scalar(w, &in->src[BASE]) + in->offset + gfx_read_scalar(w, &in->src[SCALAR_OFFSET]);
-  gfx_read_global(w, address & ~UINT64_C(3), &w->sgpr[in->dst.index], 4 * in->dst.dwords);
+  gfx_read_global(w, gfx_scalar_address(w, in), &w->sgpr[in->dst.index], 4 * in->dst.dwords);
 }
 
 static location in_scratch(const wave *w, uint64_t base, unsigned lane, uint32_t offset) {
@@ -37,8 +41,7 @@ static location locate(wave *w, const instruction *in, unsigned lane, int32_t of
   return (location){.space = IN_GLOBAL, .address = address};
 }
 
-// Where a lane's one or two accesses go; returns how many there are.
-static unsigned locate_all(wave *w, const instruction *in, unsigned lane, location places[2]) {
+unsigned gfx_locate_all(wave *w, const instruction *in, unsigned lane, location places[2]) {
   uint32_t traits = in->operation->traits;
   if (!(traits & TWO_ADDRESSES)) {
     places[0] = locate(w, in, lane, in->offset);
@@ -50,32 +53,81 @@ static unsigned locate_all(wave *w, const instruction *in, unsigned lane, locati
   return 2;
 }
 
-static void load(wave *w, const instruction *in) {
+bool gfx_global_addresses(wave *w, const instruction *in, uint64_t addresses[LANES]) {
+  if (in->encoding != GLOBAL && in->encoding != FLAT)
+    return false;
+  const operand *given = &in->src[ADDRESS];
+  const uint32_t *low = vector_register(w, given, 0), *high = low + LANES;
+  uint64_t base = gfx_read_scalar(w, &in->src[BASE]) + in->offset;
+  bool is_wide = given->dwords > 1, is_local = false;
+  FOR_EACH_LANE(lane, active_lanes(w)) {
+    uint32_t upper = is_wide ? high[lane] : 0;
+    is_local |= upper == SHARED_APERTURE || upper == PRIVATE_APERTURE;
+    addresses[lane] = base + (low[lane] | (uint64_t)upper << 32);
+  }
+  return !is_local;
+}
+
+// The usual access, of whole dwords within one mapping, needs no search for each lane.
+static bool move_quickly(wave *w, const instruction *in, const operand *data, bool writing) {
+  unsigned size = type_bits(in->operation->types[0]) / 8;
+  uint64_t addresses[LANES];
+  uintptr_t displacement;
+  if ((size != 4 && size % 8) || !gfx_global_addresses(w, in, addresses) ||
+      !gfx_span(w, addresses, size, writing, &displacement))
+    return false;
+  uint32_t (*registers)[LANES] = (void *)vector_register(w, data, 0);
+  FOR_EACH_LANE(lane, active_lanes(w)) {
+    void *memory = (void *)(addresses[lane] + displacement);
+    if (size == 4 && writing)
+      __atomic_store_n((uint32_t *)memory, registers[0][lane], __ATOMIC_RELEASE);
+    else if (size == 4)
+      registers[0][lane] = __atomic_load_n((uint32_t *)memory, __ATOMIC_ACQUIRE);
+    for (unsigned i = 0; i < size / 8; i++) {
+      uint32_t *low = &registers[2 * i][lane], *high = &registers[2 * i + 1][lane];
+      if (writing) {
+        __atomic_store_n((uint64_t *)memory + i, *low | (uint64_t)*high << 32, __ATOMIC_RELEASE);
+      } else {
+        uint64_t bits = __atomic_load_n((uint64_t *)memory + i, __ATOMIC_ACQUIRE);
+        *low = bits, *high = bits >> 32;
+      }
+    }
+  }
+  return true;
+}
+
+uint32_t gfx_widen_loaded(const instruction *in, uint32_t loaded, uint32_t old) {
   value_type type = in->operation->types[0];
   uint32_t traits = in->operation->traits;
-  unsigned size = type_bits(type) / 8;
+  if (type_bits(type) < 32)
+    loaded = value_from_bits(loaded, type).u;
+  if (traits & LOW_HALF)
+    return (old & 0xffff0000) | (loaded & 0xffff);
+  return traits & HIGH_HALF ? loaded << 16 | (old & 0xffff) : loaded;
+}
+
+static void load(wave *w, const instruction *in) {
+  if (move_quickly(w, in, &in->dst, false))
+    return;
+  unsigned size = type_bits(in->operation->types[0]) / 8;
   FOR_EACH_LANE(lane, active_lanes(w)) {
     location places[2];
     uint32_t words[4] = {0};
-    for (unsigned i = 0, count = locate_all(w, in, lane, places); i < count; i++)
+    for (unsigned i = 0, count = gfx_locate_all(w, in, lane, places); i < count; i++)
       gfx_load(w, places[i], &words[i * size / 4], size);
-    if (size < 4)
-      words[0] = value_from_bits(words[0], type).u;
-    uint32_t old = vector_register(w, &in->dst, 0)[lane];
-    if (traits & LOW_HALF)
-      words[0] = (old & 0xffff0000) | (words[0] & 0xffff);
-    else if (traits & HIGH_HALF)
-      words[0] = words[0] << 16 | (old & 0xffff);
+    words[0] = gfx_widen_loaded(in, words[0], vector_register(w, &in->dst, 0)[lane]);
     for (unsigned dword = 0; dword < in->dst.dwords; dword++)
       vector_register(w, &in->dst, dword)[lane] = words[dword];
   }
 }
 
 static void store(wave *w, const instruction *in) {
+  if (move_quickly(w, in, &in->src[DATA], true))
+    return;
   unsigned shift = in->operation->traits & HIGH_HALF ? 16 : 0;
   FOR_EACH_LANE(lane, active_lanes(w)) {
     location places[2];
-    for (unsigned i = 0, count = locate_all(w, in, lane, places); i < count; i++) {
+    for (unsigned i = 0, count = gfx_locate_all(w, in, lane, places); i < count; i++) {
       const operand *data = &in->src[DATA + i];
       uint32_t words[4];
       for (unsigned dword = 0; dword < data->dwords; dword++)
@@ -85,15 +137,21 @@ static void store(wave *w, const instruction *in) {
   }
 }
 
+void gfx_atomic_operands(const instruction *in, operand *first, operand *second) {
+  unsigned dwords = type_dwords(in->operation->types[0]);
+  *first = in->src[DATA], *second = in->src[SECOND_DATA];
+  // Outside DS, both values come in one run of registers.
+  if (first->dwords > dwords) {
+    first->dwords = dwords;
+    *second = *first;
+    second->index += dwords;
+  }
+}
+
 static void atomic(wave *w, const instruction *in) {
   value_type type = in->operation->types[0];
-  operand first = in->src[DATA], second = in->src[SECOND_DATA];
-  // Outside DS, both values come in one run of registers.
-  if (first.dwords > type_dwords(type)) {
-    first.dwords = type_dwords(type);
-    second = first;
-    second.index += first.dwords;
-  }
+  operand first, second;
+  gfx_atomic_operands(in, &first, &second);
   FOR_EACH_LANE(lane, active_lanes(w)) {
     uint64_t old = gfx_update(w, locate(w, in, lane, in->offset), in->operation,
                               value_from_bits(read_lane(w, &first, lane), type),
@@ -144,10 +202,11 @@ static void fence(wave *w, const instruction *in) {
 
 ATOMICS(DEFINE_COMPUTE)
 
-#define ATOMIC_ROW(name, types, traits, expression) COMPUTED_BY(atomic, name, types, traits)
-#define LOAD(name, type, traits) {name, load, {type}, LOADS | (traits), NULL}
-#define STORE(name, type, traits) {name, store, {type}, STORES | (traits), NULL}
-#define SCALAR_LOAD(name, type) {name, load_scalars, {type}, LOADS, NULL}
+#define ATOMIC_ROW(name, types, traits, expression)                                                \
+  COMPUTED_BY(atomic, name, types, IN_MEMORY | (traits))
+#define LOAD(name, type, traits) {name, load, {type}, IN_MEMORY | LOADS | (traits), NULL}
+#define STORE(name, type, traits) {name, store, {type}, IN_MEMORY | STORES | (traits), NULL}
+#define SCALAR_LOAD(name, type) {name, load_scalars, {type}, IN_MEMORY | LOADS, NULL}
 #define FENCE(name) {name, fence, {NONE}, 0, NULL}
 
 // Rows without a prefix serve the flat, global, scratch and buffer encodings.

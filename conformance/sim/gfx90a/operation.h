@@ -31,6 +31,7 @@ enum operation_trait {
   STRIDE_64 = 1 << 18,
   LOW_HALF = 1 << 19,
   HIGH_HALF = 1 << 20,
+  IN_MEMORY = 1 << 21, // unlike the DS instructions that only move data between lanes
 };
 
 typedef struct operation {
@@ -44,7 +45,7 @@ typedef struct operation {
 // A list of OP(name, (types), traits, expression) is expanded twice: with DEFINE_COMPUTE, and
 // with COMPUTED_BY for the rows of its table.
 #define DEFINE_COMPUTE(name, types, traits, expression)                                            \
-  static value compute_##name(value a, value b, value c, bool *flag) {                             \
+  static inline value compute_##name(value a, value b, value c, bool *flag) {                      \
     (void)a, (void)b, (void)c, (void)flag;                                                         \
     __auto_type result = (expression);                                                             \
     return _Generic(result, float: float_value, double: float_value, default: integer_value)(      \

@@ -1,8 +1,8 @@
 // Runs a grid: groups start in a seeded order, and their waves take turns of seeded length.
-#include "address_spaces.h"
 #include "bits.h"
 #include "kernel_start.h"
 #include "random.h"
+#include "twin.h"
 
 #include <stdlib.h>
 
@@ -19,6 +19,7 @@ enum {
 // One allocation: the waves, then their vector registers, then the LDS.
 typedef struct group {
   unsigned wave_count;
+  twin_bytes lds_twins;
   wave waves[];
 } group;
 
@@ -81,22 +82,28 @@ static void admit_group(scheduler *s) {
          lds_bytes = (l->lds_size + 7) & ~7u;
   group *g = gfx_resize(&s->dispatcher, NULL,
                         sizeof(group) + shape.waves * (sizeof(wave) + register_bytes) + lds_bytes);
-  g->wave_count = 0;
+  *g = (group){0};
   s->resident[s->resident_count++] = g;
   unsigned char *registers = (unsigned char *)&g->waves[shape.waves];
   unsigned char *lds = registers + shape.waves * register_bytes;
   fill_with_junk(&l->random_state, lds, lds_bytes);
   for (unsigned i = 0; i < shape.waves; i++) {
     wave *w = &g->waves[g->wave_count++];
-    *w = (wave){.launch = l, .vgpr = (void *)(registers + i * register_bytes), .lds = lds};
+    *w = (wave){.launch = l,
+                .vgpr = (void *)(registers + i * register_bytes),
+                .lds = lds,
+                .lds_twins = &g->lds_twins};
     gfx_start_wave(w, &s->kernel, &shape, i);
   }
 }
 
 static void retire_group(scheduler *s, unsigned slot) {
   group *g = s->resident[slot];
-  for (unsigned i = 0; i < g->wave_count; i++)
+  for (unsigned i = 0; i < g->wave_count; i++) {
     free(g->waves[i].scratch);
+    gfx_free_twins(&g->waves[i]);
+  }
+  free(g->lds_twins.bytes);
   free(g);
   s->resident[slot] = s->resident[--s->resident_count];
 }
@@ -157,6 +164,8 @@ gfx_outcome gfx_run(const gfx_machine *machine, const gfx_dispatch *dispatch) {
   scheduler s = {
       .launch = {.machine = machine, .dispatch = dispatch, .random_state = dispatch->seed}};
   s.dispatcher.launch = &s.launch;
+  if (machine->watcher && machine->watcher->starts(dispatch->kernel_object))
+    s.launch.watcher = machine->watcher;
   run_until_failure(&s);
   while (s.resident_count)
     retire_group(&s, 0);

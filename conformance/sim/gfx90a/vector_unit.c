@@ -49,6 +49,28 @@ static void read_operand(wave *w, const instruction *in, const operand *from, un
     values[lane] = values[0];
 }
 
+void gfx_gather(wave *w, const instruction *in, const operand *from, unsigned source,
+                source_lanes *into) {
+  bool is_wide = from->dwords > 1;
+  uint32_t sign = UINT32_C(1) << 31;
+  uint32_t kept = in->abs >> source & 1 ? ~sign : ~0u, flipped = in->neg >> source & 1 ? sign : 0;
+  if (from->kind == VGPR || from->kind == AGPR) {
+    into->low = vector_register(w, from, 0), into->high = into->low + LANES;
+  } else {
+    uint64_t bits = gfx_read_scalar(w, from);
+    for (unsigned dword = 0; dword <= is_wide; dword++)
+      for (unsigned lane = 0; lane < LANES; lane++)
+        into->storage[dword][lane] = bits >> 32 * dword;
+    into->low = into->storage[0], into->high = into->storage[1];
+  }
+  if (!~kept && !flipped)
+    return;
+  const uint32_t **top = is_wide ? &into->high : &into->low;
+  for (unsigned lane = 0; lane < LANES; lane++)
+    into->storage[is_wide][lane] = ((*top)[lane] & kept) ^ flipped;
+  *top = into->storage[is_wide];
+}
+
 static unsigned lanes_through_last(uint64_t lanes) {
   return lanes ? LANES - __builtin_clzll(lanes) : 0;
 }

@@ -1,5 +1,5 @@
 // The fetch and execute loop of one wave.
-#include "address_spaces.h"
+#include "twin.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -29,18 +29,14 @@ void *gfx_resize(const wave *w, void *block, size_t size) {
   return resized;
 }
 
-uint64_t gfx_read_scalar(wave *w, const operand *from) {
-  if (from->kind != SGPR)
-    return from->constant;
-  if (from->index < SGPR_COUNT)
-    return from->dwords > 1 ? sgpr_pair(w, from->index) : w->sgpr[from->index];
-  switch (from->index) {
+uint64_t gfx_read_special(wave *w, unsigned index) {
+  switch (index) {
   case SHARED_BASE:
   case SHARED_LIMIT:
-    return (uint64_t)SHARED_APERTURE << 32 | (from->index == SHARED_LIMIT ? UINT32_MAX : 0);
+    return (uint64_t)SHARED_APERTURE << 32 | (index == SHARED_LIMIT ? UINT32_MAX : 0);
   case PRIVATE_BASE:
   case PRIVATE_LIMIT:
-    return (uint64_t)PRIVATE_APERTURE << 32 | (from->index == PRIVATE_LIMIT ? UINT32_MAX : 0);
+    return (uint64_t)PRIVATE_APERTURE << 32 | (index == PRIVATE_LIMIT ? UINT32_MAX : 0);
   case VCC_IS_ZERO:
     return sgpr_pair(w, VCC) == 0;
   case EXEC_IS_ZERO:
@@ -48,15 +44,8 @@ uint64_t gfx_read_scalar(wave *w, const operand *from) {
   case SCC:
     return w->scc;
   default:
-    gfx_fail(w, GFX_NOT_MODELLED, 0, "scalar source %u", from->index);
+    gfx_fail(w, GFX_NOT_MODELLED, 0, "scalar source %u", index);
   }
-}
-
-void gfx_write_scalar(wave *w, const operand *to, uint64_t bits) {
-  if (to->dwords == 2)
-    set_sgpr_pair(w, to->index, bits);
-  else if (to->dwords == 1)
-    w->sgpr[to->index] = (uint32_t)bits;
 }
 
 void gfx_set_mode(wave *w, uint32_t mode) {
@@ -112,6 +101,13 @@ static const instruction *fetch(wave *w) {
   return &l->decoded[slot];
 }
 
+static inline void execute(wave *w, const instruction *in) {
+  if (w->launch->watcher)
+    gfx_execute_watched(w, in);
+  else
+    in->operation->execute(w, in);
+}
+
 // After s_set_gpr_idx_on, M0 holds a register offset and the operands that take it. Past the last
 // register, the hardware reads v0 and drops writes.
 static void execute_indexed(wave *w, const instruction *in) {
@@ -127,7 +123,7 @@ static void execute_indexed(wave *w, const instruction *in) {
       return;
     operands[i]->index = 0;
   }
-  in->operation->execute(w, &moved);
+  execute(w, &moved);
 }
 
 void gfx_run_wave(wave *w, unsigned budget) {
@@ -138,7 +134,7 @@ void gfx_run_wave(wave *w, unsigned budget) {
     if (w->indexes_vgprs && in->encoding >= VOP2 && in->encoding <= VOP3P)
       execute_indexed(w, in);
     else
-      in->operation->execute(w, in);
+      execute(w, in);
   }
   if (w->state == YIELDING)
     w->state = RUNNING;

@@ -6,7 +6,7 @@
 
 #include <setjmp.h>
 
-enum { LANES = 64, REMEMBERED_MAPPINGS = 8, REMEMBERED_INSTRUCTIONS = 256 };
+enum { LANES = 64, REMEMBERED_MAPPINGS = 8, REMEMBERED_INSTRUCTIONS = 1024 };
 
 // Flat addresses whose high half is one of these reach LDS and scratch.
 enum { SHARED_APERTURE = 0x10000, PRIVATE_APERTURE = 0x20000 };
@@ -22,6 +22,7 @@ enum {
 typedef struct launch {
   const gfx_machine *machine;
   const gfx_dispatch *dispatch;
+  const gfx_watcher *watcher; // null unless it wants this dispatch
   gfx_outcome outcome;
   jmp_buf abandon;
   uint64_t random_state;
@@ -37,6 +38,17 @@ typedef struct launch {
 
 typedef enum wave_state { RUNNING, YIELDING, AT_BARRIER, ENDED } wave_state;
 
+typedef struct twin_byte {
+  gfx_origin origin;
+  unsigned char value;
+} twin_byte;
+
+// Grows as twins are stored.
+typedef struct twin_bytes {
+  twin_byte *bytes;
+  size_t count;
+} twin_bytes;
+
 typedef struct wave {
   launch *launch;
   wave_state state;
@@ -51,6 +63,8 @@ typedef struct wave {
   uint64_t scratch_address;
   unsigned char *scratch; // grows as it is touched: most of a dynamic stack never is
   uint64_t scratch_allocated;
+  struct twin *twin; // null until a watcher gives it one
+  twin_bytes *lds_twins, scratch_twins;
 } wave;
 
 #define FOR_EACH_LANE(lane, mask)                                                                  \
@@ -73,9 +87,23 @@ static inline uint32_t *vector_register(const wave *w, const operand *where, uns
   return w->vgpr[where->index + dword + (where->kind == AGPR ? w->launch->first_agpr : 0)];
 }
 
+uint64_t gfx_read_special(wave *w, unsigned index);
+
 // The value of a constant, or of one or two scalar registers; zero for an absent operand.
-uint64_t gfx_read_scalar(wave *w, const operand *from);
-void gfx_write_scalar(wave *w, const operand *to, uint64_t bits);
+static inline uint64_t gfx_read_scalar(wave *w, const operand *from) {
+  if (from->kind != SGPR)
+    return from->constant;
+  if (from->index < SGPR_COUNT)
+    return from->dwords > 1 ? sgpr_pair(w, from->index) : w->sgpr[from->index];
+  return gfx_read_special(w, from->index);
+}
+
+static inline void gfx_write_scalar(wave *w, const operand *to, uint64_t bits) {
+  if (to->dwords == 2)
+    set_sgpr_pair(w, to->index, bits);
+  else if (to->dwords == 1)
+    w->sgpr[to->index] = (uint32_t)bits;
+}
 
 static inline uint64_t read_lane(wave *w, const operand *from, unsigned lane) {
   if (from->kind != VGPR && from->kind != AGPR)

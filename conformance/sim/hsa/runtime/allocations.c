@@ -1,8 +1,10 @@
 #include "allocations.h"
 
 #include "chance.h"
+#include "kernel_run.h"
 #include "report.h"
 
+#include <dlfcn.h>
 #include <sys/mman.h>
 
 // Linux places nothing here unless asked to, so the CPU faults on a device address.
@@ -11,6 +13,9 @@
 
 // Enough to expose reads of fresh memory, without touching all of a huge allocation.
 #define JUNK_BYTES (64 * KIB)
+
+// So that a watcher can tell whose block an access has missed.
+#define WATCHED_GAP (256 * MIB)
 
 struct allocation_list locked_allocations;
 
@@ -35,18 +40,19 @@ bool allocation_covers(const allocation *allocation, uint64_t address, uint64_t 
 // Fresh addresses make a use after free fault, and reused ones confuse a client's stale records.
 // An unmapped page follows each range, so that an overrun faults.
 static uint64_t choose_device_address(uint64_t size) {
-  if (last_freed.end - last_freed.begin == size && chance_one_in(&address_chance, 2) &&
-      !overlapping(last_freed.begin, last_freed.end))
+  uint64_t gap = kernel_watcher ? WATCHED_GAP : PAGE_BYTES;
+  if (!kernel_watcher && last_freed.end - last_freed.begin == size &&
+      chance_one_in(&address_chance, 2) && !overlapping(last_freed.begin, last_freed.end))
     return last_freed.begin;
   for (int laps = 0; laps < 2;) {
-    uint64_t begin = next_device_address, end = begin + size + PAGE_BYTES;
+    uint64_t begin = next_device_address, end = begin + size + gap;
     if (end > DEVICE_SPACE_END) {
       next_device_address = DEVICE_SPACE_BEGIN;
       laps++;
       continue;
     }
     const allocation *obstacle = overlapping(begin, end);
-    next_device_address = obstacle ? obstacle->range.end + PAGE_BYTES : end;
+    next_device_address = obstacle ? obstacle->range.end + gap : end;
     if (!obstacle)
       return begin;
   }
@@ -132,8 +138,12 @@ void allocation_release(allocation *allocation) {
 unsigned char *allocation_bytes(allocation *allocation, uint64_t address) {
   if (allocation->needs_junk) {
     allocation->needs_junk = false;
-    memset(allocation->bytes, 0x80 | chance_below(&address_chance, 0x7f),
-           smaller(allocation->range.end - allocation->range.begin, JUNK_BYTES));
+    uint64_t size = allocation->range.end - allocation->range.begin;
+    if (kernel_watcher)
+      memset(allocation->bytes, kernel_watcher->fresh_byte, size);
+    else
+      memset(allocation->bytes, 0x80 | chance_below(&address_chance, 0x7f),
+             smaller(size, JUNK_BYTES));
   }
   return allocation->bytes + (address - allocation->range.begin);
 }
@@ -164,6 +174,8 @@ bool lock_reaches(const agent *gpu, uint64_t address, uint64_t size) {
 }
 
 void allocations_start(void) {
+  gfx_watcher_source *find_watcher = dlsym(RTLD_DEFAULT, "gfx_sim_watcher_1");
+  kernel_watcher = find_watcher ? find_watcher(DEVICE_SPACE_BEGIN, DEVICE_SPACE_END) : NULL;
   next_device_address = DEVICE_SPACE_BEGIN;
   last_freed.begin = last_freed.end = 0;
   address_chance = chance_for("addresses", 0);

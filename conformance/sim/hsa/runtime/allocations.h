@@ -28,7 +28,8 @@ typedef struct allocation {
 
   // LOADED_CODE
   const processor *code_processor;
-  uint64_t writable_begin; // linkers put data after code and constants
+  uint64_t writable_begin;      // linkers put data after code and constants
+  const struct symbol *symbols; // up to one without a name
   bool is_frozen;
 } allocation;
 

@@ -128,6 +128,51 @@ static hsa_status_t apply_relocations(const elf_file *file, const Elf64_Shdr *ta
   return HSA_STATUS_SUCCESS;
 }
 
+// Clang leaves nothing of a kernel whose behaviour is undefined, so its entry is the end of the
+// code, the next function's, or padding. Assembly may only have left the size out.
+static bool has_no_code(const elf_file *file, const Elf64_Shdr *table, const Elf64_Sym *function,
+                        allocation *code) {
+  const uint32_t S_NOP = 0xbf800000;
+  uint64_t address = code->range.begin + function->st_value;
+  if (ELF64_ST_TYPE(function->st_info) != STT_FUNC || function->st_size)
+    return false;
+  Elf64_Shdr section;
+  if (read_section(file, function->st_shndx, &section) == HSA_STATUS_SUCCESS &&
+      function->st_value >= section.sh_addr + section.sh_size)
+    return true;
+  Elf64_Sym other;
+  for (uint64_t i = 0; i < table->sh_size / sizeof other; i++)
+    if (read_entry(file, table->sh_offset, i, &other, sizeof other) == HSA_STATUS_SUCCESS &&
+        other.st_size && other.st_value == function->st_value)
+      return true;
+  uint32_t padding[4] = {S_NOP, S_NOP, S_NOP, S_NOP};
+  return allocation_covers(code, address, sizeof padding) &&
+         !memcmp(allocation_bytes(code, address), padding, sizeof padding);
+}
+
+const char *code_object_empty_kernel(const allocation *code, uint64_t descriptor) {
+  for (const symbol *it = code->symbols; it && it->name; it++)
+    if (it->address == descriptor && it->has_no_code)
+      return it->name;
+  return NULL;
+}
+
+static void mark_empty_kernels(const elf_file *file, const Elf64_Shdr *table,
+                               const Elf64_Shdr *names, code_object *loaded) {
+  Elf64_Sym entry;
+  for (uint64_t i = 0; i < table->sh_size / sizeof entry; i++) {
+    if (read_entry(file, table->sh_offset, i, &entry, sizeof entry) != HSA_STATUS_SUCCESS ||
+        entry.st_name >= names->sh_size || !has_no_code(file, table, &entry, loaded->code))
+      continue;
+    const char *name = (const char *)file->bytes + names->sh_offset + entry.st_name;
+    size_t length = strnlen(name, names->sh_size - entry.st_name);
+    for (symbol *it = loaded->symbols; it->name; it++)
+      it->has_no_code |=
+          it->is_kernel && strlen(it->name) == length + 3 && !memcmp(it->name, name, length);
+  }
+  loaded->code->symbols = loaded->symbols;
+}
+
 static hsa_status_t collect_symbols(const elf_file *file, const Elf64_Shdr *table,
                                     code_object *loaded) {
   Elf64_Shdr names;
@@ -150,8 +195,13 @@ static hsa_status_t collect_symbols(const elf_file *file, const Elf64_Shdr *tabl
     REQUIRE_WELL_FORMED(allocation_covers(loaded->code, address, size) &&
                         (!is_kernel || address % size == 0));
     loaded->symbols[loaded->symbol_count++] = (symbol){memcpy(new_record(length + 1), name, length),
-                                                       loaded->code, address, size, is_kernel};
+                                                       loaded->code,
+                                                       address,
+                                                       size,
+                                                       is_kernel,
+                                                       false};
   }
+  mark_empty_kernels(file, table, &names, loaded);
   return HSA_STATUS_SUCCESS;
 }
 
@@ -188,5 +238,6 @@ void code_object_unload(code_object *loaded) {
   for (size_t i = 0; i < loaded->symbol_count; i++)
     free(loaded->symbols[i].name);
   free(loaded->symbols);
+  loaded->code->symbols = NULL;
   allocation_release(loaded->code);
 }

@@ -21,6 +21,7 @@ typedef struct symbol {
   uint64_t address;
   uint64_t size;
   bool is_kernel;
+  bool has_no_code;
 } symbol;
 
 typedef struct code_object {
@@ -33,3 +34,6 @@ bool code_object_read_settings(void);
 hsa_status_t code_object_load(agent *gpu, const unsigned char *file, size_t size,
                               code_object *loaded);
 void code_object_unload(code_object *loaded);
+
+// The name of the kernel with this descriptor, if the compiler has left it without instructions.
+const char *code_object_empty_kernel(const allocation *code, uint64_t descriptor);

@@ -3,6 +3,7 @@
 #include "code_object.h"
 #include "copy_engines.h"
 #include "handles.h"
+#include "kernel_run.h"
 #include "lifecycle.h"
 
 static handle_set reader_handles = {.noun = "code object or reader"};
@@ -151,6 +152,9 @@ hsa_status_t hsa_executable_load_agent_code_object(hsa_executable_t handle,
   check_unchanged(reader->bytes, reader->size, reader->fingerprint);
   code_object object;
   TRY(code_object_load(gpu, reader->bytes, reader->size, &object));
+  if (kernel_watcher)
+    kernel_watcher->code_loaded(reader->bytes, reader->size, object.code->range.begin,
+                                object.code->range.end);
 
   part *added = new_record(sizeof *added);
   *added = (part){object, reader->bytes == reader->own_bytes ? NULL : reader->bytes, reader->size,

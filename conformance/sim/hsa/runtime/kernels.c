@@ -1,8 +1,10 @@
 // Gives a kernel the memory and scratch of its GPU.
 #include "kernel_run.h"
 
+#include "code_object.h"
 #include "faults.h"
 #include "queues.h"
+#include "report.h"
 
 #define SCRATCH_GRANULE (2 * MIB)
 
@@ -39,6 +41,13 @@ bool job_may_start(hardware_queue *hardware, job *job, uint64_t *wake_ns) {
 
 const processor *kernel_begin(hardware_queue *hardware, job *job) {
   agent *gpu = queue_of(hardware)->gpu;
+  const char *empty =
+      code_object_empty_kernel(packet_of(job)->code, job->aql.dispatch.kernel_object);
+  if (empty)
+    fatal("the kernel %.*s has no code. The compiler removes a kernel whose behaviour is "
+          "undefined, as with "
+          "an uninitialised pointer; build it with -O0 to see where",
+          (int)strlen(empty) - 3, empty);
   if (!agent_reserve_memory(gpu, scratch_needed(job))) {
     hardware_queue_fail(hardware, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
     return NULL;

@@ -54,6 +54,8 @@ pub mod process;
 #[doc(hidden)]
 pub mod profile;
 #[doc(hidden)]
+pub mod relay;
+#[doc(hidden)]
 pub mod runtime;
 #[doc(hidden)]
 pub mod stderr;

@@ -12,6 +12,7 @@ use crate::{Result, profile};
 /// handle never has to wait for a shutdown, which a host function could not do.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     profile::start();
+    crate::relay::start(None);
     Runtime::start(|_| true)
 });
 

@@ -139,6 +139,7 @@ pub fn init(options: Option<InitOptions>) -> Result<()> {
     let (mut change, _) = Change::begin(phase);
     let listed = options.map_or(Ok(None), |options| options.backends())?;
     profile::start();
+    crate::relay::start(None);
     let runtime = Runtime::start(|name| {
         listed
             .as_ref()

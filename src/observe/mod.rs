@@ -42,6 +42,9 @@ bitflags::bitflags! {
         const WHOLE_CONSTRUCTS = 1 << 7;
         /// Has a region wait for its kernel at once, so that the subscriber can read its results.
         const FINISHED_KERNELS = 1 << 8;
+        /// Has no freed block reused, and OpenMP's blocks padded with red zones. Adds
+        /// [`openmp::Step::Declare`].
+        const SEPARATE_BLOCKS = 1 << 9;
     }
 }
 
@@ -92,6 +95,8 @@ pub struct Block {
     pub device: &'static DeviceLabel,
     pub address: usize,
     pub size: usize,
+    /// Whether the device is the host.
+    pub is_of_host: bool,
 }
 
 impl Event<'_> {

@@ -49,7 +49,19 @@ pub enum Step<'a> {
         start: usize,
         is_shared: bool,
     },
-    /// A `target update` names this range, whether or not it is mapped.
+    /// A `declare target` variable has been loaded, with this value on the device.
+    Declare {
+        host: usize,
+        address: usize,
+        variable: Option<&'a str>,
+        value: &'a [u8],
+    },
+    /// The pointer at this address of the device is set to the device's copy of its target.
+    Attach {
+        address: usize,
+    },
+    /// A `target update` names this range, or an exit would copy it back if it were mapped. Data
+    /// that is used in place counts as mapped.
     Update {
         host: Range<usize>,
         variable: Option<&'a str>,
@@ -182,6 +194,7 @@ pub struct Launch<'a> {
     pub requested_teams: u32,
     pub teams: [u32; 3],
     pub threads: [u32; 3],
+    pub is_nowait: bool,
     pub parameters: usize,
     pub trip_count: u64,
     pub max_threads: u32,

@@ -35,6 +35,7 @@ pub use preload::was_freed;
 use recorder::Recorder;
 pub use recorder::note;
 use settings::Settings;
+pub use settings::rank;
 use trace::Trace;
 
 static KERNEL_LINES: Subscription = Subscription::new(&KernelLines);

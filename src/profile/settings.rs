@@ -41,7 +41,7 @@ impl Settings {
 }
 
 /// Slurm's comes last: under `mpirun` inside a job it numbers the nodes, not the ranks.
-fn rank() -> Option<u32> {
+pub fn rank() -> Option<u32> {
     [
         "OMPI_COMM_WORLD_RANK",
         "PMIX_RANK",

@@ -18,7 +18,7 @@ const NVIDIA_KERNELS: &str = "CUDA_SIM_KERNELS";
 pub struct Launch {
     /// Use a simulated AMD GPU; CUDA_SIM_KERNELS or CUDA_SIM_GPUS adds an NVIDIA one
     #[arg(long)]
-    sim: bool,
+    pub sim: bool,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
@@ -33,6 +33,47 @@ pub fn prefix() -> Result<PathBuf> {
         .nth(2)
         .unwrap_or(Path::new("/"))
         .into())
+}
+
+/// Adds one of the installed libraries to `LD_PRELOAD`, and returns its path.
+pub fn preload(command: &mut Command, name: &str) -> Result<PathBuf> {
+    let library = prefix()?.join("lib").join(name);
+    ensure!(
+        library.exists(),
+        "{} is missing; install again",
+        library.display()
+    );
+    // The loader splits the list at these. It finds a bare name through the search path.
+    let is_plain = !library
+        .as_os_str()
+        .as_encoded_bytes()
+        .iter()
+        .any(|byte| b" :".contains(byte));
+    let entry = if is_plain {
+        library.as_os_str()
+    } else {
+        name.as_ref()
+    };
+    let inherited = |name| env::var_os(name).filter(|value| !value.is_empty());
+    let joined = |list: [Option<OsString>; 2]| {
+        list.into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(":".as_ref())
+    };
+    command.env(
+        "LD_PRELOAD",
+        joined([inherited("LD_PRELOAD"), Some(entry.into())]),
+    );
+    // A shared AddressSanitizer would otherwise refuse to come second.
+    command.env(
+        "ASAN_OPTIONS",
+        joined([
+            Some("verify_asan_link_order=0".into()),
+            inherited("ASAN_OPTIONS"),
+        ]),
+    );
+    Ok(library)
 }
 
 impl Launch {

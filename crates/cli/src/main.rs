@@ -1,5 +1,6 @@
 //! The `offload` command. `docs/cli.md` is its manual.
 
+mod check;
 mod child;
 mod devices;
 mod diff;
@@ -22,7 +23,7 @@ use launch::{CannotStart, Launch};
 use output::Output;
 use report::{Report, Scope};
 
-/// Runs and profiles programs that offload to GPUs
+/// Runs, profiles and checks programs that offload to GPUs
 ///
 /// `offload run` starts a program that was built for LLVM's libLLVMOffload or libomptarget on the
 /// libraries that are installed with this command, by putting them first in LD_LIBRARY_PATH.
@@ -41,6 +42,8 @@ enum Action {
     Run(Launch),
     /// Run a program, record a trace of each of its processes, and report on stderr
     Profile(profile::Profile),
+    /// Run a program, and report its mistakes in mapping data on stderr
+    Check(check::Check),
     /// Summarise traces, ours or LLVM's
     Report {
         #[command(flatten)]
@@ -75,6 +78,7 @@ fn main() -> ExitCode {
             output,
             paths,
         } => report(&paths, &scope, &output),
+        Action::Check(check) => check.run(),
         Action::Diff(diff) => diff.run(),
         Action::Completions { shell } => {
             help::print_completions(Action::command(), shell).map(|()| ExitCode::SUCCESS)

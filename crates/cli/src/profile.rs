@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode};
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{env, fs, io, iter};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use crate::launch::{self, Launch};
 use crate::output::Output;
@@ -94,43 +94,8 @@ impl Profile {
 
 /// Adds the library that takes the program's ranges, and writes the trace out at an abrupt end.
 fn preload(command: &mut Command) -> Result<()> {
-    let library = launch::prefix()?.join("lib").join(PRELOADED);
-    ensure!(
-        library.exists(),
-        "{} is missing; install again",
-        library.display()
-    );
-    // The loader splits the list at these. It finds a bare name through the search path.
-    let is_plain = !library
-        .as_os_str()
-        .as_bytes()
-        .iter()
-        .any(|byte| b" :".contains(byte));
-    let entry = if is_plain {
-        library.as_os_str()
-    } else {
-        PRELOADED.as_ref()
-    };
-    let inherited = |name| env::var_os(name).filter(|value| !value.is_empty());
-    let joined = |list: [Option<OsString>; 2]| {
-        list.into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join(":".as_ref())
-    };
-    command.env(
-        "LD_PRELOAD",
-        joined([inherited("LD_PRELOAD"), Some(entry.into())]),
-    );
-    // A shared AddressSanitizer would otherwise refuse to come second.
-    command.env(
-        "ASAN_OPTIONS",
-        joined([
-            Some("verify_asan_link_order=0".into()),
-            inherited("ASAN_OPTIONS"),
-        ]),
-    );
-    if let Some(tool) = inherited(NVTX_TOOL).filter(|tool| *tool != library) {
+    let library = launch::preload(command, PRELOADED)?;
+    if let Some(tool) = env::var_os(NVTX_TOOL).filter(|tool| !tool.is_empty() && *tool != library) {
         command.env("OFFLOAD_NVTX_INJECTION", tool);
     }
     command.env(NVTX_TOOL, library);

@@ -12,17 +12,16 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use offload::observe::openmp::{Action, Change, Directive, Map, Step, Transfer};
-use offload::observe::{self, Direction, Event, Subscriber, Subscription, Topics};
+use offload::observe::{Direction, Event, Subscriber, Subscription, Topics};
 use offload::process::fork::Participant;
 use offload::process::lock::{Mutex, Rank};
 use offload::profile;
-use offload::runtime::{self, Address};
 use serde_json::json;
 
 use crate::abi::MapType;
 use crate::device::{Device, host_bytes};
+use crate::devices;
 use crate::settings::SETTINGS;
-use crate::{devices, hardware};
 
 /// Such a value is as likely to be the same by chance, and costs nothing to copy.
 const LARGEST_SCALAR: usize = 64;
@@ -127,15 +126,9 @@ fn hash_on_device(device: &Device, start: usize, size: usize) -> Option<u64> {
     let (mut hasher, mut buffer) = (DefaultHasher::new(), vec![0u8; size.min(PIECE_BYTES)]);
     for offset in (0..size).step_by(PIECE_BYTES) {
         let piece = &mut buffer[..PIECE_BYTES.min(size - offset)];
-        let (to, from, size) = (
-            Address::of(piece.as_mut_ptr()),
-            Address::new(start + offset),
-            piece.len(),
-        );
         // SAFETY: the mapping is alive, and the piece has that size.
-        let copy =
-            || unsafe { runtime::copy(None, to, hardware::host(), from, &device.hardware, size) };
-        observe::unobserved(copy).ok()?;
+        unsafe { device.copy_unobserved(piece.as_mut_ptr(), start + offset, piece.len(), false) }
+            .ok()?;
         hasher.write(piece);
     }
     Some(hasher.finish())

@@ -40,11 +40,12 @@ pub(super) fn publish(
     size: usize,
 ) {
     if observe::wants(Topics::MEMORY) {
-        let (device, address) = (device.label, address.get());
+        let (is_of_host, device, address) = (device.is_host(), device.label, address.get());
         observe::publish(&event(observe::Block {
             device,
             address,
             size,
+            is_of_host,
         }));
     }
 }

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::address_space;
 use crate::Result;
 use crate::backend::{Address, MemoryKind};
+use crate::observe::{self, Topics};
 use crate::process::thread::Uncancellable;
 use crate::runtime::device::{BlockCache, Device};
 use crate::runtime::epoch::Epoch;
@@ -70,11 +71,16 @@ impl Block {
     }
 }
 
+#[inline]
+fn may_be_reused(device: &Device) -> bool {
+    device.check().is_ok() && !observe::wants(Topics::SEPARATE_BLOCKS)
+}
+
 impl Drop for Block {
     fn drop(&mut self) {
         let device = &self.device;
         let is_kept = cached_size(device, self.size).is_some()
-            && device.check().is_ok()
+            && may_be_reused(device)
             && device.cache.keep(self.kind, self.size, self.address);
         if !is_kept {
             self.give_back();
@@ -88,7 +94,7 @@ impl Block {
         let device = &self.device;
         let is_large = cached_size(device, self.size).is_none() && self.is_remote();
         if is_large
-            && device.check().is_ok()
+            && may_be_reused(device)
             && device
                 .cache
                 .keep_large(self.size, self.address, address_space::forget)

@@ -230,10 +230,14 @@ pub fn install(project: &Project, dir: PathBuf, with_simulator: bool) -> Result<
     let build = ["build", "--release", "--quiet", "--package", "offload-cli"];
     cargo()
         .args(build)
-        .args(["--package", "offload-preload"])
+        .args(["--package", "offload-preload", "--package", "offload-check"])
         .run()?;
-    let preload = project.target().join("release/liboffload_preload.so");
-    copy(&preload, &prefix.0.join("lib/liboffload-preload.so"))?;
+    for name in ["preload", "check"] {
+        let built = project
+            .target()
+            .join(format!("release/liboffload_{name}.so"));
+        copy(&built, &prefix.0.join(format!("lib/liboffload-{name}.so")))?;
+    }
     copy(&project.target().join("release/offload"), &prefix.command())?;
     crate::extras::install(&prefix)?;
     if with_simulator {

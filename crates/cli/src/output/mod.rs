@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-pub use plain::{json, text};
+pub use plain::{json, json_text, text};
 use table::Role;
 pub use table::{Cell, Column, Document, Table, Unit, printable};
 use view::View;
@@ -47,9 +47,8 @@ impl Output {
             ensure!(!floods_terminal, "name the page's file: `-o report.html`");
             return Ok(());
         };
+        check_file(Some(file))?;
         let name = file.display();
-        let dir = Path::new(".").join(file.parent().unwrap_or(file));
-        ensure!(dir.is_dir(), "cannot write {name}: no such directory");
         if let Ok(file) = file.canonicalize() {
             let mut traces = traces.iter().flat_map(fs::canonicalize);
             let is_trace = traces.any(|trace| trace == file);
@@ -58,14 +57,8 @@ impl Output {
         Ok(())
     }
 
-    /// `report.html` becomes `report.<tag>.html`. A device such as `/dev/stdout` stays.
-    pub fn tag_file(&mut self, tag: &str) {
-        let is_regular = |file: &&mut PathBuf| file.is_file() || !file.exists();
-        if let Some(file) = self.file.as_mut().filter(is_regular) {
-            let extension = file.extension().map(OsString::from).unwrap_or_default();
-            file.set_extension(tag);
-            file.add_extension(extension);
-        }
+    pub fn tag_file(&mut self, text: &str) {
+        self.file.iter_mut().for_each(|file| tag(file, text));
     }
 
     /// `stream` gets the document unless a file was named. `more` says how to see what a first
@@ -102,12 +95,37 @@ impl Output {
         } else {
             text(&document, self.view.top()).into()
         };
-        match &self.file {
-            Some(file) => {
-                fs::write(file, bytes).with_context(|| format!("cannot write {}", file.display()))
-            }
-            None => print(&bytes, stream),
+        deliver(&bytes, self.file.as_deref(), stream)
+    }
+}
+
+pub fn check_file(file: Option<&Path>) -> Result<()> {
+    if let Some(file) = file {
+        let dir = Path::new(".").join(file.parent().unwrap_or(file));
+        ensure!(
+            dir.is_dir(),
+            "cannot write {}: no such directory",
+            file.display()
+        );
+    }
+    Ok(())
+}
+
+/// `report.html` becomes `report.<text>.html`. A device such as `/dev/stdout` stays.
+pub fn tag(file: &mut PathBuf, text: &str) {
+    if file.is_file() || !file.exists() {
+        let extension = file.extension().map(OsString::from).unwrap_or_default();
+        file.set_extension(text);
+        file.add_extension(extension);
+    }
+}
+
+pub fn deliver(bytes: &[u8], file: Option<&Path>, stream: impl Write) -> Result<()> {
+    match file {
+        Some(file) => {
+            fs::write(file, bytes).with_context(|| format!("cannot write {}", file.display()))
         }
+        None => print(bytes, stream),
     }
 }
 

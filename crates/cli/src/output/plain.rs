@@ -101,10 +101,13 @@ pub fn json(document: &Document) -> String {
     }
     let notes = document.warnings.iter().chain(&document.notes);
     object.insert("notes".into(), notes.map(String::as_str).collect());
+    json_text(&object.into())
+}
 
+pub fn json_text(value: &Value) -> String {
     // JSON lets some control characters stand as they are, and a terminal would obey them.
     let mut text = String::new();
-    for character in format!("{:#}\n", Value::Object(object)).chars() {
+    for character in format!("{value:#}\n").chars() {
         if character != '\n' && is_control(character) {
             text += &format!("\\u{:04x}", u32::from(character));
         } else {

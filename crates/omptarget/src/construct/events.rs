@@ -152,6 +152,20 @@ impl Construct<'_> {
         }
     }
 
+    /// For an item of an exit that has no mapping.
+    #[inline]
+    pub fn publish_absent(&self, index: usize) {
+        let item = &self.items[index];
+        if is_observed() && item.has(MapType::FROM) && !item.range.is_empty() {
+            let variable = self.variable(item);
+            publish(self.device().number, || Step::Update {
+                host: item.range.clone(),
+                variable: Variable::expression(variable.as_ref()),
+                is_mapped: self.device().shares_memory(),
+            });
+        }
+    }
+
     /// Publishes as a call what `work` does with an item. It says whether it copied.
     #[inline]
     pub fn trace_item(

@@ -62,6 +62,7 @@ impl Construct<'_> {
                     .lock()
                     .exit(&range, deletes, |start| self.counted.add(start));
             }
+            self.publish_absent(index);
             return Ok(());
         };
         // Clang puts `delete` on the members alone, so there it speaks for their parent.

@@ -135,7 +135,7 @@ impl Construct<'_> {
             publish(self.device().number, || Step::Update {
                 host: range.clone(),
                 variable: Variable::expression(variable.as_ref()),
-                is_mapped: found.is_some(),
+                is_mapped: found.is_some() || self.device().shares_memory(),
             });
         }
         self.items[index].mapping = found;

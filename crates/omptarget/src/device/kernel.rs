@@ -138,6 +138,7 @@ impl Session {
                 requested_teams: if has_teams { args.teams[0] } else { 1 },
                 teams: size.groups,
                 threads: size.group_size,
+                is_nowait: args.flags & KernelArgs::NOWAIT != 0,
                 parameters: parameters.len(),
                 trip_count: args.trip_count,
                 max_threads: kernel.code.max_group_size(),
@@ -164,12 +165,12 @@ impl Session {
         };
         let stack = SETTINGS.tracks_launches.then(Backtrace::force_capture);
         queue.run_region(RunningRegion { key, site, stack }, &kernel.is_quick, |it| {
-            launch(Some(it))?;
-            match observe::wants(Topics::FINISHED_KERNELS) {
-                true => it.sync(),
-                false => Ok(()),
-            }
-        })
+            launch(Some(it))
+        })?;
+        match observe::wants(Topics::FINISHED_KERNELS) {
+            true => self.finish(),
+            false => Ok(()),
+        }
     }
 
     /// The size of a launch, and the address of its environment.

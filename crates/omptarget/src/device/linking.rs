@@ -4,8 +4,8 @@ use std::ffi::c_int;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
-use offload::observe::Direction;
 use offload::observe::openmp::Step;
+use offload::observe::{self, Direction, Topics};
 use offload::process::lock::Mutex;
 use offload::runtime::{self, Image, MemoryKind};
 
@@ -184,6 +184,19 @@ impl Device {
                 symbol.address..symbol.address + size,
                 Variable::named(&symbol.name),
             );
+            if matches!(symbol.kind, EntryKind::Variable) && observe::wants(Topics::SEPARATE_BLOCKS)
+            {
+                let (value, variable) = (
+                    &read_variable(&mut session, &global)?,
+                    Variable::expression(Some(&variable)),
+                );
+                publish(self.number, || Step::Declare {
+                    host: host.start,
+                    address: on_device,
+                    variable,
+                    value,
+                });
+            }
             // SAFETY: both sides last until the program is unloaded, which removes the mapping.
             let mapping =
                 unsafe { Mapping::new(host, on_device, Origin::Declared, Some(variable)) };

@@ -161,6 +161,32 @@ impl Device {
         result
     }
 
+    /// For a subscriber's own look at the device's memory.
+    ///
+    /// # Safety
+    /// Both ranges are valid.
+    pub unsafe fn copy_unobserved(
+        &self,
+        host: *mut u8,
+        address: usize,
+        size: usize,
+        is_upload: bool,
+    ) -> offload::Result<()> {
+        let (host, device) = (
+            (runtime::Address::of(host), crate::hardware::host()),
+            (runtime::Address::new(address), &self.hardware),
+        );
+        let (to, from) = if is_upload {
+            (device, host)
+        } else {
+            (host, device)
+        };
+        // SAFETY: the caller's promise.
+        offload::observe::unobserved(|| unsafe {
+            runtime::copy(None, to.0, to.1, from.0, from.1, size)
+        })
+    }
+
     /// Whether it uses all host data in place, except what is `declare target`.
     #[inline]
     pub fn is_zero_copy(&self) -> bool {

@@ -5,12 +5,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use offload::observe::Direction;
-use offload::observe::openmp::{Action, Transfer};
+use offload::observe::openmp::{Action, Step, Transfer};
 use offload::process::lock::MutexGuard;
 use offload::runtime::{self, Address, Event, Queue};
 
 use super::queue::{Arrival, PooledQueue};
-use super::{Device, Started};
+use super::{Device, Started, publish};
 use crate::abi::POINTER_BYTES;
 use crate::hardware;
 use crate::mapping::{Mapping, Owner, Phase, State, Storage};
@@ -211,6 +211,9 @@ impl Session {
         value: usize,
         target: &Arc<Mapping>,
     ) -> Result {
+        publish(self.device.number, || Step::Attach {
+            address: holder.translate(place.start),
+        });
         if holder.note_attached(place.start, value, target) && place.len() == POINTER_BYTES {
             return Ok(());
         }

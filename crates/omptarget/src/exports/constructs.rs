@@ -107,6 +107,7 @@ export!(
     fn __tgt_register_lib(descriptor: &'static Descriptor) {
         hardware::start();
         advice::start();
+        offload::relay::start(Some(transfer_for_tool));
         info::start();
         ompt::start();
         devices::register(descriptor);
@@ -149,3 +150,18 @@ export!(
         unsafe { construct::push_component(handle, base, begin, size, kind, name) }
     }
 );
+
+/// # Safety
+/// Both ranges are valid.
+unsafe extern "C" fn transfer_for_tool(
+    number: usize,
+    host: *mut u8,
+    address: usize,
+    size: usize,
+    is_upload: bool,
+) -> bool {
+    // SAFETY: the caller's promise.
+    crate::devices::all()
+        .nth(number)
+        .is_some_and(|it| unsafe { it.copy_unobserved(host, address, size, is_upload) }.is_ok())
+}

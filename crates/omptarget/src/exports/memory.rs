@@ -9,7 +9,7 @@ use offload::runtime::{self, Address, MemoryKind};
 use super::{device_in_use, device_of, status};
 use crate::construct::publish_lookup;
 use crate::device::{self, Device};
-use crate::mapping::{Mapping, Origin, Owner, Phase};
+use crate::mapping::{Mapping, Origin, Owner, Phase, red_zone};
 use crate::report::{self, Described, Result, fail, traced};
 
 fn allocate(routine: &'static str, kind: MemoryKind, size: usize, number: c_int) -> usize {
@@ -17,7 +17,12 @@ fn allocate(routine: &'static str, kind: MemoryKind, size: usize, number: c_int)
         _ if size == 0 => 0,
         Some(device) => match device.allocating(
             (0, size, false),
-            || device.hardware.allocate(kind, size, 1).map(Address::get),
+            || {
+                device
+                    .hardware
+                    .allocate(kind, size.saturating_add(red_zone()), 1)
+                    .map(Address::get)
+            },
             |&it| it,
         ) {
             Ok(block) => {

@@ -2,12 +2,23 @@
 
 use std::sync::Arc;
 
+use offload::observe::{self, Topics};
 use offload::runtime::{self, Memory, MemoryKind};
 
 use crate::report::Result;
 
 /// No type is aligned more strictly in practice.
 const MAX_ALIGNMENT: usize = 4096;
+
+/// The bytes to leave free beside a block, so that a subscriber can see an overrun.
+#[inline]
+pub fn red_zone() -> usize {
+    if observe::wants(Topics::SEPARATE_BLOCKS) {
+        256
+    } else {
+        0
+    }
+}
 
 /// Is freed when it is dropped.
 pub struct Storage {
@@ -41,8 +52,9 @@ impl Storage {
             begin
         };
         let alignment = 1 << (object | MAX_ALIGNMENT).trailing_zeros();
-        let padding = begin & (alignment - 1);
-        let memory = Memory::new(device, MemoryKind::Device, size + padding, alignment)?;
+        let zone = red_zone();
+        let padding = (begin & (alignment - 1)) + ((zone + alignment - 1) & !(alignment - 1));
+        let memory = Memory::new(device, MemoryKind::Device, size + padding + zone, alignment)?;
         let start = memory.address().get() + padding;
         Ok(Self { memory, start })
     }

@@ -10,7 +10,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 
 use crate::STRICT;
-use crate::process::{CommandExt, wrapped};
+use crate::process::CommandExt;
 pub use verdict::Verdict;
 
 /// How much of a failed case's standard error is shown.
@@ -30,6 +30,8 @@ pub struct Runner {
     pub is_strict: bool,
     /// For the environment of every case. A case's own settings come after them.
     pub settings: Vec<(String, String)>,
+    /// A command that runs the program.
+    pub launcher: Vec<OsString>,
     /// They come before the case's name.
     pub options: Vec<OsString>,
     pub seconds: u32,
@@ -41,6 +43,7 @@ impl Runner {
             search_path,
             is_strict,
             settings: vec![("OMP_TARGET_OFFLOAD".into(), "mandatory".into())],
+            launcher: Vec::new(),
             options: Vec::new(),
             seconds: 20,
         }
@@ -83,8 +86,11 @@ impl Runner {
 
     fn command(&self, program: &Path) -> Command {
         let seconds = self.seconds.to_string();
-        let timeout = ["timeout", "--verbose", "--kill-after=2", &seconds];
-        let mut command = wrapped(&timeout, program);
+        let mut command = Command::new("timeout");
+        command
+            .args(["--verbose", "--kill-after=2", &seconds])
+            .args(&self.launcher)
+            .arg(program);
         command.args(&self.options).load_from(&self.search_path);
         command.envs(self.settings.iter().cloned());
         if self.is_strict {

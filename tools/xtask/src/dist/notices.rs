@@ -43,8 +43,14 @@ fn shipped_crates() -> Result<Vec<Package>> {
     let tree = cargo()
         .args(["tree", "--edges=normal,no-proc-macro", "--prefix=none"])
         .args(
-            ["offload-cli", "offload-preload", "abi-*", "omptarget-*"]
-                .map(|name| format!("--package={name}")),
+            [
+                "offload-cli",
+                "offload-preload",
+                "offload-check",
+                "abi-*",
+                "omptarget-*",
+            ]
+            .map(|name| format!("--package={name}")),
         )
         .read()?;
     let mut packages = MetadataCommand::new()

@@ -1,7 +1,7 @@
 //! Compiling the suite's programs.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
@@ -210,6 +210,18 @@ impl Build<'_> {
         let objects = self.objects(compiler, output, source)?;
         let linker = self.linker()?.flags(&targets).flags(flags[1]);
         linker.link_objects(objects, self.dir()?.join(output), &[])
+    }
+
+    /// A program of one file, which it is put beside.
+    pub fn beside(&self, source: &Path) -> Result<PathBuf> {
+        let targets = [self.targets()];
+        let objects = self
+            .compiler()?
+            .flags(&targets)
+            .objects(&[source.into()], &source.with_extension("objects"))?;
+        self.linker()?
+            .flags(&targets)
+            .link_objects(objects, source.with_extension(""), &[])
     }
 
     /// One of `examples/`. `flags` are for the compiler and the linker.

@@ -20,7 +20,7 @@ use crate::process::CommandExt;
 use crate::project::read_text;
 
 const TESTS: &str = "crates/cli/tests";
-const MPIRUN: [&str; 5] = [
+pub const MPIRUN: [&str; 5] = [
     "mpirun",
     "--allow-run-as-root",
     "--oversubscribe",

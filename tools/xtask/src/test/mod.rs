@@ -2,6 +2,7 @@
 
 mod bundle;
 mod cases;
+mod checker;
 mod checks;
 mod cli;
 mod differences;

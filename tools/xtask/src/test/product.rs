@@ -5,8 +5,8 @@ use anyhow::Result;
 use super::checks::Checks;
 use super::openmp::{self, heap_checks};
 use super::{
-    Context, Group, SIMULATED_GPU, bundle, cli, dist, examples, exports, installed, manual,
-    structure, tuning,
+    Context, Group, SIMULATED_GPU, bundle, checker, cli, dist, examples, exports, installed,
+    manual, structure, tuning,
 };
 use crate::packages::{self, CHROMIUM, HSA_HEADERS, LLVM_OFFLOAD, OPEN_MPI, Package};
 use crate::process::CommandExt;
@@ -54,6 +54,16 @@ const TESTS: &[Test] = &[
         "cli::works_with_real_programs",
         &[SIMULATED_GPU, &[CHROMIUM, OPEN_MPI]],
         cli::all,
+    ),
+    (
+        "checker::finds_mistakes",
+        &[SIMULATED_GPU, super::openmp::NEEDS, &[OPEN_MPI]],
+        checker::finds_mistakes,
+    ),
+    (
+        "checker::has_no_false_alarm",
+        &[SIMULATED_GPU, super::openmp::NEEDS],
+        checker::has_no_false_alarm,
     ),
     (
         "tuning::answers_are_true",

@@ -15,13 +15,14 @@ type Layers = &'static [(&'static str, &'static [&'static str])];
 
 /// The modules of the root crate. Any of them may also import the `PLUMBING`.
 const MODULES: Layers = &[
-    ("api", &["runtime", "profile"]),
-    ("capi", &["runtime", "profile", "observe"]),
+    ("api", &["runtime", "profile", "relay"]),
+    ("capi", &["runtime", "profile", "relay", "observe"]),
     ("runtime", &["rpc", "backend", "image", "observe"]),
     ("rpc", &["backend", "image", "observe"]),
     ("backend", &["image", "observe"]),
     ("image", &[]),
     ("profile", &["observe"]),
+    ("relay", &["observe"]),
     ("observe", &[]),
 ];
 const PLUMBING: &[&str] = &[

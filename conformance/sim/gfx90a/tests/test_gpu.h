@@ -142,7 +142,7 @@ static gfx_outcome launch_with(test_gpu *gpu, const char *name, launch_shape sha
   map_region(gpu, PACKET, packet, sizeof packet, false);
   map_region(gpu, KERNARGS, kernargs, sizeof kernargs, false);
   gpu->polls = 0;
-  gfx_outcome outcome = gfx_run(&(gfx_machine){gpu, find_region, tick, poll_gpu}, &dispatch);
+  gfx_outcome outcome = gfx_run(&(gfx_machine){gpu, find_region, tick, poll_gpu, NULL}, &dispatch);
   gpu->regions[PACKET] = gpu->regions[KERNARGS] = (gfx_mapping){0};
   return outcome;
 }

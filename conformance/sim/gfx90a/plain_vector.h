@@ -37,8 +37,9 @@ INLINED bool execute_plainly(wave *w, const instruction *in, const uint8_t types
                              uint32_t traits, value (*compute)(value, value, value, bool *)) {
   value_type result_type = types[0], c_type = traits & ACCUMULATES ? types[0] : types[3];
   const operand *third = traits & ACCUMULATES ? &in->dst : &in->src[2];
-  if (traits & (PACKED | MIXED | KEEPS_HALF) || !is_whole(result_type) || !is_whole(c_type) ||
-      !has_plain_operands(w, in, types[1], types[2]) || (c_type != NONE && third->type != c_type))
+  if (traits & (PACKED | MIXED | KEEPS_HALF | LITERAL_B | LITERAL_C) || !is_whole(result_type) ||
+      !is_whole(c_type) || !has_plain_operands(w, in, types[1], types[2]) ||
+      (c_type != NONE && third->type != c_type))
     return false;
   source_lanes a, b, c;
   gfx_gather(w, in, &in->src[0], 0, &a);

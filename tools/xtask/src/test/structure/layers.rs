@@ -71,6 +71,7 @@ const CRATES: Layers = &[
     ("testing", &["binding"]),
     ("offload-cli", &["offload"]),
     ("offload-preload", &[]),
+    ("offload-check", &[]),
     ("abi-22", &["offload", "apigen"]),
     ("abi-23", &["offload", "apigen"]),
     ("omptarget-22", &["offload", "apigen"]),
@@ -83,7 +84,7 @@ const CRATES: Layers = &[
 ];
 
 /// What the OpenMP library may take from the root crate, apart from the `PLUMBING`.
-const OPENMP_IMPORTS: &[&str] = &["runtime", "observe", "profile"];
+const OPENMP_IMPORTS: &[&str] = &["runtime", "observe", "profile", "relay"];
 const DRIVER_BINDINGS: [&str; 2] = ["cuda_sys", "hsa_sys"];
 
 fn allowed_in(layers: Layers, part: &str) -> Result<&'static [&'static str]> {
@@ -229,12 +230,13 @@ pub fn crates() -> Result<()> {
 }
 
 /// The `offload` command is left out: its `--sim` puts a simulator on a program's search path.
+/// So is the checker that it preloads, which takes a simulator's hooks.
 pub fn no_simulator() -> Result<()> {
     let patterns = ["src/**/*.rs", "crates/*/src/**/*.rs", "include/**/*.h*"];
     no_mention(
         r"simulat|(\b|_)sim(\b|_)|(hsa|cuda)sim",
         &patterns,
-        &["crates/cli"],
+        &["crates/cli", "crates/check"],
     )
 }
 

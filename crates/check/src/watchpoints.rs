@@ -4,44 +4,69 @@
 use std::ffi::c_int;
 use std::sync::OnceLock;
 
-use perf_event_open_sys::bindings::{self, perf_event_attr};
-use perf_event_open_sys::{ioctls, perf_event_open};
-
 pub const SLOTS: usize = 2;
 
 /// For each slot: the event that signals, and the one that counts.
 static EVENTS: OnceLock<[[c_int; 2]; SLOTS]> = OnceLock::new();
 
-fn attributes(address: Option<usize>, signals: bool) -> perf_event_attr {
+const TYPE_BREAKPOINT: u32 = 5;
+const CLOSE_ON_EXEC: usize = 8;
+const MODIFY_ATTRIBUTES: libc::Ioctl = 0x4008_240b;
+const WRITES: u32 = 2;
+const READS_AND_WRITES: u32 = 3;
+const DISABLED: u64 = 1;
+/// `inherit`, `exclude_kernel`, `exclude_hv`, `inherit_thread` and `remove_on_exec`.
+const USER_CODE_OF_ALL_THREADS: u64 = 1 << 1 | 1 << 5 | 1 << 6 | 1 << 35 | 1 << 36;
+const SIGTRAP: u64 = 1 << 37;
+
+/// Linux's `perf_event_attr`.
+#[derive(Default)]
+#[repr(C)]
+struct Attributes {
+    kind: u32,
+    size: u32,
+    config: u64,
+    sample_period: u64,
+    formats: [u64; 2],
+    flags: u64,
+    wakeup_events: u32,
+    access: u32,
+    address: usize,
+    length: u64,
+    rest: [u64; 7],
+}
+
+fn attributes(address: Option<usize>, signals: bool) -> Attributes {
     static NOTHING: u8 = 0;
-    let mut it = perf_event_attr {
-        type_: bindings::PERF_TYPE_BREAKPOINT,
-        size: size_of::<perf_event_attr>() as u32,
-        bp_type: if signals {
-            bindings::HW_BREAKPOINT_RW
-        } else {
-            bindings::HW_BREAKPOINT_W
-        },
-        ..Default::default()
-    };
-    it.__bindgen_anon_1.sample_period = signals.into();
-    it.__bindgen_anon_3.bp_addr = address.unwrap_or((&raw const NOTHING).addr()) as u64;
-    it.__bindgen_anon_4.bp_len = 1;
-    it.set_disabled(address.is_none().into());
-    it.set_exclude_kernel(1);
-    it.set_exclude_hv(1);
-    it.set_inherit(1);
-    it.set_inherit_thread(1);
-    it.set_remove_on_exec(1);
-    it.set_sigtrap(signals.into());
-    it
+    let flag = |flag, is_set| if is_set { flag } else { 0 };
+    Attributes {
+        kind: TYPE_BREAKPOINT,
+        size: size_of::<Attributes>() as u32,
+        sample_period: signals.into(),
+        flags: USER_CODE_OF_ALL_THREADS
+            | flag(DISABLED, address.is_none())
+            | flag(SIGTRAP, signals),
+        access: if signals { READS_AND_WRITES } else { WRITES },
+        address: address.unwrap_or((&raw const NOTHING).addr()),
+        length: 1,
+        ..Attributes::default()
+    }
 }
 
 pub fn open() {
-    let flags = bindings::PERF_FLAG_FD_CLOEXEC.into();
-    // SAFETY: the attributes are whole.
-    let open =
-        |signals| unsafe { perf_event_open(&mut attributes(None, signals), 0, -1, -1, flags) };
+    let open = |signals| {
+        // SAFETY: the attributes are whole.
+        unsafe {
+            libc::syscall(
+                libc::SYS_perf_event_open,
+                &attributes(None, signals),
+                0isize,
+                -1isize,
+                -1isize,
+                CLOSE_ON_EXEC,
+            ) as c_int
+        }
+    };
     let events = [(); SLOTS].map(|()| [true, false].map(open));
     if events.as_flattened().iter().all(|&event| event >= 0) {
         EVENTS.get_or_init(|| events);
@@ -61,7 +86,7 @@ pub fn point(slot: usize, address: Option<usize>) {
         .zip([true, false])
     {
         // SAFETY: the attributes are whole.
-        unsafe { ioctls::MODIFY_ATTRIBUTES(event, &mut attributes(address, signals)) };
+        unsafe { libc::ioctl(event, MODIFY_ATTRIBUTES, &attributes(address, signals)) };
     }
 }
 

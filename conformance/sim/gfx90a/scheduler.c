@@ -4,6 +4,7 @@
 #include "random.h"
 #include "twin.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum {
@@ -160,15 +161,32 @@ static __attribute__((noinline)) void run_until_failure(scheduler *s) {
     run_grid(s);
 }
 
+// The child of a fork loses the stacks of other threads. Through these, a leak checker there still
+// finds what the parent's running kernels had allocated.
+static _Atomic(scheduler *) running[256];
+
+static void replace_running(scheduler *old, scheduler *new) {
+  for (size_t i = 0; i < sizeof running / sizeof *running; i++)
+    if (atomic_compare_exchange_strong(&running[i], &(scheduler *){old}, new))
+      return;
+}
+
 gfx_outcome gfx_run(const gfx_machine *machine, const gfx_dispatch *dispatch) {
-  scheduler s = {
-      .launch = {.machine = machine, .dispatch = dispatch, .random_state = dispatch->seed}};
-  s.dispatcher.launch = &s.launch;
+  scheduler *s = calloc(1, sizeof *s);
+  if (!s)
+    return (gfx_outcome){GFX_NOT_MODELLED, 0, "a dispatch on a host with no memory left"};
+  replace_running(NULL, s);
+  s->launch.machine = machine, s->launch.dispatch = dispatch;
+  s->launch.random_state = dispatch->seed;
+  s->dispatcher.launch = &s->launch;
   if (machine->watcher && machine->watcher->starts(dispatch->kernel_object))
-    s.launch.watcher = machine->watcher;
-  run_until_failure(&s);
-  while (s.resident_count)
-    retire_group(&s, 0);
-  free(s.launch.decoded);
-  return s.launch.outcome;
+    s->launch.watcher = machine->watcher;
+  run_until_failure(s);
+  while (s->resident_count)
+    retire_group(s, 0);
+  free(s->launch.decoded);
+  gfx_outcome outcome = s->launch.outcome;
+  replace_running(s, NULL);
+  free(s);
+  return outcome;
 }

@@ -32,6 +32,7 @@ static const char *in_folder(const char *name) {
 static void empty_the_path(void) {
   if (strstr(getenv("LD_PRELOAD") ?: "", "vgpreload"))
     not_applicable("under Valgrind, a missing program looks like one that has failed");
+  setenv("PATH", "/usr/bin:/bin", 0); // A batch job may start with none.
   if (system(on_cuda() ? "command -v clang-22 >/dev/null" : "command -v ld.lld-22 >/dev/null"))
     not_applicable("needs LLVM 22's tools");
   snprintf(usual_path, sizeof usual_path, "%s", getenv("PATH"));

@@ -35,7 +35,11 @@ impl Id {
         THREAD.with(|thread| thread.construct.replace(construct))
     }
 
-    pub(super) fn current() -> Option<Self> {
+    pub(crate) fn number(self) -> u64 {
+        self.0.get()
+    }
+
+    pub(crate) fn current() -> Option<Self> {
         THREAD.with(|thread| thread.construct.get())
     }
 }

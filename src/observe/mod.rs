@@ -40,7 +40,8 @@ bitflags::bitflags! {
         const OPENMP = 1 << 6;
         /// Has each construct end on the thread that began it, before that thread starts another.
         const WHOLE_CONSTRUCTS = 1 << 7;
-        /// Has a region wait for its kernel at once, so that the subscriber can read its results.
+        /// Has a region wait for its kernel before it unmaps anything, so that the subscriber can
+        /// read the results. Adds [`openmp::Step::Ran`].
         const FINISHED_KERNELS = 1 << 8;
         /// Has no freed block reused, and OpenMP's blocks padded with red zones. Adds
         /// [`openmp::Step::Declare`].

@@ -1,4 +1,5 @@
-//! The events of the OpenMP library. Each comes on the thread that runs the construct.
+//! The events of the OpenMP library. Each comes on the thread that runs the construct. A `nowait`
+//! region may end on another thread than the one that launched its kernel.
 
 use std::ops::Range;
 
@@ -73,6 +74,8 @@ pub enum Step<'a> {
         /// What an allocation has given, or 0.
         address: usize,
     },
+    /// The region's kernel has finished.
+    Ran,
     End {
         place: Option<&'a str>,
     },

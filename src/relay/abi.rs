@@ -9,8 +9,9 @@ use std::marker::PhantomData;
 /// The tool's function of the type [`Listen`].
 pub const LISTEN: &CStr = c"offload_tool_listen_1";
 
-/// Is called on the thread that does the work, and on several at once.
-pub type Listen = extern "C" fn(&Message<'_>);
+/// Is called on the thread that does the work, and on several at once. `construct` is a number above
+/// every thread's id, or 0 outside any construct.
+pub type Listen = extern "C" fn(construct: u64, &Message<'_>);
 /// Copies between the host and one of OpenMP's devices, unobserved. Returns whether it could.
 pub type Transfer = unsafe extern "C" fn(
     device: usize,
@@ -122,10 +123,13 @@ pub enum Message<'a> {
         size: usize,
         is_upload: bool,
     },
-    /// The construct's kernel is about to start. It has finished at the next `Done`.
+    /// The construct's kernel is about to start.
     Kernel {
+        symbol: Bytes<'a>,
         is_nowait: bool,
     },
+    /// That kernel has finished.
+    Ran,
     /// `omp_target_alloc` has been called. Its block comes with the next `Done`.
     Ask {
         device: usize,

@@ -6,7 +6,7 @@ use std::ffi::c_void;
 use std::sync::LazyLock;
 
 use crate::observe::openmp::{self, Action, Change, Step};
-use crate::observe::{Direction, Event, Kind, Subscriber, Subscription, Topics};
+use crate::observe::{Direction, Event, Id, Kind, Subscriber, Subscription, Topics};
 pub use abi::Transfer;
 use abi::{Bytes, LISTEN, Listen, Message};
 
@@ -24,8 +24,9 @@ static TOOL: LazyLock<Option<Listen>> = LazyLock::new(|| {
 /// It comes before the runtime starts.
 pub fn start(transfer: Option<Transfer>) {
     if let Some(listen) = *TOOL {
-        listen(&Message::Start(transfer));
-        SUBSCRIPTION.set(Topics::all() - Topics::CALLS - Topics::DEVICE_TIMES);
+        listen(0, &Message::Start(transfer));
+        SUBSCRIPTION
+            .set(Topics::all() - Topics::CALLS - Topics::DEVICE_TIMES - Topics::WHOLE_CONSTRUCTS);
     }
 }
 
@@ -36,7 +37,8 @@ impl Subscriber for Relay {
         let Some(listen) = *TOOL else {
             return;
         };
-        listen(&match *event {
+        let send = |message: Message<'_>| listen(Id::current().map_or(0, Id::number), &message);
+        send(match *event {
             Event::Load { image, .. } => Message::Program { size: image.len() },
             Event::Allocate(block) => Message::Allocate {
                 address: block.address,
@@ -61,7 +63,7 @@ impl Subscriber for Relay {
                 },
                 Kind::HostFunction | Kind::Foreign => return,
             },
-            Event::OpenMp(event) => return relay_step(event, |message| listen(&message)),
+            Event::OpenMp(event) => return relay_step(event, send),
             _ => return,
         });
     }
@@ -136,8 +138,10 @@ fn relay_step(event: &openmp::Event<'_>, send: impl Fn(Message<'_>)) {
             });
         }
         Step::Start(Action::Launch(ref launch)) => send(Message::Kernel {
+            symbol: Bytes::new(launch.kernel.as_bytes()),
             is_nowait: launch.is_nowait,
         }),
+        Step::Ran => send(Message::Ran),
         Step::Start(Action::Allocate { size, .. }) if is_routine => {
             send(Message::Ask { device, size })
         }

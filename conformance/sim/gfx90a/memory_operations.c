@@ -68,15 +68,13 @@ bool gfx_global_addresses(wave *w, const instruction *in, uint64_t addresses[LAN
   return !is_local;
 }
 
-// The usual access, of whole dwords within one mapping, needs no search for each lane.
-static bool move_quickly(wave *w, const instruction *in, const operand *data, bool writing) {
+bool gfx_move_dwords(wave *w, const instruction *in, const uint64_t addresses[LANES]) {
   unsigned size = type_bits(in->operation->types[0]) / 8;
-  uint64_t addresses[LANES];
+  bool writing = !(in->operation->traits & LOADS);
   uintptr_t displacement;
-  if ((size != 4 && size % 8) || !gfx_global_addresses(w, in, addresses) ||
-      !gfx_span(w, addresses, size, writing, &displacement))
+  if ((size != 4 && size % 8) || !gfx_span(w, addresses, size, writing, &displacement))
     return false;
-  uint32_t (*registers)[LANES] = (void *)vector_register(w, data, 0);
+  uint32_t (*registers)[LANES] = (void *)vector_register(w, writing ? &in->src[DATA] : &in->dst, 0);
   FOR_EACH_LANE(lane, active_lanes(w)) {
     void *memory = (void *)(addresses[lane] + displacement);
     if (size == 4 && writing)
@@ -96,6 +94,11 @@ static bool move_quickly(wave *w, const instruction *in, const operand *data, bo
   return true;
 }
 
+static bool move_quickly(wave *w, const instruction *in) {
+  uint64_t addresses[LANES];
+  return gfx_global_addresses(w, in, addresses) && gfx_move_dwords(w, in, addresses);
+}
+
 uint32_t gfx_widen_loaded(const instruction *in, uint32_t loaded, uint32_t old) {
   value_type type = in->operation->types[0];
   uint32_t traits = in->operation->traits;
@@ -107,7 +110,7 @@ uint32_t gfx_widen_loaded(const instruction *in, uint32_t loaded, uint32_t old) 
 }
 
 static void load(wave *w, const instruction *in) {
-  if (move_quickly(w, in, &in->dst, false))
+  if (move_quickly(w, in))
     return;
   unsigned size = type_bits(in->operation->types[0]) / 8;
   FOR_EACH_LANE(lane, active_lanes(w)) {
@@ -122,7 +125,7 @@ static void load(wave *w, const instruction *in) {
 }
 
 static void store(wave *w, const instruction *in) {
-  if (move_quickly(w, in, &in->src[DATA], true))
+  if (move_quickly(w, in))
     return;
   unsigned shift = in->operation->traits & HIGH_HALF ? 16 : 0;
   FOR_EACH_LANE(lane, active_lanes(w)) {

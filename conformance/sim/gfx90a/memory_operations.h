@@ -12,3 +12,6 @@ void gfx_atomic_operands(const instruction *in, operand *first, operand *second)
 
 // If the instruction names global memory with one address for each lane, gives those and true.
 bool gfx_global_addresses(wave *w, const instruction *in, uint64_t addresses[LANES]);
+// Does the usual load or store at those, of whole dwords within one mapping, with no search for
+// each lane. Returns false for any other.
+bool gfx_move_dwords(wave *w, const instruction *in, const uint64_t addresses[LANES]);

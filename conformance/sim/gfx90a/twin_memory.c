@@ -131,7 +131,34 @@ static void load_scalars(wave *w, const instruction *in, batch *b) {
   }
 }
 
-static void load(wave *w, const instruction *in, batch *b, unsigned per_lane) {
+// Lays the lanes' values out as memory would hold them. Four bytes are written for a narrower value
+// too, and the next lane's go over the rest.
+static void copy_lanes(wave *w, const operand *from, unsigned shift, unsigned stride,
+                       unsigned char *restrict to) {
+  const uint32_t *restrict first = vector_register(w, from, 0);
+  uint64_t lanes = active_lanes(w);
+  if (lanes == UINT64_MAX && stride == 4 && from->dwords == 1) {
+    memcpy(to, first, 4 * LANES);
+  } else if (lanes == UINT64_MAX && stride == 8 && from->dwords == 2) {
+    for (unsigned lane = 0; lane < LANES; lane++)
+      memcpy(to + 8 * lane, &(uint64_t){first[lane] | (uint64_t)first[LANES + lane] << 32}, 8);
+  } else {
+    FOR_EACH_LANE(lane, lanes) {
+      for (unsigned dword = 0; dword < from->dwords; dword++)
+        memcpy(to + 4 * dword, &(uint32_t){first[dword * LANES + lane] >> shift}, 4);
+      to += stride;
+    }
+  }
+}
+
+// `addresses` is null unless all are global.
+static void execute(wave *w, const instruction *in, const uint64_t *addresses) {
+  if (!addresses || !gfx_move_dwords(w, in, addresses))
+    in->operation->execute(w, in);
+}
+
+static void load(wave *w, const instruction *in, batch *b, unsigned per_lane,
+                 const uint64_t *addresses) {
   uint32_t traits = in->operation->traits;
   unsigned shift = traits & HIGH_HALF ? 16 : 0, size = per_lane * b->size, at = 0;
   bool keeps_half = traits & (LOW_HALF | HIGH_HALF);
@@ -141,19 +168,12 @@ static void load(wave *w, const instruction *in, batch *b, unsigned per_lane) {
   FOR_EACH_LANE(lane, keeps_half ? lanes : 0) {
     old_origins[lane] = read_twin(w, &in->dst, 0, lane, &old[lane]);
   }
-  in->operation->execute(w, in);
-  // Four bytes are written for a narrower value too, and the next lane's go over the rest.
-  FOR_EACH_LANE(lane, lanes) {
-    for (unsigned dword = 0; dword < in->dst.dwords; dword++)
-      memcpy(b->bytes + at + 4 * dword,
-             &(uint32_t){vector_register(w, &in->dst, dword)[lane] >> shift}, 4);
-    at += size;
-  }
+  execute(w, in, addresses);
+  copy_lanes(w, &in->dst, shift, size, b->bytes);
   load_twins(w, b);
   gfx_clear_twins(w, &in->dst, lanes);
   if (keeps_half)
     start_twins(b);
-  at = 0;
   FOR_EACH_LANE(lane, b->has_twins ? lanes : 0) {
     uint32_t words[4] = {0};
     memcpy(words, b->twins + at, size);
@@ -170,20 +190,23 @@ static void load(wave *w, const instruction *in, batch *b, unsigned per_lane) {
   }
 }
 
-static void store(wave *w, const instruction *in, batch *b, unsigned per_lane) {
+static void store(wave *w, const instruction *in, batch *b, unsigned per_lane,
+                  const uint64_t *addresses) {
   unsigned shift = in->operation->traits & HIGH_HALF ? 16 : 0, at = 0;
   uint64_t lanes = active_lanes(w);
-  in->operation->execute(w, in);
+  execute(w, in, addresses);
   b->has_twins =
       gfx_origin_of(w, &in->src[DATA], lanes) || gfx_origin_of(w, &in->src[SECOND_DATA], lanes);
-  FOR_EACH_LANE(lane, lanes) {
+  // The two values of a DS store have whole dwords.
+  for (unsigned i = 0; i < per_lane; i++)
+    copy_lanes(w, &in->src[DATA + i], shift, per_lane * b->size, b->bytes + i * b->size);
+  FOR_EACH_LANE(lane, b->has_twins ? lanes : 0) {
     for (const operand *data = &in->src[DATA]; data < &in->src[DATA + per_lane];
          data++, at += b->size)
       for (unsigned dword = 0, byte = at; dword < data->dwords; dword++) {
-        uint32_t real = vector_register(w, data, dword)[lane] >> shift, bits;
-        memcpy(b->bytes + at + 4 * dword, &real, 4);
-        gfx_origin origin = b->has_twins ? read_twin(w, data, dword, lane, &bits) : 0;
-        for (unsigned i = 0; b->has_twins && i < 4 && i < b->size; i++, byte++) {
+        uint32_t bits;
+        gfx_origin origin = read_twin(w, data, dword, lane, &bits);
+        for (unsigned i = 0; i < 4 && i < b->size; i++, byte++) {
           b->twins[byte] = bits >> shift >> 8 * i;
           b->origins[byte] = b->twins[byte] == b->bytes[byte] ? 0 : origin;
         }
@@ -256,7 +279,10 @@ void gfx_access_watched(wave *w, const instruction *in) {
   unsigned per_lane = 1;
   uint64_t addresses[LANES];
   bool is_global = !in->operation->compute && gfx_global_addresses(w, in, addresses);
-  FOR_EACH_LANE(lane, is_global ? lanes : 0) { b.addresses[b.count++] = addresses[lane]; }
+  if (is_global && lanes == UINT64_MAX)
+    memcpy(b.addresses, addresses, sizeof addresses), b.count = LANES;
+  else
+    FOR_EACH_LANE(lane, is_global ? lanes : 0) { b.addresses[b.count++] = addresses[lane]; }
   FOR_EACH_LANE(lane, is_global ? 0 : lanes) {
     location places[2];
     per_lane = gfx_locate_all(w, in, lane, places);
@@ -267,5 +293,6 @@ void gfx_access_watched(wave *w, const instruction *in) {
         add_place(&b, places[i]);
   }
   if (lanes && !in->operation->compute)
-    (in->operation->traits & LOADS ? load : store)(w, in, &b, per_lane);
+    (in->operation->traits & LOADS ? load : store)(w, in, &b, per_lane,
+                                                   is_global ? addresses : NULL);
 }

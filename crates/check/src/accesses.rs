@@ -5,7 +5,8 @@ use std::ops::Range;
 use crate::blocks::{Block, Blocks, Kind, Subject};
 use crate::kernels::{CURRENT, Cause, Kernels, OVERRUN_REMEDY, distance};
 use crate::record::Rule;
-use crate::shadow::{CHUNK_BYTES, CLEAN, STALE, Shadow, UNWRITTEN};
+use crate::shadow::{CHUNK_BYTES, Shadow};
+use crate::tags::{CLEAN, STALE, UNWRITTEN};
 use crate::watcher::{Accesses, FRESH_BYTE};
 use crate::{Checker, findings, heap};
 
@@ -46,18 +47,18 @@ impl Block {
         (start + size <= self.range.len()).then_some(start..start + size)
     }
 
-    /// What the accesses span, if that is short, inside the block and clean. Most are like that.
-    fn clean_span(
-        &mut self,
-        addresses: &[usize],
-        size: usize,
-        kernel: u64,
-    ) -> Option<Range<usize>> {
-        let (&lowest, &highest) = (addresses.iter().min()?, addresses.iter().max()?);
-        let span = self.offsets(lowest, highest - lowest + size)?;
-        let is_clean =
-            |shadow: &mut Shadow| span.len() <= CHUNK_BYTES && shadow.touch(&span, kernel);
-        self.shadow.as_mut().is_none_or(is_clean).then_some(span)
+    /// Whether the accesses span a short range that is inside the block and clean, as most do.
+    fn is_clean(&mut self, addresses: &[usize], size: usize, kernel: u64) -> bool {
+        let (lowest, highest) = (addresses.iter())
+            .fold((usize::MAX, 0), |(lowest, highest), &it| {
+                (lowest.min(it), highest.max(it))
+            });
+        self.offsets(lowest, highest - lowest + size)
+            .is_some_and(|span| {
+                let is_clean =
+                    |shadow: &mut Shadow| span.len() <= CHUNK_BYTES && shadow.touch(&span, kernel);
+                self.shadow.as_mut().is_none_or(is_clean)
+            })
     }
 
     /// Of the byte that lies farthest out.
@@ -144,10 +145,7 @@ impl Checker {
             if let Some(shadow) = &mut block.shadow {
                 shadow.unread_result.take_if(|writer| *writer != kernel);
             }
-            if block
-                .clean_span(&addresses[indices.clone()], size, kernel)
-                .is_some()
-            {
+            if block.is_clean(&addresses[indices.clone()], size, kernel) {
                 return;
             }
             for index in indices {
@@ -173,7 +171,7 @@ impl Checker {
                         (None, _) => (number(Cause::Outside, block.farthest(address, size)), !real),
                         (Some(_), None) => continue,
                         (Some(Range { start, .. }), Some(shadow)) => {
-                            match (shadow.tags()[start], shadow.twins[start]) {
+                            match (shadow.tag(start), shadow.twins[start]) {
                                 (UNWRITTEN, _) if real == FRESH_BYTE => {
                                     (number(Cause::Unwritten, offset), 0)
                                 }
@@ -213,14 +211,17 @@ impl Checker {
             let own = &addresses[indices.clone()];
             if !accesses.has_twins()
                 && own.windows(2).all(|pair| pair[0] + size == pair[1])
-                && let Some(span) = block.clean_span(own, size, kernel)
+                && own.len() * size <= CHUNK_BYTES
+                && let Some(span) = block.offsets(own[0], own.len() * size)
             {
                 if let Some(shadow) = &mut block.shadow {
-                    shadow.twins[span.clone()]
-                        .copy_from_slice(&accesses.bytes[indices.start * size..indices.end * size]);
-                    shadow.note_written(span, kernel);
+                    let bytes = &accesses.bytes[indices.start * size..indices.end * size];
+                    shadow.store(span.start, bytes, kernel);
                 }
                 return;
+            }
+            if let Some(shadow) = &block.shadow {
+                (own.iter()).for_each(|it| shadow.prefetch(it.wrapping_sub(block.range.start)));
             }
             let is_result = block.subject.kind != Kind::Runtime;
             for index in indices {
@@ -238,27 +239,35 @@ impl Checker {
                 let Some(shadow) = &mut block.shadow else {
                     continue;
                 };
-                if shadow.touch(&offsets, kernel) && !accesses.has_twins() {
-                    shadow.twins[offsets.clone()]
-                        .copy_from_slice(&accesses.bytes[index * size..][..size]);
-                } else {
-                    let mut outside = None;
-                    for (at, offset) in (index * size..).zip(offsets.clone()) {
-                        let (origin, twin) = accesses.twin(at);
-                        let is_outside = is_result
-                            && kernels
-                                .origin(origin)
-                                .is_some_and(|it| it.cause == Cause::Outside);
-                        outside = outside.or(is_outside.then_some(origin));
-                        shadow.set(
-                            offset,
-                            if is_outside { CLEAN } else { origin },
-                            if is_outside { accesses.bytes[at] } else { twin },
-                        );
-                    }
-                    outside.inspect(|&origin| kernels.report_use(origin, "is stored"));
+                if !accesses.has_twins() {
+                    shadow.store(
+                        offsets.start,
+                        &accesses.bytes[index * size..][..size],
+                        kernel,
+                    );
+                    continue;
                 }
-                shadow.note_written(offsets, kernel);
+                shadow.touch(&offsets, kernel);
+                let mut outside = None;
+                for (at, offset) in (index * size..).zip(offsets.clone()) {
+                    let (origin, twin) = accesses.twin(at);
+                    let is_outside = is_result
+                        && kernels
+                            .origin(origin)
+                            .is_some_and(|it| it.cause == Cause::Outside);
+                    outside = outside.or(is_outside.then_some(origin));
+                    shadow.set(
+                        offset,
+                        if is_outside { CLEAN } else { origin },
+                        if is_outside { accesses.bytes[at] } else { twin },
+                    );
+                }
+                outside.inspect(|&origin| kernels.report_use(origin, "is stored"));
+                shadow.note_written(
+                    offsets.start,
+                    &accesses.bytes[index * size..][..size],
+                    kernel,
+                );
             }
         });
         self.blocks.written.extend(written);

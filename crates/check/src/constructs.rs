@@ -10,14 +10,15 @@ use crate::findings::{self, Site};
 use crate::host_reads::{self, Wrong};
 use crate::kernels::Region;
 use crate::record::{Fact, Rule};
-use crate::shadow::{ATTACHED, CLEAN, Host, Shadow, UNREAD, UNWRITTEN};
+use crate::shadow::{ATTACHED, Host, Shadow, UNREAD};
+use crate::tags::{CLEAN, UNWRITTEN};
 use crate::transfers::{Download, check_length};
-use crate::{Checker, lines, this_thread};
+use crate::{Checker, lines};
 
 const POINTER_BYTES: usize = size_of::<usize>();
 const MAX_NAMED: usize = 3;
 
-/// What one thread is in the middle of.
+/// A construct or a routine that is under way.
 #[derive(Default)]
 pub struct Construct {
     has_begun: bool,
@@ -26,7 +27,6 @@ pub struct Construct {
     uses: BTreeSet<usize>,
     pub unmapped_pointers: Vec<(usize, Option<String>)>,
     downloads: Vec<Download>,
-    has_kernel_running: bool,
     /// The device and the size that `omp_target_alloc` was given.
     request: Option<(usize, usize)>,
 }
@@ -49,12 +49,11 @@ fn name_of(variable: Bytes) -> Option<String> {
 }
 
 impl Checker {
-    pub fn follow(&mut self, message: &Message) {
-        let thread = this_thread();
-        let mut construct = self.constructs.remove(&thread).unwrap_or_default();
+    pub fn follow(&mut self, key: u64, message: &Message) {
+        let mut construct = self.constructs.remove(&key).unwrap_or_default();
         self.follow_in(&mut construct, message);
         if construct.has_begun || construct.request.is_some() {
-            self.constructs.insert(thread, construct);
+            self.constructs.insert(key, construct);
         }
     }
 
@@ -162,14 +161,12 @@ impl Checker {
                     construct.place.as_deref(),
                 ));
             }
-            Message::Kernel { is_nowait } => {
-                self.kernels.region = Region {
-                    place: construct.place.clone(),
-                    is_nowait,
-                };
-                construct.has_kernel_running = true;
+            Message::Kernel { symbol, is_nowait } => {
+                let place = construct.place.clone();
+                (self.kernels).introduce(symbol.get(), Region { place, is_nowait });
                 self.before_kernel(construct);
             }
+            Message::Ran => self.after_kernel(construct),
             Message::Ask { device, size } => construct.request = Some((device, size)),
             Message::Done { address } => {
                 if let Some((device, size)) = construct.request.take() {
@@ -184,8 +181,6 @@ impl Checker {
                         },
                         None,
                     );
-                } else if mem::take(&mut construct.has_kernel_running) {
-                    self.after_kernel(construct);
                 }
             }
             Message::Exit => self.exit(),
@@ -302,7 +297,7 @@ impl Checker {
             let Some(block) = self.blocks.all.get_mut(&key) else {
                 continue;
             };
-            let Some((mut offsets, shadow)) = block
+            let Some((offsets, shadow)) = block
                 .shadow
                 .as_mut()
                 .and_then(|it| Some((it.newly_written.take()?, it)))
@@ -310,9 +305,7 @@ impl Checker {
                 continue;
             };
             shadow.written_at = place.map(String::from);
-            if let Some((offset, value)) =
-                offsets.find_map(|offset| Some((offset, shadow.outdated_on_host(offset)?)))
-            {
+            if let Some((offset, value)) = shadow.outdated_on_host(offsets) {
                 block.watch(offset, value, Wrong::NewerOnDevice, place.map(String::from));
             }
         }
@@ -322,7 +315,10 @@ impl Checker {
                 .near(watch.block)
                 .and_then(|block| block.shadow.as_ref());
             watch.wrong != Wrong::NewerOnDevice
-                || shadow.is_some_and(|it| it.outdated_on_host(watch.offset).is_some())
+                || shadow.is_some_and(|it| {
+                    it.outdated_on_host(watch.offset..watch.offset + 1)
+                        .is_some()
+                })
         });
     }
 
@@ -354,9 +350,7 @@ impl Checker {
         let Some(shadow) = block.shadow.take().filter(|it| it.unread_result.is_some()) else {
             return;
         };
-        if let Some(offset) =
-            (0..block.range.len()).find(|&offset| shadow.outdated_on_host(offset).is_some())
-        {
+        if let Some((offset, _)) = shadow.outdated_on_host(0..block.range.len()) {
             let site = Site {
                 code: 0,
                 construct: shadow.written_at.as_deref(),

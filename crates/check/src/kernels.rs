@@ -5,21 +5,27 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use object::{Object, ObjectSymbol};
+
 use crate::blocks::Subject;
 use crate::findings::{self, Site};
 use crate::lines;
 use crate::record::{Fact, Finding, Rule};
-use crate::shadow::FIRST_ORIGIN;
+use crate::tags::FIRST_ORIGIN;
 use crate::watcher::COMPUTED;
 
 thread_local! {
     /// The number of the kernel that this thread interprets. They count from 1.
     pub static CURRENT: Cell<u64> = const { Cell::new(0) };
+    /// That kernel's index in [`Kernels::regions`], if it is a region's.
+    static REGION: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
 struct Code {
     end: usize,
     image: Arc<[u8]>,
+    /// The kernels' symbols, by the offsets of their descriptors.
+    symbols: BTreeMap<usize, Vec<u8>>,
     /// The runtime's own kernels only copy and fill.
     is_programs: bool,
 }
@@ -31,7 +37,6 @@ pub enum Cause {
     Stale,
 }
 
-/// The region whose kernel runs.
 #[derive(Clone, Default)]
 pub struct Region {
     pub place: Option<String>,
@@ -53,8 +58,9 @@ pub struct Kernels {
     code: BTreeMap<usize, Code>,
     pub submitted: u64,
     pub started: u64,
-    /// Of several at once, the latest.
-    pub region: Region,
+    regions: Vec<Region>,
+    /// By the symbols of their kernels.
+    region_indices: BTreeMap<Vec<u8>, usize>,
     origins: Vec<Origin>,
     /// By the cause, the instruction, and the variable with the place of its mapping.
     numbers: BTreeMap<(Cause, usize, Option<String>, Option<String>), u16>,
@@ -74,6 +80,15 @@ pub fn distance(offset: i64, size: usize) -> String {
 
 pub const OVERRUN_REMEDY: &str = "Correct the index, or the size that is mapped or allocated.";
 
+fn symbols_of(image: &[u8]) -> Option<BTreeMap<usize, Vec<u8>>> {
+    let file = object::File::parse(image).ok()?;
+    let kernels = file.dynamic_symbols().filter_map(|symbol| {
+        let name = symbol.name_bytes().ok()?.strip_suffix(b".kd")?;
+        Some((symbol.address() as usize, name.into()))
+    });
+    Some(kernels.collect())
+}
+
 impl Kernels {
     pub fn add_code(&mut self, image: &[u8], range: Range<usize>) {
         self.code.insert(
@@ -81,6 +96,7 @@ impl Kernels {
             Code {
                 end: range.end,
                 image: image.into(),
+                symbols: symbols_of(image).unwrap_or_default(),
                 is_programs: false,
             },
         );
@@ -101,21 +117,37 @@ impl Kernels {
         (address < code.end && code.is_programs).then_some((start, code))
     }
 
+    /// Says whose kernel has this symbol.
+    pub fn introduce(&mut self, symbol: &[u8], region: Region) {
+        let index = *(self.region_indices.entry(symbol.into())).or_insert(self.regions.len());
+        match self.regions.get_mut(index) {
+            Some(known) => *known = region,
+            None => self.regions.push(region),
+        }
+    }
+
     /// Returns whether the kernel is the program's.
     pub fn start(&mut self, kernel_object: usize) -> bool {
-        let is_programs = self.code_at(kernel_object).is_some();
-        if is_programs {
-            self.started += 1;
-            CURRENT.set(self.started);
-            findings::note(Fact::InterpretedKernel);
-        }
-        is_programs
+        let Some((start, code)) = self.code_at(kernel_object) else {
+            return false;
+        };
+        let symbol = code.symbols.get(&(kernel_object - start));
+        REGION.set(symbol.and_then(|it| self.region_indices.get(it).copied()));
+        self.started += 1;
+        CURRENT.set(self.started);
+        findings::note(Fact::InterpretedKernel);
+        true
+    }
+
+    /// That of the kernel that this thread interprets.
+    fn region(&self) -> Option<&Region> {
+        self.regions.get(REGION.get()?)
     }
 
     pub fn site(&self, pc: usize) -> Site<'_> {
         Site {
             code: pc,
-            construct: self.region.place.as_deref(),
+            construct: self.region().and_then(|it| it.place.as_deref()),
         }
     }
 
@@ -151,13 +183,14 @@ impl Kernels {
             findings::note(Fact::TooManyOrigins);
             return 0;
         }
+        let region = self.region().cloned().unwrap_or_default();
         let number = *self.numbers.entry(key).or_insert_with(|| {
             self.origins.push(Origin {
                 cause,
                 subject: Arc::clone(subject),
                 offset,
                 pc,
-                region: self.region.clone(),
+                region,
             });
             next
         });

@@ -4,6 +4,7 @@
 #[path = "../../../src/relay/abi.rs"]
 mod abi;
 mod accesses;
+mod bits;
 mod blocks;
 mod constructs;
 mod findings;
@@ -17,6 +18,7 @@ mod record;
 mod red_zones;
 mod shadow;
 mod system_writes;
+mod tags;
 mod transfers;
 mod watcher;
 mod watchpoints;
@@ -35,19 +37,14 @@ static IS_OFF: AtomicBool = AtomicBool::new(false);
 struct Checker {
     blocks: blocks::Blocks,
     kernels: kernels::Kernels,
-    /// By thread.
-    constructs: BTreeMap<i32, constructs::Construct>,
+    /// By the runtime's number, or for a routine by its thread.
+    constructs: BTreeMap<u64, constructs::Construct>,
     transfer: Option<abi::Transfer>,
     has_exited: bool,
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn this_thread() -> i32 {
-    // SAFETY: it has no conditions.
-    unsafe { libc::gettid() }
 }
 
 fn with_checker<T>(work: impl FnOnce(&mut Checker) -> T) -> Option<T> {
@@ -82,7 +79,12 @@ static CONSTRUCTOR: extern "C" fn() = {
 };
 
 #[unsafe(no_mangle)]
-extern "C" fn offload_tool_listen_1(message: &Message<'_>) {
+extern "C" fn offload_tool_listen_1(construct: u64, message: &Message<'_>) {
     const _: Listen = offload_tool_listen_1;
-    with_checker(|checker| checker.follow(message));
+    let key = match construct {
+        // SAFETY: it has no conditions.
+        0 => (unsafe { libc::gettid() }) as u64,
+        number => number,
+    };
+    with_checker(|checker| checker.follow(key, message));
 }

@@ -8,7 +8,8 @@ use crate::blocks::Block;
 use crate::findings::{self, Site};
 use crate::kernels::{OVERRUN_REMEDY, distance};
 use crate::record::Rule;
-use crate::shadow::{CLEAN, UNREAD};
+use crate::shadow::UNREAD;
+use crate::tags::CLEAN;
 
 const PATTERN: u8 = 0xa5;
 const MAX_ZONE_BYTES: usize = 256;
@@ -93,7 +94,7 @@ impl Block {
         for (offset, (&now, before)) in now.iter().zip(before).enumerate() {
             if now != before && shadow.flags[offset] & UNREAD == 0 {
                 shadow.set(offset, CLEAN, now);
-                shadow.note_written(offset..offset + 1, 0);
+                shadow.note_written(offset, &[now], 0);
             }
             shadow.flags[offset] &= !UNREAD;
         }

@@ -1,32 +1,28 @@
-//! What is known of each byte of a block. It takes five bytes for each, or six without the
+//! What is known of each byte of a block. It takes at most five bytes for each, or six without the
 //! interpreter.
 //!
 //! A byte's twin is the value that it would have if host and device shared one memory.
 
-use std::ops::Range;
+use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+use std::ops::{ControlFlow, Range};
+use std::sync::LazyLock;
 
+use crate::bits::Bits;
 use crate::heap::{self, HostBlock};
+use crate::tags::{CLEAN, STALE, Tags};
 
-/// A byte's tag is one of these, or else the origin of its twin.
-pub const CLEAN: u16 = 0;
-pub const UNWRITTEN: u16 = 1;
-/// The host has changed its own copy.
-pub const STALE: u16 = 2;
-pub const FIRST_ORIGIN: u16 = 3;
-
-/// A kernel has written it since it was last copied.
-pub const WRITTEN: u8 = 1;
 /// It belongs to an attached pointer, which differs from the host's by design.
-pub const ATTACHED: u8 = 2;
+pub const ATTACHED: u8 = 1;
 /// [`Shadow::device`] does not know its value.
-pub const UNREAD: u8 = 4;
+pub const UNREAD: u8 = 2;
 
 pub const CHUNK_BYTES: usize = 4096;
+/// How many are read from the host at once.
+const CHUNKS_PER_READ: usize = 16;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 struct Chunk {
-    /// How many of its bytes are not clean.
-    tagged: u32,
+    tags: Tags,
     /// The last kernel for which the host's bytes were compared.
     compared_for: u64,
 }
@@ -39,11 +35,11 @@ pub struct Host {
 }
 
 pub struct Shadow {
-    tags: Vec<u16>,
+    /// They count only where the tag is [`STALE`] or an origin.
     pub twins: Vec<u8>,
     pub flags: Vec<u8>,
-    /// Whether any byte has ever been flagged as written.
-    has_results: bool,
+    /// Those to which a kernel has given another value than the host's, since they were last copied.
+    results: Bits,
     chunks: Vec<Chunk>,
     pub host: Option<Host>,
     /// Without the interpreter: the device's bytes when they were last seen.
@@ -59,6 +55,8 @@ pub struct Shadow {
 
 /// Does not fault, and does not set off a watchpoint.
 pub fn read_host(address: usize, bytes: &mut [u8]) -> bool {
+    // The child of a fork is not checked.
+    static PROCESS: LazyLock<u32> = LazyLock::new(std::process::id);
     let local = libc::iovec {
         iov_base: bytes.as_mut_ptr().cast(),
         iov_len: bytes.len(),
@@ -71,7 +69,7 @@ pub fn read_host(address: usize, bytes: &mut [u8]) -> bool {
     let read = unsafe {
         libc::syscall(
             libc::SYS_process_vm_readv,
-            libc::getpid(),
+            *PROCESS,
             &local,
             1usize,
             &remote,
@@ -82,15 +80,25 @@ pub fn read_host(address: usize, bytes: &mut [u8]) -> bool {
     read == bytes.len() as i64
 }
 
+/// The chunks that a range reaches, each with its part of the range.
+#[inline]
+fn parts(offsets: Range<usize>) -> impl Iterator<Item = (usize, Range<usize>)> {
+    let indices = offsets.start / CHUNK_BYTES..offsets.end.div_ceil(CHUNK_BYTES);
+    let parts = indices.map(move |index| {
+        let start = index * CHUNK_BYTES;
+        let end = CHUNK_BYTES.min(offsets.end - start);
+        (index, offsets.start.saturating_sub(start)..end)
+    });
+    parts.filter(|(_, part)| !part.is_empty())
+}
+
 impl Host {
     pub fn new(start: usize, size: usize) -> Self {
         let block = heap::block_at(start);
-        let mut snapshot = vec![
-            0;
-            block
-                .as_ref()
-                .map_or(size, |block| size.min(block.range.end - start))
-        ];
+        let length = block
+            .as_ref()
+            .map_or(size, |block| size.min(block.range.end - start));
+        let mut snapshot = vec![0; length];
         if !read_host(start, &mut snapshot) {
             snapshot = Vec::new();
         }
@@ -108,25 +116,15 @@ impl Host {
 
 impl Shadow {
     pub fn new(size: usize, tag: u16, host: Option<Host>) -> Self {
-        let tagged = |start: usize| {
-            if tag == CLEAN {
-                0
-            } else {
-                CHUNK_BYTES.min(size - start) as u32
-            }
+        let chunk = Chunk {
+            tags: Tags::Same(tag),
+            compared_for: 0,
         };
         Self {
-            tags: vec![tag; size],
             twins: vec![0; size],
             flags: vec![0; size],
-            has_results: false,
-            chunks: (0..size)
-                .step_by(CHUNK_BYTES)
-                .map(|start| Chunk {
-                    tagged: tagged(start),
-                    compared_for: 0,
-                })
-                .collect(),
+            results: Bits::new(size),
+            chunks: vec![chunk; size.div_ceil(CHUNK_BYTES)],
             host,
             device: Vec::new(),
             downloads: 0,
@@ -136,51 +134,99 @@ impl Shadow {
         }
     }
 
-    pub fn tags(&self) -> &[u16] {
-        &self.tags
+    #[inline]
+    pub fn tag(&self, offset: usize) -> u16 {
+        (self.chunks[offset / CHUNK_BYTES].tags).get(offset % CHUNK_BYTES)
+    }
+
+    /// Each tag in a range, at least once.
+    pub fn tags_in(&self, offsets: Range<usize>) -> impl Iterator<Item = u16> {
+        parts(offsets).flat_map(|(index, part)| self.chunks[index].tags.among(part).iter().copied())
+    }
+
+    #[inline]
+    pub fn change_tags(&mut self, offsets: Range<usize>, change: impl Fn(u16) -> u16) {
+        for (index, part) in parts(offsets) {
+            let size = CHUNK_BYTES.min(self.twins.len() - index * CHUNK_BYTES);
+            self.chunks[index].tags.change(size, part, &change);
+        }
     }
 
     #[inline]
     pub fn set(&mut self, offset: usize, tag: u16, twin: u8) {
-        let tagged = &mut self.chunks[offset / CHUNK_BYTES].tagged;
-        *tagged = *tagged + u32::from(tag != CLEAN) - u32::from(self.tags[offset] != CLEAN);
-        (self.tags[offset], self.twins[offset]) = (tag, twin);
+        self.change_tags(offset..offset + 1, |_| tag);
+        self.twins[offset] = twin;
     }
 
     /// Takes in the host's changes, once for each kernel. Returns whether the bytes, of which there
     /// are at most a chunk's, are all clean.
-    #[inline]
+    #[inline(always)]
     pub fn touch(&mut self, offsets: &Range<usize>, kernel: u64) -> bool {
-        let (first, last) = (offsets.start / CHUNK_BYTES, (offsets.end - 1) / CHUNK_BYTES);
-        if self.chunks[first].compared_for < kernel || self.chunks[last].compared_for < kernel {
-            self.chunks[first..=last]
-                .iter_mut()
-                .for_each(|chunk| chunk.compared_for = kernel);
-            self.compare_host(first * CHUNK_BYTES..(last + 1) * CHUNK_BYTES);
-        }
-        self.chunks[first].tagged + self.chunks[last].tagged == 0
-            || self.tags[offsets.clone()].iter().all(|&tag| tag == CLEAN)
+        let is_ready = |offset: usize| {
+            let chunk = &self.chunks[offset / CHUNK_BYTES];
+            chunk.compared_for >= kernel && chunk.tags.is_clean()
+        };
+        is_ready(offsets.start) && is_ready(offsets.end - 1) || self.touch_slowly(offsets, kernel)
     }
 
-    /// Calls `visit` for each byte of the host's that has changed, with its offset and value.
+    fn touch_slowly(&mut self, offsets: &Range<usize>, kernel: u64) -> bool {
+        for index in [offsets.start, offsets.end - 1].map(|offset| offset / CHUNK_BYTES) {
+            if self.chunks[index].compared_for < kernel {
+                self.compare_from(index, kernel);
+            }
+        }
+        self.tags_in(offsets.clone()).all(|tag| tag == CLEAN)
+    }
+
+    /// Reads ahead for a kernel that has come from the chunk before.
+    #[cold]
+    fn compare_from(&mut self, first: usize, kernel: u64) {
+        let is_streaming = first > 0 && self.chunks[first - 1].compared_for == kernel;
+        let ahead = self.chunks[first..].iter_mut();
+        let count = (ahead.take(if is_streaming { CHUNKS_PER_READ } else { 1 }))
+            .take_while(|chunk| chunk.compared_for < kernel)
+            .map(|chunk| chunk.compared_for = kernel)
+            .count();
+        self.compare_host(first * CHUNK_BYTES..(first + count) * CHUNK_BYTES);
+    }
+
+    /// Calls `visit` for each byte of the host's that has changed, with its offset and value. A
+    /// break skips the rest of that chunk's.
     pub fn host_changes(
         &mut self,
         offsets: Range<usize>,
-        mut visit: impl FnMut(&mut Self, usize, u8),
+        mut visit: impl FnMut(&mut Self, usize, u8) -> ControlFlow<()>,
     ) {
         let Some(mut host) = self.host.take_if(|host| host.is_live()) else {
             return;
         };
-        let (mut buffer, end) = ([0; CHUNK_BYTES], offsets.end.min(host.snapshot.len()));
-        for start in (offsets.start..end).step_by(CHUNK_BYTES) {
-            let known = &mut host.snapshot[start..end.min(start + CHUNK_BYTES)];
-            let now = &mut buffer[..known.len()];
-            if read_host(host.start + start, now) && now != known {
-                for (offset, (&now, &known)) in (start..).zip(now.iter().zip(&*known)) {
-                    if now != known && self.flags[offset] & ATTACHED == 0 {
-                        visit(self, offset, now);
+        let offsets = offsets.start..offsets.end.min(host.snapshot.len());
+        let (mut buffer, mut read) = (
+            vec![0; offsets.len().min(CHUNKS_PER_READ * CHUNK_BYTES)],
+            0..0,
+        );
+        for (index, part) in parts(offsets.clone()) {
+            let part = index * CHUNK_BYTES + part.start..index * CHUNK_BYTES + part.end;
+            if part.end > read.end {
+                // The program may have unmapped some of the pages since.
+                let ends = [offsets.end.min(part.start + buffer.len()), part.end];
+                let is_read = |&end: &usize| {
+                    read_host(host.start + part.start, &mut buffer[..end - part.start])
+                };
+                let Some(end) = ends.into_iter().find(is_read) else {
+                    continue;
+                };
+                read = part.start..end;
+            }
+            let now = &buffer[part.start - read.start..][..part.len()];
+            let known = &mut host.snapshot[part.clone()];
+            if now != known {
+                let _ = (part.zip(now).zip(&*known)).try_for_each(|((offset, &now), &known)| {
+                    match now != known && self.flags[offset] & ATTACHED == 0 {
+                        true => visit(self, offset, now),
+                        false => ControlFlow::Continue(()),
                     }
-                }
+                });
                 known.copy_from_slice(now);
             }
         }
@@ -191,64 +237,75 @@ impl Shadow {
         if self.downloads == 0 {
             self.host_changes(offsets, |shadow, offset, value| {
                 shadow.set(offset, STALE, value);
-                shadow.flags[offset] &= !WRITTEN;
+                shadow.results.clear(offset..offset + 1);
+                ControlFlow::Continue(())
             });
         }
     }
 
+    /// Takes in what a download has brought. Returns the first byte that it has changed, and the
+    /// first that the host had changed itself, each with its offset.
+    pub fn take_download(&mut self, offsets: Range<usize>) -> [Option<(usize, u8)>; 2] {
+        let (mut changed, mut overwritten) = (None, None);
+        self.host_changes(offsets.clone(), |shadow, offset, value| {
+            changed = changed.or(Some((offset, value)));
+            overwritten = overwritten.or((shadow.tag(offset) == STALE).then_some((offset, value)));
+            match shadow.chunks[offset / CHUNK_BYTES].tags {
+                Tags::Mixed { .. } if overwritten.is_none() => ControlFlow::Continue(()),
+                _ => ControlFlow::Break(()),
+            }
+        });
+        self.clean(offsets, |tag| tag == STALE);
+        [changed, overwritten]
+    }
+
     /// After a copy or a fill, which gives the bytes the values that the program wants.
     pub fn overwrite(&mut self, offsets: Range<usize>) {
-        self.host_changes(offsets.clone(), |_, _, _| {});
+        self.host_changes(offsets.clone(), |_, _, _| ControlFlow::Break(()));
         self.clean(offsets, |_| true);
     }
 
     /// Forgets kernels' writes, and the tags that are `unwanted`.
-    pub fn clean(&mut self, offsets: Range<usize>, unwanted: impl Fn(u16) -> bool) {
-        if self.has_results {
-            self.flags[offsets.clone()]
-                .iter_mut()
-                .for_each(|flags| *flags &= !WRITTEN);
-        }
-        for index in offsets.start / CHUNK_BYTES..offsets.end.div_ceil(CHUNK_BYTES) {
-            let part =
-                offsets.start.max(index * CHUNK_BYTES)..offsets.end.min((index + 1) * CHUNK_BYTES);
-            if self.chunks[index].tagged > 0 {
-                let mut cleaned = 0;
-                for tag in &mut self.tags[part] {
-                    cleaned += u32::from(*tag != CLEAN && unwanted(*tag));
-                    *tag = if unwanted(*tag) { CLEAN } else { *tag };
-                }
-                self.chunks[index].tagged -= cleaned;
-            }
+    fn clean(&mut self, offsets: Range<usize>, unwanted: impl Fn(u16) -> bool) {
+        self.results.clear(offsets.clone());
+        self.change_tags(offsets, |tag| if unwanted(tag) { CLEAN } else { tag });
+    }
+
+    /// Lets the cache misses of scattered stores overlap.
+    #[inline]
+    pub fn prefetch(&self, offset: usize) {
+        if let Some(byte) = self.host.as_ref().and_then(|it| it.snapshot.get(offset)) {
+            // SAFETY: every x86-64 processor has SSE.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(byte).cast()) };
         }
     }
 
-    /// The tags of those chunks in a range that have any.
-    pub fn tags_in(&self, offsets: Range<usize>) -> impl Iterator<Item = u16> {
-        let chunks = offsets.start / CHUNK_BYTES..offsets.end.div_ceil(CHUNK_BYTES);
-        chunks
-            .filter(|&index| self.chunks[index].tagged > 0)
-            .flat_map(move |index| {
-                let part = offsets.start.max(index * CHUNK_BYTES)
-                    ..offsets.end.min((index + 1) * CHUNK_BYTES);
-                self.tags[part].iter().copied()
-            })
+    /// A kernel stores at most a chunk's bytes, none of which has a twin.
+    #[inline(always)]
+    pub fn store(&mut self, start: usize, bytes: &[u8], kernel: u64) {
+        let offsets = start..start + bytes.len();
+        if !self.touch(&offsets, kernel) {
+            self.change_tags(offsets.clone(), |_| CLEAN);
+        }
+        self.note_written(start, bytes, kernel);
     }
 
-    pub fn note_written(&mut self, offsets: Range<usize>, kernel: u64) {
-        self.flags[offsets.clone()]
-            .iter_mut()
-            .for_each(|flags| *flags |= WRITTEN);
-        let all = self.newly_written.take().unwrap_or(offsets.clone());
-        self.newly_written = Some(all.start.min(offsets.start)..all.end.max(offsets.end));
-        (self.unread_result, self.has_results) = (Some(kernel), true);
+    #[inline(always)]
+    pub fn note_written(&mut self, start: usize, bytes: &[u8], kernel: u64) {
+        let on_host = self.host.as_ref().and_then(|it| it.snapshot.get(start..));
+        let on_host = on_host.unwrap_or_default();
+        let known = bytes.len().min(on_host.len());
+        (self.results).mark_differences(start, &bytes[..known], &on_host[..known]);
+        let all = self.newly_written.take().unwrap_or(start..start);
+        self.newly_written = Some(all.start.min(start)..all.end.max(start + bytes.len()));
+        self.unread_result = Some(kernel);
     }
 
-    /// The host's value, if a kernel has given the device's byte another.
-    pub fn outdated_on_host(&self, offset: usize) -> Option<u8> {
-        let &value = self.host.as_ref()?.snapshot.get(offset)?;
+    /// The first byte in a range that a kernel has changed on the device alone, with the host's value.
+    pub fn outdated_on_host(&self, offsets: Range<usize>) -> Option<(usize, u8)> {
         let is_result =
-            self.flags[offset] & (WRITTEN | ATTACHED) == WRITTEN && self.tags[offset] == CLEAN;
-        (is_result && self.twins[offset] != value).then_some(value)
+            |&offset: &usize| self.flags[offset] & ATTACHED == 0 && self.tag(offset) == CLEAN;
+        let offset = self.results.ones(offsets).find(is_result)?;
+        Some((offset, self.host.as_ref()?.snapshot[offset]))
     }
 }

@@ -9,7 +9,8 @@ use crate::findings::{self, Site};
 use crate::host_reads::{self, Watch, Wrong};
 use crate::kernels::{Cause, Kernels};
 use crate::record::Rule;
-use crate::shadow::{self, ATTACHED, CLEAN, FIRST_ORIGIN, STALE, Shadow, UNREAD, UNWRITTEN};
+use crate::shadow::{self, ATTACHED, Shadow, UNREAD};
+use crate::tags::{CLEAN, FIRST_ORIGIN, STALE, UNWRITTEN};
 use crate::watcher::COMPUTED;
 use crate::{Checker, heap};
 
@@ -161,18 +162,9 @@ impl Checker {
         let (block, offsets) = self.blocks.holding(download.address, download.size)?;
         let shadow = block.shadow.as_mut()?;
         shadow.downloads -= 1;
-        let (mut overwritten, mut changed) = (None, None);
-        shadow.host_changes(offsets.clone(), |shadow, offset, value| {
-            changed = changed.or(Some((offset, value)));
-            overwritten =
-                overwritten.or((shadow.tags()[offset] == STALE).then_some((offset, value)));
-        });
         let is_seen = block.unseen_on.is_none();
-        let is_unwritten = is_seen
-            && shadow.tags()[offsets.clone()]
-                .iter()
-                .all(|&tag| tag == UNWRITTEN);
-        shadow.clean(offsets, |tag| tag == STALE);
+        let is_unwritten = is_seen && shadow.tags_in(offsets.clone()).all(|tag| tag == UNWRITTEN);
+        let [changed, overwritten] = shadow.take_download(offsets);
         let (rule, wrong, (offset, value)) = match (overwritten, changed) {
             (Some(byte), _) => (Rule::LostHostChange, Wrong::Overwritten, byte),
             (None, Some(byte)) if is_unwritten => (Rule::UnwrittenDownload, Wrong::Unwritten, byte),
@@ -215,16 +207,18 @@ impl Checker {
         )) = source
         {
             shadow.unread_result = None;
-            let kept = offsets.take_while(|_| is_to_device);
-            let tagged = kept.map(|offset| (shadow.tags()[offset], shadow.twins[offset]));
-            moved = tagged
-                .map(|(tag, twin)| (if tag == STALE { CLEAN } else { tag }, twin))
-                .collect();
+            let is_moved = |tag| !matches!(tag, CLEAN | STALE);
+            if is_to_device && shadow.tags_in(offsets.clone()).any(is_moved) {
+                let tagged = offsets.map(|offset| (shadow.tag(offset), shadow.twins[offset]));
+                moved = tagged
+                    .map(|(tag, twin)| (if is_moved(tag) { tag } else { CLEAN }, twin))
+                    .collect();
+            }
         }
         let Some((block, offsets)) = self.blocks.holding(to, size) else {
             return host_reads::forget(to..to.saturating_add(size));
         };
-        if moved.iter().any(|&(tag, _)| tag != CLEAN) {
+        if !moved.is_empty() {
             block
                 .shadow
                 .get_or_insert_with(|| Shadow::new(block.range.len(), CLEAN, None));

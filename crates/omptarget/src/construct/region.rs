@@ -1,12 +1,12 @@
 //! A `target` region: map, launch, unmap, and one wait.
 
-use offload::observe::Direction;
-use offload::observe::openmp::Directive;
+use offload::observe::openmp::{Directive, Step};
+use offload::observe::{self, Direction, Topics};
 
 use super::context::{Construct, location};
 use super::{item, nowait, pointers, strided};
 use crate::abi::{Convention, KernelArgs, MapType, POINTER_BYTES};
-use crate::device::{Device, Parameters, host_bytes, is_observed};
+use crate::device::{Device, Parameters, host_bytes, is_observed, publish};
 use crate::report::{Result, Site, fail, traced};
 
 /// `has_teams` is false for a plain `target`.
@@ -75,8 +75,18 @@ pub unsafe fn run_region(
 impl Construct<'_> {
     #[inline]
     pub(super) fn end_region(&mut self) -> Result {
+        if observe::wants(Topics::FINISHED_KERNELS) {
+            self.finish_kernel()?;
+        }
         self.exit()?;
         self.publish_end();
+        Ok(())
+    }
+
+    #[cold]
+    fn finish_kernel(&mut self) -> Result {
+        self.session.finish()?;
+        publish(self.device().number, || Step::Ran);
         Ok(())
     }
 

@@ -166,11 +166,7 @@ impl Session {
         let stack = SETTINGS.tracks_launches.then(Backtrace::force_capture);
         queue.run_region(RunningRegion { key, site, stack }, &kernel.is_quick, |it| {
             launch(Some(it))
-        })?;
-        match observe::wants(Topics::FINISHED_KERNELS) {
-            true => self.finish(),
-            false => Ok(()),
-        }
+        })
     }
 
     /// The size of a launch, and the address of its environment.

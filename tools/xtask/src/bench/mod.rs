@@ -2,6 +2,7 @@
 
 mod callgrind;
 mod cases;
+mod checker;
 pub mod counts;
 mod driver;
 mod growth;
@@ -108,6 +109,11 @@ const TABLES: &[Table] = &[
         name: "profiler",
         drivers: &[Driver::Hsa],
         print: |subjects| profiler::print(subjects.project, subjects.ours()),
+    },
+    Table {
+        name: "checker",
+        drivers: &[Driver::Hsa],
+        print: |subjects| checker::print(subjects.project),
     },
     Table {
         name: "triad",

@@ -70,7 +70,7 @@ impl Construct<'_> {
             drop(self.start_free(&mapping));
             return Ok(false);
         }
-        self.counted.add_mapping(&mapping, item);
+        self.counted.note_mapping(&mapping, item);
         self.publish_change(index, &mapping, || Change::Created {
             base: item.object(),
             allocation: mapping.allocation_start(),
@@ -110,7 +110,7 @@ impl Construct<'_> {
         let is_inside = mapping.contains(&item.range);
         let (is_counted, is_new);
         if counts_anyway && is_inside && !item.is_held() && mapping.extra.try_add() {
-            self.counted.add_mapping(&mapping, item);
+            self.counted.note_mapping(&mapping, item);
             (is_counted, is_new) = (true, false);
         } else {
             let mut state = mapping.state.lock();

@@ -59,7 +59,22 @@ impl Counted {
     /// Likewise, for the one of a mapping's two counts that an item changes.
     #[inline]
     pub fn add_mapping(&mut self, mapping: &Arc<Mapping>, item: &Item) -> bool {
-        self.add(Arc::as_ptr(mapping).addr() + usize::from(item.is_held()))
+        self.add(Self::key(mapping, item))
+    }
+
+    /// For an item that counts in any case, and so needs no search.
+    #[inline]
+    pub fn note_mapping(&mut self, mapping: &Arc<Mapping>, item: &Item) {
+        if self.first.len() < Self::FEW {
+            self.first.push(Self::key(mapping, item));
+        } else {
+            self.add_mapping(mapping, item);
+        }
+    }
+
+    #[inline]
+    fn key(mapping: &Arc<Mapping>, item: &Item) -> usize {
+        Arc::as_ptr(mapping).addr() + usize::from(item.is_held())
     }
 }
 

@@ -12,7 +12,9 @@ use crate::{Result, profile};
 /// handle never has to wait for a shutdown, which a host function could not do.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
     profile::start();
-    crate::relay::start(None);
+    crate::relay::start(crate::relay::Interface::Offload(
+        crate::runtime::copy_red_zone,
+    ));
     Runtime::start(|_| true)
 });
 

@@ -139,7 +139,9 @@ pub fn init(options: Option<InitOptions>) -> Result<()> {
     let (mut change, _) = Change::begin(phase);
     let listed = options.map_or(Ok(None), |options| options.backends())?;
     profile::start();
-    crate::relay::start(None);
+    crate::relay::start(crate::relay::Interface::Offload(
+        crate::runtime::copy_red_zone,
+    ));
     let runtime = Runtime::start(|name| {
         listed
             .as_ref()

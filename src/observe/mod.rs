@@ -43,7 +43,7 @@ bitflags::bitflags! {
         /// Has a region wait for its kernel before it unmaps anything, so that the subscriber can
         /// read the results. Adds [`openmp::Step::Ran`].
         const FINISHED_KERNELS = 1 << 8;
-        /// Has no freed block reused, and OpenMP's blocks padded with red zones. Adds
+        /// Has no freed block reused, and blocks padded with red zones. Adds
         /// [`openmp::Step::Declare`].
         const SEPARATE_BLOCKS = 1 << 9;
     }
@@ -187,6 +187,16 @@ pub(crate) fn divert_calls(is_on: bool) {
         true => WANTED.fetch_or(DIVERTED, Release),
         false => WANTED.fetch_and(!DIVERTED, Release),
     };
+}
+
+/// The bytes to leave free beside a block, so that a subscriber can see an overrun.
+#[inline]
+pub fn red_zone() -> usize {
+    if wants(Topics::SEPARATE_BLOCKS) {
+        256
+    } else {
+        0
+    }
 }
 
 #[cold]

@@ -12,7 +12,7 @@ pub const LISTEN: &CStr = c"offload_tool_listen_1";
 /// Is called on the thread that does the work, and on several at once. `construct` is a number above
 /// every thread's id, or 0 outside any construct.
 pub type Listen = extern "C" fn(construct: u64, &Message<'_>);
-/// Copies between the host and one of OpenMP's devices, unobserved. Returns whether it could.
+/// Copies between the host and a device, unobserved. Returns whether it could.
 pub type Transfer = unsafe extern "C" fn(
     device: usize,
     host: *mut u8,
@@ -44,11 +44,20 @@ impl<'a> Bytes<'a> {
     }
 }
 
+/// The library that has started.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub enum Interface {
+    /// It takes OpenMP's number for the device.
+    OpenMp(Transfer),
+    /// It reaches only the red zone behind an allocation, and ignores `device`.
+    Offload(Transfer),
+}
+
 /// An `address` is the device's. A `place` is `file:line:column`.
 #[repr(C)]
 pub enum Message<'a> {
-    /// The library has started. OpenMP's says how to copy.
-    Start(Option<Transfer>),
+    Start(Interface),
     /// One of the program's images has been loaded.
     Program {
         size: usize,

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use crate::observe::openmp::{self, Action, Change, Step};
 use crate::observe::{Direction, Event, Id, Kind, Subscriber, Subscription, Topics};
-pub use abi::Transfer;
+pub use abi::Interface;
 use abi::{Bytes, LISTEN, Listen, Message};
 
 /// The bits of a map type for `to` and `from`.
@@ -22,9 +22,9 @@ static TOOL: LazyLock<Option<Listen>> = LazyLock::new(|| {
 });
 
 /// It comes before the runtime starts.
-pub fn start(transfer: Option<Transfer>) {
+pub fn start(interface: Interface) {
     if let Some(listen) = *TOOL {
-        listen(0, &Message::Start(transfer));
+        listen(0, &Message::Start(interface));
         SUBSCRIPTION
             .set(Topics::all() - Topics::CALLS - Topics::DEVICE_TIMES - Topics::WHOLE_CONSTRUCTS);
     }

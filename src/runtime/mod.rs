@@ -22,6 +22,7 @@ pub use platform::Platform;
 pub use program::{Global, Program};
 pub use queue::loan::Loan;
 pub use queue::{Event, Queue};
+pub(crate) use transfer::copy_red_zone;
 pub use transfer::{copy, fill};
 
 pub use crate::backend::{

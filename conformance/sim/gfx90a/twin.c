@@ -142,6 +142,23 @@ static void note_result(wave *w, const operand *where, const gfx_origin origins[
   }
 }
 
+// A selection has the origin of what it picks, or is computed if the twin picks the other value.
+static void refine_selection(wave *w, const instruction *in, gfx_origin origins[LANES + 1]) {
+  twin *t = w->twin;
+  if (strstr(in->name, "cselect"))
+    origins[LANES] = t->scc_origin ? t->scc_origin | GFX_COMPUTED
+                                   : gfx_origin_of(w, &in->src[!w->scc], 1) ?: origins[LANES];
+  if (!strstr(in->name, "cndmask"))
+    return;
+  uint64_t picks = gfx_read_scalar(w, &in->src[2]);
+  uint64_t differing = picks ^ gfx_read_scalar(&t->wave, &in->src[2]);
+  FOR_EACH_LANE(lane, active_lanes(w)) {
+    origins[lane] = differing >> lane & 1
+                        ? gfx_origin_of(w, &in->src[2], 1) | GFX_COMPUTED
+                        : gfx_origin_of(w, &in->src[picks >> lane & 1], UINT64_C(1) << lane);
+  }
+}
+
 void gfx_execute_watched(wave *w, const instruction *in) {
   if (in->operation->traits & IN_MEMORY)
     return gfx_access_watched(w, in);
@@ -166,6 +183,7 @@ void gfx_execute_watched(wave *w, const instruction *in) {
     origins[lane] = origin ? origin | computed : 0;
   }
   prepare(w, in);
+  refine_selection(w, in, origins);
   in->operation->execute(w, in);
   in->operation->execute(&t->wave, in);
   if (t->wave.pc != w->pc || active_lanes(&t->wave) != active_lanes(w))

@@ -233,6 +233,8 @@ impl Checker {
                             block.farthest(addresses[index], size),
                             true,
                         );
+                        // Its red zone would tell the same again.
+                        block.port.take_if(|_| block.subject.kind == Kind::Plain);
                     }
                     continue;
                 };
@@ -284,6 +286,13 @@ impl Checker {
             if !block.is_gone(kernels, CURRENT.get(), pc, address, is_store) {
                 block.report_overrun(kernels, pc, block.offset(address), is_store);
             }
+            return;
+        }
+        let mut departed = self.blocks.departed.iter();
+        if heap::block_at(address).is_none()
+            && let Some(block) = departed.find(|it| it.range.contains(&address))
+            && block.is_gone(kernels, CURRENT.get(), pc, address, is_store)
+        {
             return;
         }
         let lowest = heap::block_at(address)
@@ -342,7 +351,14 @@ impl Checker {
                         format!(
                             "is {verb}{at} through the address {address:#x}, which has no counterpart on the device"
                         ),
-                        "Map what the pointer points to, as in `map(p[0:n])`, or pass device memory.",
+                        match self.openmp_transfer {
+                            Some(_) => {
+                                "Map what the pointer points to, as in `map(p[0:n])`, or pass device memory."
+                            }
+                            None => {
+                                "Pass memory that is allocated or registered, and check the index."
+                            }
+                        },
                     ),
                 }
             },

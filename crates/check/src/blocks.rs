@@ -1,13 +1,17 @@
 //! The blocks of device memory, and what each is to the user.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::abi::Transfer;
+use crate::red_zones::ZONE_BYTES;
 use crate::shadow::Shadow;
 
 const PAGE_BYTES: usize = 4096;
+/// Of the freed blocks that the host could reach, this many of the latest are remembered.
+const MAX_DEPARTED: usize = 1 << 16;
 /// Half of what the simulator leaves between blocks.
 const REACH: usize = 128 << 20;
 
@@ -67,8 +71,8 @@ pub struct Block {
     pub subject: Arc<Subject>,
     pub shadow: Option<Shadow>,
     pub ending: Option<Ending>,
-    /// OpenMP's number for its device, if the interpreter does not see its accesses.
-    pub unseen_on: Option<usize>,
+    /// How to copy to its device, and that one's number, if it has red zones.
+    pub port: Option<(Transfer, usize)>,
 }
 
 #[derive(Default)]
@@ -79,6 +83,9 @@ pub struct Blocks {
     pub simulated: Range<usize>,
     /// The keys of those that kernels have written since a construct last ended.
     pub written: BTreeSet<usize>,
+    /// The C API's freed blocks outside the simulator's range. Their addresses may have other owners
+    /// by now, so only a fault tells of a use.
+    pub departed: VecDeque<Block>,
 }
 
 impl Blocks {
@@ -86,7 +93,7 @@ impl Blocks {
         let reach = match subject.kind {
             Kind::Declared => range.clone(),
             _ if self.simulated.contains(&range.start) => range.start - REACH..range.end + REACH,
-            _ if is_on_gpu => range.start..range.end.next_multiple_of(PAGE_BYTES),
+            _ if is_on_gpu => range.start..(range.end + ZONE_BYTES).next_multiple_of(PAGE_BYTES),
             _ => range.clone(),
         };
         self.forget_freed(&reach);
@@ -98,12 +105,28 @@ impl Blocks {
             subject,
             shadow: None,
             ending: None,
-            unseen_on: None,
+            port: None,
         };
         self.all
             .entry(block.range.start)
             .insert_entry(block)
             .into_mut()
+    }
+
+    pub fn remove(&mut self, address: usize) {
+        let removed = self.all.remove(&address);
+        if let Some(mut block) = removed.filter(|it| it.subject.kind == Kind::Plain) {
+            block.check_zones(None);
+            (block.shadow, block.ending) = (
+                None,
+                Some(Ending {
+                    place: None,
+                    after_kernel: 0,
+                }),
+            );
+            self.departed.push_front(block);
+            self.departed.truncate(MAX_DEPARTED);
+        }
     }
 
     pub fn forget_freed(&mut self, range: &Range<usize>) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::sync::Arc;
 
-use crate::abi::{Bytes, Message};
+use crate::abi::{Bytes, Interface, Message};
 use crate::blocks::{Ending, Kind, Subject};
 use crate::findings::{self, Site};
 use crate::host_reads::{self, Wrong};
@@ -39,13 +39,9 @@ fn line_of(place: Bytes) -> Option<String> {
 
 /// Clang names the item for a pointer that has no clause `p[:0]`.
 fn name_of(variable: Bytes) -> Option<String> {
-    let name = variable
+    variable
         .text()
-        .map(|name| name.trim_end_matches("[:0]").into());
-    name.or_else(|| {
-        findings::note(Fact::NoNames);
-        None
-    })
+        .map(|name| name.trim_end_matches("[:0]").into())
 }
 
 impl Checker {
@@ -59,13 +55,12 @@ impl Checker {
 
     fn follow_in(&mut self, construct: &mut Construct, message: &Message) {
         match *message {
-            Message::Start(transfer) => {
-                self.transfer = transfer.or(self.transfer);
-                findings::note(if transfer.is_some() {
-                    Fact::OpenMp
-                } else {
-                    Fact::Started
-                });
+            Message::Start(interface) => {
+                match interface {
+                    Interface::OpenMp(transfer) => self.openmp_transfer = Some(transfer),
+                    Interface::Offload(transfer) => self.zone_transfer = Some(transfer),
+                }
+                findings::note(Fact::Started);
             }
             Message::Program { size } => self.kernels.claim_code(size),
             Message::Allocate {
@@ -78,7 +73,10 @@ impl Checker {
                 } else {
                     Kind::Plain
                 };
-                self.blocks.add(
+                let is_guarded = kind == Kind::Plain
+                    && construct.request.is_none()
+                    && !self.blocks.simulated.contains(&address);
+                let block = self.blocks.add(
                     address..address + size,
                     Subject {
                         kind,
@@ -88,13 +86,20 @@ impl Checker {
                     },
                     is_on_gpu,
                 );
+                if let Some(transfer) = self.zone_transfer.filter(|_| is_guarded) {
+                    block.guard(transfer);
+                }
             }
             Message::Free { address } => self.free(address),
-            Message::Launch => self.kernels.submitted += 1,
+            Message::Launch => {
+                self.kernels.submitted += 1;
+                findings::note(Fact::Launch);
+            }
             Message::Copy { to, from, size } => self.copy(to, Some(from), size),
             Message::Fill { to, size } => self.copy(to, None, size),
             Message::Begin { place } if !construct.has_begun => {
                 (construct.has_begun, construct.place) = (true, line_of(place));
+                findings::note(Fact::OpenMp);
                 host_reads::pause();
             }
             Message::End if construct.has_begun => self.end(&mut mem::take(construct)),
@@ -203,12 +208,12 @@ impl Checker {
             ));
         }
         if !is_simulated {
-            block.unseen_on = Some(device);
-            block.fill_zones(self.transfer);
+            block.port = self.openmp_transfer.map(|it| (it, device));
+            block.fill_zones();
             if let Some(shadow) = &mut block.shadow {
                 (shadow.device, shadow.flags) = (vec![0; size], vec![UNREAD; size]);
             }
-            block.compare_device(self.transfer);
+            block.compare_device();
         }
     }
 
@@ -250,7 +255,7 @@ impl Checker {
             if let Some(block) = self
                 .blocks
                 .near(address)
-                .filter(|block| block.unseen_on.is_some())
+                .filter(|block| block.port.is_some())
                 && let Some(shadow) = &mut block.shadow
             {
                 shadow.compare_host(0..block.range.len());
@@ -275,11 +280,11 @@ impl Checker {
                 .blocks
                 .all
                 .get_mut(&key)
-                .filter(|block| block.unseen_on.is_some())
+                .filter(|block| block.port.is_some())
             {
                 findings::note(Fact::UnseenKernel);
-                block.check_zones(self.transfer, construct.place.as_deref());
-                block.compare_device(self.transfer);
+                block.check_zones(construct.place.as_deref());
+                block.compare_device();
                 self.blocks.written.insert(key);
             }
         }
@@ -305,9 +310,7 @@ impl Checker {
                 continue;
             };
             shadow.written_at = place.map(String::from);
-            if let Some((offset, value)) = shadow.outdated_on_host(offsets) {
-                block.watch(offset, value, Wrong::NewerOnDevice, place.map(String::from));
-            }
+            block.watch_first_result(offsets);
         }
         host_reads::revise(|watch| {
             let shadow = self
@@ -336,14 +339,22 @@ impl Checker {
         let Some((block, _)) = self.blocks.holding(address, 1) else {
             return;
         };
-        block.check_zones(self.transfer, None);
+        block.check_zones(None);
         block.ending = Some(Ending {
             place: construct.place.clone(),
             after_kernel: self.kernels.started,
         });
+        let was_used = block
+            .shadow
+            .as_ref()
+            .is_some_and(|it| it.unread_result.is_none() && !it.was_copied_out);
         host_reads::revise(|watch| {
             if watch.block == address && watch.wrong == Wrong::NewerOnDevice {
-                watch.wrong = Wrong::LostOnDevice;
+                watch.wrong = if was_used {
+                    Wrong::UsedOnDevice
+                } else {
+                    Wrong::LostOnDevice
+                };
             }
             true
         });
@@ -375,8 +386,7 @@ impl Checker {
             .get_mut(&address)
             .filter(|_| self.blocks.simulated.contains(&address))
         else {
-            self.blocks.all.remove(&address);
-            return;
+            return self.blocks.remove(address);
         };
         // While an earlier launch has yet to start, only a fault tells it from a later one.
         let after_kernel = if self.kernels.started == self.kernels.submitted {
@@ -402,7 +412,7 @@ impl Checker {
             .values()
             .filter(|block| block.ending.is_none())
         {
-            block.check_zones(self.transfer, None);
+            block.check_zones(None);
             if block.subject.kind == Kind::Mapping {
                 by_place
                     .entry(&block.subject.place)

@@ -8,7 +8,7 @@ use std::sync::{LazyLock, Mutex};
 use std::time::SystemTime;
 use std::{env, process};
 
-use crate::blocks::Subject;
+use crate::blocks::{Kind, Subject};
 use crate::lock;
 use crate::record::{DIRECTORY, EXTENSION, Fact, Finding, Record, Rule};
 
@@ -105,6 +105,14 @@ pub fn report(
         construct,
     };
     let (predicate, remedy) = describe(&mut finding);
+    let could_be_named = match subject.kind {
+        Kind::Mapping => true,
+        Kind::Unmapped => finding.accessed_at.is_none(),
+        _ => false,
+    };
+    if could_be_named && subject.variable.is_none() {
+        note(Fact::NoNames);
+    }
     (finding.message, finding.remedy) = (format!("{subject} {predicate}."), remedy.into());
     write(&Record::Finding(finding));
 }

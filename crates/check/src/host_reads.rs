@@ -19,6 +19,8 @@ pub enum Wrong {
     NewerOnDevice,
     /// The mapping has ended without bringing the newer value back.
     LostOnDevice,
+    /// Likewise, but a later kernel has read it. It may have been scratch space.
+    UsedOnDevice,
     Overwritten,
     Unwritten,
 }
@@ -96,7 +98,7 @@ pub fn watch(watch: Watch) {
     }
     OLD_ACTION.get_or_init(take_signal);
     let mut watches = lock(&WATCHES);
-    let lasts = |watch: &Watch| watch.wrong != Wrong::NewerOnDevice;
+    let lasts = |watch: &Watch| !matches!(watch.wrong, Wrong::NewerOnDevice | Wrong::UsedOnDevice);
     let worth = |&slot: &usize| match watches.get(slot) {
         Some(old) if old.block == watch.block || old.host == watch.host => (0, false),
         None => (1, false),
@@ -178,7 +180,11 @@ fn report(watch: &Watch, code: &lines::HostCode) {
         code: code.address,
         construct: watch.construct.as_deref(),
     };
-    findings::report(Rule::StaleOnHost, &watch.subject, site, |finding| {
+    let rule = match watch.wrong {
+        Wrong::UsedOnDevice => Rule::LostResult,
+        _ => Rule::StaleOnHost,
+    };
+    findings::report(rule, &watch.subject, site, |finding| {
         (finding.accessed_at, finding.offset) = (code.line(), Some(watch.offset as i64));
         let (at, by) = (
             findings::at(&finding.accessed_at),
@@ -192,6 +198,10 @@ fn report(watch: &Watch, code: &lines::HostCode) {
             Wrong::LostOnDevice => (
                 format!("what the region{by} wrote there never came back"),
                 "Map it `from` or `tofrom`.",
+            ),
+            Wrong::UsedOnDevice => (
+                format!("what the region{by} wrote there was used only on the device"),
+                "Map it `from` or `tofrom`, unless the device's copy is scratch space.",
             ),
             Wrong::Overwritten => (
                 format!(

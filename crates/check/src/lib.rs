@@ -39,7 +39,8 @@ struct Checker {
     kernels: kernels::Kernels,
     /// By the runtime's number, or for a routine by its thread.
     constructs: BTreeMap<u64, constructs::Construct>,
-    transfer: Option<abi::Transfer>,
+    openmp_transfer: Option<abi::Transfer>,
+    zone_transfer: Option<abi::Transfer>,
     has_exited: bool,
 }
 

@@ -21,7 +21,11 @@ pub enum Record {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Fact {
     Started,
+    /// A construct has run.
     OpenMp,
+    Launch,
+    /// A block of the C API has them.
+    RedZones,
     InterpretedKernel,
     /// A region's kernel has run where its loads cannot be seen.
     UnseenKernel,

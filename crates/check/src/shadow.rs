@@ -51,6 +51,9 @@ pub struct Shadow {
     /// What kernels have written since it was last looked at, and where the latest of them is.
     pub newly_written: Option<Range<usize>>,
     pub written_at: Option<String>,
+    pub was_copied_out: bool,
+    /// The result that was last given to a watchpoint.
+    pub watched: Option<usize>,
 }
 
 /// Does not fault, and does not set off a watchpoint.
@@ -131,6 +134,8 @@ impl Shadow {
             unread_result: None,
             newly_written: None,
             written_at: None,
+            was_copied_out: false,
+            watched: None,
         }
     }
 

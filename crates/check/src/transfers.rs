@@ -81,6 +81,16 @@ impl Block {
         }
     }
 
+    /// Watches the first byte in a range for which a kernel has left the host's copy behind.
+    pub fn watch_first_result(&mut self, offsets: Range<usize>) -> Option<()> {
+        let shadow = self.shadow.as_mut()?;
+        let (offset, value) = shadow.outdated_on_host(offsets)?;
+        let place = shadow.written_at.clone();
+        shadow.watched = Some(offset);
+        self.watch(offset, value, Wrong::NewerOnDevice, place);
+        Some(())
+    }
+
     fn report_downloaded_twins(&self, kernels: &Kernels, offsets: Range<usize>) {
         let tags = self
             .shadow
@@ -146,7 +156,7 @@ impl Checker {
         }
         host_reads::forget(host..host + size);
         let (block, offsets) = found?;
-        block.compare_device(self.transfer);
+        block.compare_device();
         block.report_downloaded_twins(&self.kernels, offsets.clone());
         let shadow = block.shadow.as_mut()?;
         shadow
@@ -162,9 +172,13 @@ impl Checker {
         let (block, offsets) = self.blocks.holding(download.address, download.size)?;
         let shadow = block.shadow.as_mut()?;
         shadow.downloads -= 1;
-        let is_seen = block.unseen_on.is_none();
+        let is_seen = block.port.is_none();
         let is_unwritten = is_seen && shadow.tags_in(offsets.clone()).all(|tag| tag == UNWRITTEN);
-        let [changed, overwritten] = shadow.take_download(offsets);
+        let [changed, overwritten] = shadow.take_download(offsets.clone());
+        // The download may have been too short.
+        if shadow.watched.take_if(|it| offsets.contains(it)).is_some() {
+            block.watch_first_result(offsets.end..block.range.len());
+        }
         let (rule, wrong, (offset, value)) = match (overwritten, changed) {
             (Some(byte), _) => (Rule::LostHostChange, Wrong::Overwritten, byte),
             (None, Some(byte)) if is_unwritten => (Rule::UnwrittenDownload, Wrong::Unwritten, byte),
@@ -206,7 +220,7 @@ impl Checker {
             offsets,
         )) = source
         {
-            shadow.unread_result = None;
+            (shadow.unread_result, shadow.was_copied_out) = (None, true);
             let is_moved = |tag| !matches!(tag, CLEAN | STALE);
             if is_to_device && shadow.tags_in(offsets.clone()).any(is_moved) {
                 let tagged = offsets.map(|offset| (shadow.tag(offset), shadow.twins[offset]));

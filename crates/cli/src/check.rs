@@ -216,6 +216,7 @@ impl Outcome {
             (true, true) => Rule::ALL.into(),
             (true, false) => UNSEEN_RULES.into(),
             (false, true) => vec![Rule::Overrun, Rule::UnmappedPointer, Rule::UseAfterFree],
+            (false, false) if self.has(Fact::RedZones) => vec![Rule::Overrun],
             (false, false) => Vec::new(),
         };
         rules.retain(|&rule| rule != Rule::StaleOnHost || !self.has(Fact::NoWatchpoints));
@@ -223,10 +224,8 @@ impl Outcome {
     }
 
     fn notes(&self, has_simulator: bool) -> Vec<&'static str> {
-        let (has_started, is_interpreted) = (
-            self.has(Fact::Started) || self.has(Fact::OpenMp),
-            self.has(Fact::InterpretedKernel),
-        );
+        let (has_started, is_interpreted) =
+            (self.has(Fact::Started), self.has(Fact::InterpretedKernel));
         let notes = [
             (
                 !has_started,
@@ -237,7 +236,11 @@ impl Outcome {
                 "No kernel ran on the simulated AMD GPU.",
             ),
             (
-                has_started && !is_interpreted && !has_simulator,
+                has_started && !self.has(Fact::Launch) && !has_simulator,
+                "No kernel ran on a device. For a program with a gfx90a image, add --sim.",
+            ),
+            (
+                self.has(Fact::Launch) && !is_interpreted && !has_simulator,
                 "No kernel's loads were seen, and stores only near their blocks. Build for gfx90a and add --sim to see them all.",
             ),
             (

@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
+use super::allocation::Allocation;
 use super::block::{Block, Claim};
 use crate::backend::{Address, Backend, MemoryKind};
 use crate::error::error;
@@ -58,6 +59,15 @@ pub enum Content {
 impl Region {
     pub fn is_allocation(&self) -> bool {
         matches!(self.content, Content::Allocation(..))
+    }
+
+    pub(super) fn as_allocation(&self) -> Allocation {
+        Allocation {
+            device: Arc::clone(&self.device),
+            base: self.base,
+            size: self.size,
+            kind: self.kind,
+        }
     }
 
     fn summary(&self) -> Summary {
@@ -146,6 +156,11 @@ impl AddressSpace {
         );
         self.note_change();
         Some(ended)
+    }
+
+    pub(super) fn allocations(&self) -> Vec<Allocation> {
+        let live = self.regions.values().filter(|it| it.is_allocation());
+        live.map(Region::as_allocation).collect()
     }
 
     pub(super) fn take_all(&mut self) -> BTreeMap<usize, Region> {
@@ -303,4 +318,12 @@ pub fn forget(start: Address) {
     space.note_change();
     let _dropped_after_unlocking = space.regions.remove(&start.get());
     drop(space);
+}
+
+/// The allocation whose block has this range behind its end.
+pub fn owner_of_padding(range: Range<usize>) -> Option<(Arc<Device>, Summary)> {
+    let space = lock();
+    let region = space.find(Address::new(range.start))?;
+    (region.base.get() + region.size <= range.start && range.end <= region.extent.end)
+        .then(|| (Arc::clone(&region.device), region.summary()))
 }

@@ -100,7 +100,10 @@ impl Device {
         let (padded, natural) = self.padded(size, alignment);
         match Block::cached(self, kind, padded) {
             Some(block) => Ok(block),
-            None => self.retry_after_reclaiming(|| Block::new(self, kind, padded, natural)),
+            // While there are red zones, the cache is empty.
+            None => self.retry_after_reclaiming(|| {
+                Block::new(self, kind, padded + observe::red_zone(), natural)
+            }),
         }
     }
 
@@ -185,18 +188,18 @@ pub fn find_allocation(address: Address) -> Result<Allocation> {
         region.is_allocation() && address.get().wrapping_sub(region.base.get()) < region.size
     });
     let region = region.ok_or_else(|| error!(NotFound, "{address:?} is in no live allocation"))?;
-    Ok(Allocation {
-        device: Arc::clone(&region.device),
-        base: region.base,
-        size: region.size,
-        kind: region.kind,
-    })
+    Ok(region.as_allocation())
 }
 
 /// Frees what the program did not. No work is pending.
 pub fn free_all() {
-    let regions = address_space::lock().take_all();
-    for region in regions.values().filter(|region| region.is_allocation()) {
-        publish(Event::Free, &region.device, region.base, region.size);
+    // A subscriber may still read their red zones.
+    let allocations = address_space::lock().allocations();
+    for Allocation {
+        device, base, size, ..
+    } in allocations
+    {
+        publish(Event::Free, &device, base, size);
     }
+    let _dropped_after_unlocking = address_space::lock().take_all();
 }

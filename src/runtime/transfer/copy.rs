@@ -358,3 +358,31 @@ impl<'a> Transfer<'a> {
         Ok(())
     }
 }
+
+/// Copies to or from the red zone behind an allocation, for a tool. It fails for any other range.
+///
+/// # Safety
+/// `host` has `size` bytes, and the allocation is not released meanwhile.
+pub(crate) unsafe extern "C" fn copy_red_zone(
+    _device: usize,
+    host: *mut u8,
+    address: usize,
+    size: usize,
+    is_upload: bool,
+) -> bool {
+    let Some((device, region)) = address_space::owner_of_padding(address..address + size) else {
+        return false;
+    };
+    let (host, mut other) = (Location::foreign(Address::of(host), None), None);
+    let copy = || {
+        device.check()?;
+        let zone = Location::known(Address::new(address), &region, Some(&device), &mut other)?;
+        let [to, from] = if is_upload {
+            [zone, host]
+        } else {
+            [host, zone]
+        };
+        Transfer::new(to, from, size, None).start(None)
+    };
+    observe::unobserved(copy).is_ok()
+}

@@ -186,14 +186,12 @@ impl Device {
             );
             if matches!(symbol.kind, EntryKind::Variable) && observe::wants(Topics::SEPARATE_BLOCKS)
             {
-                let (value, variable) = (
-                    &read_variable(&mut session, &global)?,
-                    Variable::expression(Some(&variable)),
-                );
+                let value = &read_variable(&mut session, &global)?;
+                let name = offload::profile::function_name(&symbol.name);
                 publish(self.number, || Step::Declare {
                     host: host.start,
                     address: on_device,
-                    variable,
+                    variable: Some(&name),
                     value,
                 });
             }

@@ -107,7 +107,7 @@ export!(
     fn __tgt_register_lib(descriptor: &'static Descriptor) {
         hardware::start();
         advice::start();
-        offload::relay::start(Some(transfer_for_tool));
+        offload::relay::start(offload::relay::Interface::OpenMp(transfer_for_tool));
         info::start();
         ompt::start();
         devices::register(descriptor);

@@ -4,12 +4,13 @@ use std::ffi::c_int;
 use std::sync::Arc;
 
 use offload::observe::openmp::Action;
+use offload::observe::red_zone;
 use offload::runtime::{self, Address, MemoryKind};
 
 use super::{device_in_use, device_of, status};
 use crate::construct::publish_lookup;
 use crate::device::{self, Device};
-use crate::mapping::{Mapping, Origin, Owner, Phase, red_zone};
+use crate::mapping::{Mapping, Origin, Owner, Phase};
 use crate::report::{self, Described, Result, fail, traced};
 
 fn allocate(routine: &'static str, kind: MemoryKind, size: usize, number: c_int) -> usize {

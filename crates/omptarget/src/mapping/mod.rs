@@ -19,7 +19,7 @@ use offload::runtime::Event;
 
 use extra::ExtraReferences;
 pub use shared::SharedRanges;
-pub use storage::{Storage, red_zone};
+pub use storage::Storage;
 pub use table::Table;
 
 use crate::abi::POINTER_BYTES;

@@ -2,23 +2,13 @@
 
 use std::sync::Arc;
 
-use offload::observe::{self, Topics};
+use offload::observe::red_zone;
 use offload::runtime::{self, Memory, MemoryKind};
 
 use crate::report::Result;
 
 /// No type is aligned more strictly in practice.
 const MAX_ALIGNMENT: usize = 4096;
-
-/// The bytes to leave free beside a block, so that a subscriber can see an overrun.
-#[inline]
-pub fn red_zone() -> usize {
-    if observe::wants(Topics::SEPARATE_BLOCKS) {
-        256
-    } else {
-        0
-    }
-}
 
 /// Is freed when it is dropped.
 pub struct Storage {

@@ -1,4 +1,4 @@
-//! Compiling the suite's Fortran program.
+//! Compiling Fortran programs.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -23,7 +23,12 @@ impl Build<'_> {
         let mut inputs = self.objects(compiler, "fortran", "fortran/*.c")?;
         inputs.extend(self.harness("fortran")?);
         inputs.push(source);
-        let (mut flang, output) = (Command::new("flang-22"), dir.join("fortran"));
+        self.link_fortran(inputs, dir.join("fortran")).map(Some)
+    }
+
+    /// `inputs` are objects and Fortran sources.
+    pub fn link_fortran(&self, inputs: Vec<PathBuf>, output: PathBuf) -> Result<PathBuf> {
+        let mut flang = Command::new("flang-22");
         flang
             .args([
                 "-fopenmp",
@@ -36,12 +41,12 @@ impl Build<'_> {
             // At -O2 -g, flang 22 gives a reduction line numbers that the linker would reject.
             .args(["-Xoffload-linker", "--disable-verify"])
             .arg("-module-dir")
-            .arg(&dir)
+            .arg(self.dir()?)
             .arg("-L")
             .arg(&self.linked_with.link_dir)
             .args(&inputs)
             .arg("-o")
             .arg(&output);
-        Step::reading(inputs, flang, output).build().map(Some)
+        Step::reading(inputs, flang, output).build()
     }
 }

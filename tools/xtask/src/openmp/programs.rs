@@ -81,6 +81,8 @@ pub enum Optimisation {
     Light,
     /// `-O2 -g`
     Full,
+    /// `-O3 -g`
+    Most,
 }
 
 impl Optimisation {
@@ -89,6 +91,7 @@ impl Optimisation {
             Self::None => ["-O0", "-g"],
             Self::Light => ["-O1", "-gline-tables-only"],
             Self::Full => ["-O2", "-g"],
+            Self::Most => ["-O3", "-g"],
         }
     }
 }

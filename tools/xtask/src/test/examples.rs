@@ -56,6 +56,8 @@ pub fn all(context: &Context, checks: &mut Checks) -> Result<()> {
         "the profiler exposes needless_copy's wasteful loop alone",
         examples.needless_copy(),
     );
+    let listed = examples.read_checked(&mut examples.command("list_devices")?);
+    checks.check("list_devices is clean", listed.map(drop));
     checks.check("trace_tool sums up needless_copy", examples.trace_tool());
     checks.check("interop is correct", examples.interop(context));
     Ok(())
@@ -86,6 +88,27 @@ impl Examples {
         Ok(command)
     }
 
+    /// Returns what an example prints. It must be clean under the checker too.
+    fn read_checked(&self, example: &mut Command) -> Result<String> {
+        let mut checked = Command::new(self.prefix.command());
+        checked
+            .arg("check")
+            .arg(example.get_program())
+            .args(example.get_args());
+        checked.envs(
+            example
+                .get_envs()
+                .filter_map(|(name, value)| Some((name, value?))),
+        );
+        let output = checked.current_dir(&self.dir).output()?;
+        let said = String::from_utf8(output.stderr)?;
+        ensure!(
+            output.status.success() && said.contains(": 0 errors, 0 warnings."),
+            "under the checker: {said}"
+        );
+        example.read()
+    }
+
     fn every_device(&self) -> Result<()> {
         let host = |compiler| Compiler::new(compiler).flags(["-O2"]).shared();
         let (amdgpu, nvptx) = (Compiler::amdgpu(AMD), Compiler::nvptx(NVIDIA));
@@ -102,7 +125,7 @@ impl Examples {
         ];
         let (devices, steps): (Vec<_>, Vec<_>) = builds.into_iter().unzip();
         let images = compile::build(steps)?;
-        let printed = self.command("every_device")?.args(&images).read()?;
+        let printed = self.read_checked(self.command("every_device")?.args(&images))?;
 
         let total: i64 = (0..100_000).map(|i| i * (i % 1000 - 300)).sum();
         for (device, image) in devices.iter().zip(&images) {
@@ -135,7 +158,7 @@ impl Examples {
         } else {
             "CUDA_SIM_GPUS"
         };
-        says_correct(self.command(name)?.env(others, "none").arg(image))
+        says_correct(&self.read_checked(self.command(name)?.env(others, "none").arg(image))?)
     }
 
     fn needless_copy(&self) -> Result<()> {
@@ -144,7 +167,7 @@ impl Examples {
         let program = compiler.link(&[source(name)], self.dir.join(name), &[])?;
         let mut profile = Command::new(self.prefix.command());
         profile.args(["profile", "--json", "-o", "report", "--"]);
-        says_correct(profile.arg(program).current_dir(&scratch))?;
+        says_correct(&profile.arg(program).current_dir(&scratch).read()?)?;
 
         let report: Value = serde_json::from_slice(&fs::read(scratch.path().join("report"))?)?;
         let repeated = &report["repeated_copies"];
@@ -197,16 +220,14 @@ impl Examples {
             .display()
             .to_string();
         let mut program = Command::new(build.example("interop", [&[&header], &[&driver]])?);
-        says_correct(
-            program
-                .load_from(&[simulators, self.library.dir.clone()])
-                .envs(STRICT),
-        )
+        program
+            .load_from(&[simulators, self.library.dir.clone()])
+            .envs(STRICT);
+        says_correct(&self.read_checked(&mut program)?)
     }
 }
 
-fn says_correct(example: &mut Command) -> Result<()> {
-    let printed = example.read()?;
+fn says_correct(printed: &str) -> Result<()> {
     ensure!(
         printed.contains("results are correct"),
         "it printed: {printed}"

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::super::cli::{self, MPIRUN};
 use super::{Checked, Checks, Device, Optimisation, Setup, findings, read_report};
 use crate::compile::Compiler;
+use crate::cuda_simulator;
 use crate::hsa_simulator::PROCESSOR;
 use crate::install::Abi;
 
@@ -111,7 +112,9 @@ fn c_api(setup: &Setup) -> Result<()> {
         ("none", 0, json!([])),
         ("read", 66, json!([["overrun", 239]])),
         ("write", 66, json!([["overrun", 239]])),
+        ("write,swap", 66, json!([["overrun", 239]])),
         ("free", 66, json!([["use-after-free", 0]])),
+        ("free,swap", 66, json!([["use-after-free", 0]])),
     ] {
         is(
             &setup.check(|it| it.arg("--sim").args([&program, &image]).arg(mistake))?,
@@ -123,7 +126,44 @@ fn c_api(setup: &Setup) -> Result<()> {
     Ok(())
 }
 
-/// Follows [`c_api`], which builds the program.
+/// Follows [`c_api`], which builds the program. The simulated CUDA driver runs the host's build.
+fn red_zones(setup: &Setup) -> Result<()> {
+    let build = |compiler: Compiler, name| {
+        let source = Path::new("crates/cli/tests/programs/kernels.c");
+        compiler
+            .include("include/offload")
+            .step(source, setup.dir.join(name), &[])
+            .build()
+    };
+    let on_host = build(Compiler::host().shared(), "kernels.so")?;
+    let on_nvidia = build(Compiler::nvptx(cuda_simulator::PROCESSOR), "kernels.ptx")?;
+    for (image, options) in [(&on_host, &[][..]), (&on_nvidia, &["--sim"])] {
+        for mistakes in [
+            "none",
+            "write",
+            "write,swap",
+            "write,swap,tidy",
+            "write,swap,shut",
+        ] {
+            let checked = setup.check(|it| {
+                it.env("CUDA_SIM_KERNELS", &on_host).args(options);
+                it.arg(setup.dir.join("misuse")).arg(image).arg(mistakes)
+            })?;
+            match mistakes {
+                "none" => is(&checked, &[], 0, json!([]))?,
+                _ => is(&checked, &["rule", "offset"], 66, json!([["overrun", 239]]))?,
+            }
+            ensure!(
+                checked.report["rules"] == json!(["overrun"]),
+                "{:#}",
+                checked.report
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Likewise.
 fn no_code(setup: &Setup) -> Result<()> {
     const EMPTY: &str = "OL_KERNEL(square, (float *, x), (float *, y)) { (void)x, (void)y; __builtin_unreachable(); }";
     const OTHER: &str = "OL_KERNEL(other, (float *, x)) { *x = 1; }";
@@ -161,6 +201,17 @@ fn no_library(setup: &Setup) -> Result<()> {
     is(&checked, &[], 1, json!([]))
 }
 
+fn no_device(setup: &Setup, program: &Path) -> Result<()> {
+    let report = setup
+        .check(|it| it.env("OMP_TARGET_OFFLOAD", "disabled").arg(program))?
+        .report;
+    ensure!(
+        report["rules"] == json!([]) && report["notes"].to_string().contains("No kernel ran"),
+        "{report:#}"
+    );
+    Ok(())
+}
+
 pub fn all(setup: &Setup, checks: &mut Checks) -> Result<()> {
     let program = setup.compile("overrun-thrice", OVERRUN, Device::Host, Optimisation::Full)?;
     checks.check(
@@ -170,10 +221,15 @@ pub fn all(setup: &Setup, checks: &mut Checks) -> Result<()> {
     checks.check("it works around and under mpirun", mpi(setup, &program));
     checks.check("it says what -g would add", without_names(setup, &program));
     checks.check("the C API's overruns and frees are checked", c_api(setup));
+    checks.check("red zones guard the C API's blocks", red_zones(setup));
     checks.check("a kernel with no code is called that", no_code(setup));
     checks.check(
         "no rule is said to run in another program",
         no_library(setup),
+    );
+    checks.check(
+        "nor where regions stay on the host",
+        no_device(setup, &program),
     );
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Random programs with just the copies that they need, and the same without one of them.
+//! Random programs with just the maps and updates that they need, and the same without one of them.
 
 use std::fmt::Write;
 
@@ -12,7 +12,7 @@ const PROGRAMS: usize = 20;
 const STEPS: usize = 9;
 const ARRAYS: usize = 3;
 
-/// The program's first argument picks a function, and its second the copy to leave out.
+/// The program's first argument picks a function, and its second the directive to leave out.
 const START: &str = "#include <stdio.h>
 #include <stdlib.h>
 enum { N = 70 };
@@ -23,8 +23,8 @@ static unsigned sum;
 #[derive(Default)]
 struct Program {
     body: String,
-    /// How many copies to the device it has.
-    uploads: usize,
+    /// How many of its maps, and of its updates of the device, can be left out.
+    needs: usize,
     /// For each array: whether that side has its latest values.
     is_on_host: [bool; ARRAYS],
     is_on_device: [bool; ARRAYS],
@@ -60,10 +60,10 @@ impl Program {
         };
         for array in [source].into_iter().chain(reads_target.then_some(target)) {
             if !std::mem::replace(&mut self.is_on_device[array], true) {
-                self.uploads += 1;
+                self.needs += 1;
                 self.line(format!(
                     "#pragma omp target update to(v{array}[0:N]) if(omitted != {})",
-                    self.uploads
+                    self.needs
                 ));
             }
         }
@@ -81,14 +81,16 @@ impl Program {
         for array in 0..ARRAYS {
             program.line(format!("unsigned *v{array} = malloc(N * sizeof(unsigned));\nEACH v{array}[i] = i * 7 + {array};"));
             if random.bool() {
-                (program.uploads, program.is_on_device[array]) = (program.uploads + 1, true);
+                (program.needs, program.is_on_device[array]) = (program.needs + 1, true);
                 program.line(format!(
                     "#pragma omp target enter data map(to: v{array}[0:N]) if(omitted != {})",
-                    program.uploads
+                    program.needs
                 ));
             }
+            program.needs += 1;
             program.line(format!(
-                "#pragma omp target enter data map(alloc: v{array}[0:N])"
+                "#pragma omp target enter data map(alloc: v{array}[0:N]) if(omitted != {})",
+                program.needs
             ));
         }
         for step in 0..STEPS {
@@ -156,13 +158,13 @@ pub fn all(setup: &Setup, checks: &mut Checks) -> Result<()> {
             correct.report
         );
         let mut changed = 0;
-        for omitted in 1..=program.uploads {
+        for omitted in 1..=program.needs {
             let wrong = run(omitted)?;
             let has_changed = wrong.output.stdout != correct.output.stdout;
             let is_missed = has_changed && wrong.output.status.code() != Some(66);
             ensure!(
                 !is_missed,
-                "no error without copy {omitted} of\n{}",
+                "no error without directive {omitted} of\n{}",
                 program.body
             );
             changed += usize::from(has_changed);
@@ -177,6 +179,6 @@ pub fn all(setup: &Setup, checks: &mut Checks) -> Result<()> {
     let is_enough = (changed >= PROGRAMS)
         .then_some(())
         .with_context(|| format!("only {changed} do"));
-    checks.check("missing copies change the output", is_enough);
+    checks.check("missing directives change the output", is_enough);
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod command;
 mod generated;
+mod languages;
 mod manual;
 mod suite;
 
@@ -36,6 +37,7 @@ pub fn finds_mistakes(context: &Context, checks: &mut Checks) -> Result<()> {
     let setup = Setup::new(context)?;
     manual::all(&setup, checks)?;
     command::all(&setup, checks)?;
+    languages::all(&setup, checks);
     generated::all(&setup, checks)
 }
 

@@ -83,6 +83,8 @@ pub struct Blocks {
     pub simulated: Range<usize>,
     /// The keys of those that kernels have written since a construct last ended.
     pub written: BTreeSet<usize>,
+    /// The addresses of the mappings whose snapshots are fresh.
+    pub fresh: Vec<usize>,
     /// The C API's freed blocks outside the simulator's range. Their addresses may have other owners
     /// by now, so only a fault tells of a use.
     pub departed: VecDeque<Block>,
@@ -111,6 +113,15 @@ impl Blocks {
             .entry(block.range.start)
             .insert_entry(block)
             .into_mut()
+    }
+
+    pub fn age_snapshots(&mut self) {
+        while let Some(address) = self.fresh.pop() {
+            let host = self
+                .near(address)
+                .and_then(|it| it.shadow.as_mut()?.host.as_mut());
+            host.into_iter().for_each(|host| host.is_fresh = false);
+        }
     }
 
     pub fn remove(&mut self, address: usize) {

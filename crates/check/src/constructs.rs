@@ -100,6 +100,7 @@ impl Checker {
             Message::Begin { place } if !construct.has_begun => {
                 (construct.has_begun, construct.place) = (true, line_of(place));
                 findings::note(Fact::OpenMp);
+                self.blocks.age_snapshots();
                 host_reads::pause();
             }
             Message::End if construct.has_begun => self.end(&mut mem::take(construct)),
@@ -128,6 +129,7 @@ impl Checker {
                     );
                 }
                 self.narrow(device, address, subject, Some(host));
+                self.blocks.fresh.push(address);
             }
             Message::Declare {
                 address,
@@ -227,6 +229,7 @@ impl Checker {
             start: host,
             snapshot: value.into(),
             block: None,
+            is_fresh: false,
         };
         let mut shadow = Shadow::new(size, CLEAN, Some(host));
         for (word, flags) in value
@@ -328,6 +331,7 @@ impl Checker {
     fn end(&mut self, construct: &mut Construct) {
         self.finish_downloads(construct);
         self.watch_results(construct.place.as_deref());
+        self.blocks.age_snapshots();
         host_reads::resume();
     }
 

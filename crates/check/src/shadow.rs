@@ -1,5 +1,4 @@
-//! What is known of each byte of a block. It takes at most five bytes for each, or six without the
-//! interpreter.
+//! What is known of each byte of a block. Of its tables, only the snapshot is always written.
 //!
 //! A byte's twin is the value that it would have if host and device shared one memory.
 
@@ -32,6 +31,8 @@ pub struct Host {
     /// Its bytes when they were last seen. They stop where the heap's block does.
     pub snapshot: Vec<u8>,
     pub block: Option<HostBlock>,
+    /// No construct has begun or ended since the snapshot, so only a race could have outdated it.
+    pub is_fresh: bool,
 }
 
 pub struct Shadow {
@@ -95,6 +96,20 @@ fn parts(offsets: Range<usize>) -> impl Iterator<Item = (usize, Range<usize>)> {
     parts.filter(|(_, part)| !part.is_empty())
 }
 
+/// Faulting in a large snapshot page by page takes as long as a kernel's pass over it.
+fn prefer_huge_pages(bytes: &mut [u8]) {
+    const HUGE_PAGE_BYTES: usize = 2 << 20;
+    let skipped = bytes.as_ptr().align_offset(HUGE_PAGE_BYTES);
+    if let Some(aligned) = bytes
+        .get_mut(skipped..)
+        .filter(|it| it.len() >= HUGE_PAGE_BYTES)
+    {
+        let length = aligned.len() - aligned.len() % HUGE_PAGE_BYTES;
+        // SAFETY: the pages are within `bytes`, and the advice changes none of them.
+        unsafe { libc::madvise(aligned.as_mut_ptr().cast(), length, libc::MADV_HUGEPAGE) };
+    }
+}
+
 impl Host {
     pub fn new(start: usize, size: usize) -> Self {
         let block = heap::block_at(start);
@@ -102,6 +117,7 @@ impl Host {
             .as_ref()
             .map_or(size, |block| size.min(block.range.end - start));
         let mut snapshot = vec![0; length];
+        prefer_huge_pages(&mut snapshot);
         if !read_host(start, &mut snapshot) {
             snapshot = Vec::new();
         }
@@ -109,6 +125,7 @@ impl Host {
             start,
             snapshot,
             block,
+            is_fresh: true,
         }
     }
 
@@ -238,8 +255,12 @@ impl Shadow {
         self.host = Some(host);
     }
 
+    fn is_fresh(&self) -> bool {
+        self.host.as_ref().is_some_and(|host| host.is_fresh)
+    }
+
     pub fn compare_host(&mut self, offsets: Range<usize>) {
-        if self.downloads == 0 {
+        if self.downloads == 0 && !self.is_fresh() {
             self.host_changes(offsets, |shadow, offset, value| {
                 shadow.set(offset, STALE, value);
                 shadow.results.clear(offset..offset + 1);
@@ -266,7 +287,9 @@ impl Shadow {
 
     /// After a copy or a fill, which gives the bytes the values that the program wants.
     pub fn overwrite(&mut self, offsets: Range<usize>) {
-        self.host_changes(offsets.clone(), |_, _, _| ControlFlow::Break(()));
+        if !self.is_fresh() {
+            self.host_changes(offsets.clone(), |_, _, _| ControlFlow::Break(()));
+        }
         self.clean(offsets, |_| true);
     }
 

@@ -11,7 +11,7 @@ use crate::openmp::programs::{self, Build, Device, Optimisation};
 use crate::packages;
 use crate::project::Project;
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 9;
 const PROGRAMS: [(&str, &str); 4] = [
     (
         "jacobi",
@@ -42,7 +42,7 @@ pub fn print(project: &Project) -> Result<()> {
         Vec::new(),
         dir.join("checked"),
     )?;
-    println!("\n| Program | Elapsed, s | Processor time, s | Memory added per mapped byte |");
+    println!("\n| Program | Elapsed, s | Processor time, s | Bytes added per mapped byte |");
     println!("|---|--:|--:|--:|");
     for (name, about) in PROGRAMS {
         let mut rounds = [Vec::new(), Vec::new()];

@@ -132,7 +132,7 @@ fn run_destructors_at_exit(descriptor: &Descriptor) {
         run: || {
             let leaving = LEAVING.load(Acquire);
             for program in programs::all() {
-                if std::ptr::eq(program.descriptor, leaving) {
+                if program.is(leaving) {
                     all().for_each(|device| device.run_destructors(program));
                 }
             }

@@ -16,8 +16,22 @@ static SHARES_MEMORY: AtomicBool = AtomicBool::new(false);
 #[derive(Clone, Copy)]
 pub struct Program {
     pub id: u64,
-    /// Lasts until the program has been removed, and unloaded from every device.
-    pub descriptor: &'static Descriptor,
+    /// Not a reference: a copy of this may outlive the library, and the compiler could then read
+    /// through one ahead of the check that makes it safe.
+    descriptor: *const Descriptor,
+}
+
+impl Program {
+    pub fn is(self, descriptor: *const Descriptor) -> bool {
+        std::ptr::eq(self.descriptor, descriptor)
+    }
+
+    /// # Safety
+    /// While the result is in use, the program is registered or has a stage on some device.
+    pub unsafe fn descriptor<'a>(self) -> &'a Descriptor {
+        // SAFETY: the caller's promise, since its library stays until it is unloaded from them all.
+        unsafe { &*self.descriptor }
+    }
 }
 
 // SAFETY: a descriptor is constant data.
@@ -45,9 +59,7 @@ pub fn add(descriptor: &'static Descriptor) {
 
 pub fn remove(descriptor: &Descriptor) -> Option<Program> {
     let mut programs = PROGRAMS.lock();
-    let index = programs
-        .iter()
-        .position(|it| std::ptr::eq(it.descriptor, descriptor))?;
+    let index = programs.iter().position(|it| it.is(descriptor))?;
     GENERATION.fetch_add(1, Release);
     Some(programs.remove(index))
 }
@@ -55,7 +67,8 @@ pub fn remove(descriptor: &Descriptor) -> Option<Program> {
 /// The name in the images of what a host address stands for.
 pub fn symbol_at(address: usize) -> Option<String> {
     let programs = PROGRAMS.lock();
-    let mut entries = programs.iter().flat_map(|it| it.descriptor.entries());
+    // SAFETY: the lock keeps them registered.
+    let mut entries = (programs.iter()).flat_map(|it| unsafe { it.descriptor() }.entries());
     entries
         .find(|it| it.address == address)
         .map(|it| it.symbol().into_owned())

@@ -14,7 +14,7 @@ use super::kernel::Kernel;
 use super::{Device, Session, host_bytes, publish};
 use crate::abi::{Descriptor, EntryKind, POINTER_BYTES};
 use crate::mapping::{Mapping, Origin, Storage};
-use crate::programs::{self, Program};
+use crate::programs;
 use crate::report::{Failure, Result, Variable, fail};
 
 /// As many as LLVM has, since programs are tested against that number.
@@ -52,7 +52,7 @@ pub struct Linked {
 }
 
 impl Device {
-    pub(super) fn read(&self, Program { id, descriptor }: Program) -> Result<Source> {
+    pub(super) fn read(&self, id: u64, descriptor: &Descriptor) -> Result<Source> {
         let chosen = self.choose_image(descriptor);
         let announcement = chosen.as_ref().ok().map(|image| Step::Load {
             program: id,

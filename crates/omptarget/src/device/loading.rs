@@ -90,10 +90,12 @@ impl Device {
     fn load(&'static self, program: Program, is_needed: &dyn Fn(&Entry) -> bool) -> Result<bool> {
         let mut programs = self.programs.lock();
         loop {
-            // While it has a stage and this lock is held, it cannot be unloaded.
             match programs.stages.get(&program.id) {
                 Some(Stage::Loaded(_)) => return Ok(true),
-                Some(_) if !program.descriptor.entries().any(is_needed) => return Ok(false),
+                // SAFETY: while it has a stage and this lock is held, it cannot be unloaded.
+                Some(_) if !unsafe { program.descriptor() }.entries().any(is_needed) => {
+                    return Ok(false);
+                }
                 Some(Stage::Linking(source)) if self.hardware.capabilities().links_once => {
                     let source = Arc::clone(source);
                     drop(programs);
@@ -106,7 +108,10 @@ impl Device {
                     programs.stages.insert(program.id, Stage::Reading);
                     drop(programs);
                     watch_for_exit(program);
-                    let source = self.read(program).map(Arc::new);
+                    // SAFETY: unloading waits for this stage to end.
+                    let source = self
+                        .read(program.id, unsafe { program.descriptor() })
+                        .map(Arc::new);
                     self.set_stage(program, source.clone().ok().map(Stage::Linking));
                     self.link_and_commit(program, &source?)?;
                     programs = self.programs.lock();

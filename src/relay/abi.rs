@@ -62,6 +62,7 @@ pub enum Message<'a> {
     Program {
         size: usize,
     },
+    Unload,
     Allocate {
         address: usize,
         size: usize,

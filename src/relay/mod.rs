@@ -40,6 +40,7 @@ impl Subscriber for Relay {
         let send = |message: Message<'_>| listen(Id::current().map_or(0, Id::number), &message);
         send(match *event {
             Event::Load { image, .. } => Message::Program { size: image.len() },
+            Event::Unload { .. } => Message::Unload,
             Event::Allocate(block) => Message::Allocate {
                 address: block.address,
                 size: block.size,

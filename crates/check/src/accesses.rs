@@ -208,6 +208,13 @@ impl Checker {
             {
                 written.push(block.allocation.start);
             }
+            if let Some(shadow) = block
+                .shadow
+                .as_mut()
+                .filter(|it| it.unread_result != Some(kernel))
+            {
+                shadow.written_at = kernels.site(pc).construct.map(String::from);
+            }
             let own = &addresses[indices.clone()];
             if !accesses.has_twins()
                 && own.windows(2).all(|pair| pair[0] + size == pair[1])

@@ -63,6 +63,8 @@ impl Checker {
                 findings::note(Fact::Started);
             }
             Message::Program { size } => self.kernels.claim_code(size),
+            // Another library may get the addresses of its variables.
+            Message::Unload => host_reads::revise(|watch| watch.subject.kind != Kind::Declared),
             Message::Allocate {
                 address,
                 size,
@@ -288,6 +290,13 @@ impl Checker {
                 findings::note(Fact::UnseenKernel);
                 block.check_zones(construct.place.as_deref());
                 block.compare_device();
+                let shadow = block
+                    .shadow
+                    .as_mut()
+                    .filter(|it| it.newly_written.is_some());
+                shadow
+                    .into_iter()
+                    .for_each(|it| it.written_at.clone_from(&construct.place));
                 self.blocks.written.insert(key);
             }
         }
@@ -300,20 +309,14 @@ impl Checker {
     }
 
     /// Watches the first byte of each block for which a kernel has left the host's copy behind.
-    fn watch_results(&mut self, place: Option<&str>) {
+    fn watch_results(&mut self) {
         for key in mem::take(&mut self.blocks.written) {
             let Some(block) = self.blocks.all.get_mut(&key) else {
                 continue;
             };
-            let Some((offsets, shadow)) = block
-                .shadow
-                .as_mut()
-                .and_then(|it| Some((it.newly_written.take()?, it)))
-            else {
-                continue;
-            };
-            shadow.written_at = place.map(String::from);
-            block.watch_first_result(offsets);
+            if let Some(offsets) = block.shadow.as_mut().and_then(|it| it.newly_written.take()) {
+                block.watch_first_result(offsets);
+            }
         }
         host_reads::revise(|watch| {
             let shadow = self
@@ -330,7 +333,7 @@ impl Checker {
 
     fn end(&mut self, construct: &mut Construct) {
         self.finish_downloads(construct);
-        self.watch_results(construct.place.as_deref());
+        self.watch_results();
         self.blocks.age_snapshots();
         host_reads::resume();
     }
@@ -338,7 +341,7 @@ impl Checker {
     fn release(&mut self, construct: &mut Construct, address: usize) {
         self.finish_downloads(construct);
         if construct.has_begun {
-            self.watch_results(construct.place.as_deref());
+            self.watch_results();
         }
         let Some((block, _)) = self.blocks.holding(address, 1) else {
             return;

@@ -76,7 +76,7 @@ pub fn pause() {
     let mut watches = lock(&WATCHES);
     watches.pauses += 1;
     for slot in (0..SLOTS).filter(|&slot| watches.pauses == 1 && watches.slots[slot].is_some()) {
-        watchpoints::point(slot, None);
+        watchpoints::signal_accesses(slot, None);
     }
 }
 
@@ -85,8 +85,12 @@ pub fn resume() {
     watches.pauses -= 1;
     for slot in 0..if watches.pauses == 0 { SLOTS } else { 0 } {
         match watches.get(slot) {
-            Some(watch) => watchpoints::point(slot, Some(watch.host)),
-            None => watches.slots[slot] = None,
+            Some(watch) => watchpoints::signal_accesses(slot, Some(watch.host)),
+            None => {
+                watches.slots[slot]
+                    .take()
+                    .inspect(|_| watchpoints::count_writes(slot, None));
+            }
         }
     }
 }
@@ -106,6 +110,8 @@ pub fn watch(watch: Watch) {
     };
     let slot = (0..SLOTS).min_by_key(worth).unwrap_or(0);
     ADDRESSES[slot].store(watch.host, Relaxed);
+    // It goes on during pauses, in which other threads of the program may write.
+    watchpoints::count_writes(slot, Some(watch.host));
     watches.slots[slot] = Some((watch, watchpoints::writes(slot)));
     watches.newest = slot;
 }
@@ -168,7 +174,8 @@ extern "C" fn on_trap(signal: c_int, info: *mut libc::siginfo_t, context: *mut c
             {
                 report(&watch, &code);
             }
-            watchpoints::point(slot, None);
+            watchpoints::signal_accesses(slot, None);
+            watchpoints::count_writes(slot, None);
         }
     }
     // SAFETY: as above.

@@ -77,17 +77,22 @@ pub fn are_available() -> bool {
     EVENTS.get().is_some()
 }
 
-/// On every thread. `None` switches the slot off.
-pub fn point(slot: usize, address: Option<usize>) {
-    for (&event, signals) in EVENTS
-        .get()
-        .iter()
-        .flat_map(|events| &events[slot])
-        .zip([true, false])
-    {
+/// On every thread. `None` switches the event off.
+fn point(slot: usize, address: Option<usize>, signals: bool) {
+    if let Some(events) = EVENTS.get() {
+        let event = events[slot][usize::from(!signals)];
         // SAFETY: the attributes are whole.
         unsafe { libc::ioctl(event, MODIFY_ATTRIBUTES, &attributes(address, signals)) };
     }
+}
+
+/// An access that is signalled passes for a read unless it is counted too.
+pub fn signal_accesses(slot: usize, address: Option<usize>) {
+    point(slot, address, true);
+}
+
+pub fn count_writes(slot: usize, address: Option<usize>) {
+    point(slot, address, false);
 }
 
 /// How many writes the slot has ever seen.

@@ -2,6 +2,9 @@
 
 use super::image::KernelInfo;
 
+/// Of one SIMD.
+const SCALAR_REGISTERS: u32 = 800;
+
 /// What one compute unit has to share out.
 pub struct ComputeUnit<'a> {
     pub processor: &'a str,
@@ -37,7 +40,14 @@ impl ComputeUnit<'_> {
             .vector
             .clamp(1, registers)
             .next_multiple_of(step);
-        let waves = self.waves.min(registers / per_wave * self.simds);
+        // From gfx10 on, each wave has scalar registers of its own.
+        let by_scalars = match self.processor.starts_with("gfx1") {
+            true => u32::MAX,
+            false => SCALAR_REGISTERS / kernel.registers.scalar.max(1),
+        };
+        let waves = self
+            .waves
+            .min((registers / per_wave).min(by_scalars) * self.simds);
         let group_memory = u64::from(kernel.group_memory) + dynamic_memory;
         let groups_that_fit = self
             .group_memory
@@ -62,6 +72,11 @@ mod tests {
     use crate::observe::openmp::Registers;
 
     fn best(vector_registers: u32, dynamic_memory: u64) -> u32 {
+        let (unit, kernel) = on_gfx90a(0, vector_registers);
+        unit.best_group_size(&kernel, dynamic_memory, 1024)
+    }
+
+    fn on_gfx90a(scalar: u32, vector: u32) -> (ComputeUnit<'static>, KernelInfo) {
         let unit = ComputeUnit {
             processor: "gfx90a",
             waves: 32,
@@ -80,13 +95,21 @@ mod tests {
             max_group_size: 1024,
             wave_size: 64,
             registers: Registers {
-                scalar: 0,
-                vector: vector_registers,
+                scalar,
+                vector,
                 scalar_spills: 0,
                 vector_spills: 0,
             },
         };
-        unit.best_group_size(&kernel, dynamic_memory, 1024)
+        (unit, kernel)
+    }
+
+    #[test]
+    fn scalar_registers_allow_as_many_waves_as_clang_says() {
+        for (scalar, per_simd) in [(100, 8), (104, 7)] {
+            let (unit, kernel) = on_gfx90a(scalar, 6);
+            assert_eq!(unit.resident_waves(&kernel, 0, 4), 4 * per_simd);
+        }
     }
 
     #[test]

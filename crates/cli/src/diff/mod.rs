@@ -8,11 +8,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::{io, slice};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use crate::output::{Cell, Column, Document, Output, Table, Unit};
 use crate::report::{Report, Scope};
-use crate::{say, trace};
+use crate::say;
+use crate::trace::{self, Ending};
 use limit::{Limit, Total};
 
 const OVER_THE_LIMIT: u8 = 66;
@@ -92,12 +93,19 @@ impl Diff {
             trace::find(slice::from_ref(&self.after))?,
         ];
         self.output.check(&files.concat(), &io::stdout())?;
-        let runs = [
-            Report::read(&files[0], &self.scope, false)?,
-            Report::read(&files[1], &self.scope, false)?,
-        ];
+        let read = |index: usize, run| {
+            Report::read(&files[index], &self.scope, false)
+                .with_context(|| format!("in the {run} run"))
+        };
+        let runs = [read(0, "first")?, read(1, "second")?];
         runs.iter()
             .try_for_each(|run| self.check_limits_apply(run))?;
+        let [before, after] = runs.each_ref().map(Report::fallbacks);
+        ensure!(
+            self.limits.is_empty() || after <= before && (after == 0 || runs[1].launches() > 0),
+            "regions of {} fell back to the host, so no limit can be checked",
+            self.after.display()
+        );
 
         let (totals, excesses) = self.totals(&runs);
         let mut tables = vec![totals];
@@ -123,7 +131,7 @@ impl Diff {
         for (limit, process) in itertools::iproduct!(&self.limits, &run.processes) {
             let file = process.file.display();
             ensure!(
-                !process.has_lost_rows(),
+                !process.has_lost_rows() && process.ending != Some(Ending::Abort),
                 "{file} is incomplete, so no limit can be checked"
             );
             let is_known = limit.total == Total::Time || process.header.version.is_some();
@@ -207,7 +215,7 @@ fn warnings(runs: &[Report; 2]) -> Vec<String> {
     }
     let [before, after] = runs.each_ref().map(|run| run.processes.len());
     if before != after {
-        warnings.push(format!("The first run has {before} traces and the second {after}. Give each run a `--dir` of its own."));
+        warnings.push(format!("The runs have different numbers of traces: {before} and {after}. Give each run a `--dir` of its own."));
     }
     if runs
         .iter()

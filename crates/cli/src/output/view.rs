@@ -101,5 +101,13 @@ impl View {
                 order.sort(table);
             }
         }
+        if is_for_people
+            && document.filled_tables(false).next().is_none()
+            && let Some(text) = &self.filter
+        {
+            document
+                .notes
+                .insert(0, format!("No row contains {text:?}."));
+        }
     }
 }

@@ -222,10 +222,11 @@ impl Advice {
         {
             return None;
         }
-        let names = uploaders
-            .iter()
-            .map(|(key, _)| &key.variable)
-            .unique()
+        // Functions have their own names for one array.
+        let keys = group.iter().flat_map(|(_, item)| &item.ranges).unique();
+        let is_one_array = keys.map(|(file, [device, ..])| (file, device)).all_unique();
+        let names = (uploaders.iter().map(|(key, _)| &key.variable).unique())
+            .take(if is_one_array { 1 } else { usize::MAX })
             .join(", ");
         let lines = group
             .iter()
@@ -248,6 +249,10 @@ impl Advice {
                 ", and add `target update from({})` after {line}",
                 key.variable
             );
+        }
+        // The runtime never hears of a run that an `if` clause keeps on the host.
+        if !fetchers.is_empty() {
+            text += ", under the same if clause if there is one";
         }
         let downloads = group
             .iter()

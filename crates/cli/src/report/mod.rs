@@ -131,6 +131,9 @@ impl Report {
 
     fn add_span(&mut self, process: &mut ProcessBuilder, span: &Span) {
         process.end = process.end.max(span.end);
+        if span.kind == Kind::Copy {
+            self.advice.add_copy(span);
+        }
         if !process.selects(span) {
             return;
         }
@@ -142,7 +145,6 @@ impl Report {
             Kind::Copy => {
                 self.transfers.update(name, add);
                 self.copied_bytes = self.copied_bytes.saturating_add(span.bytes);
-                self.advice.add_copy(span);
             }
             Kind::Fill => self.transfers.update(name, add),
             Kind::HostFunction => self.host_functions.update(name, add),

@@ -50,10 +50,7 @@ impl Report {
             })
             .collect();
 
-        let calls = self.processes.iter().flat_map(|process| &process.calls);
-        let fallbacks = calls
-            .filter(|(name, _)| name == FALLBACK)
-            .fold(0u64, |sum, (_, it)| sum.saturating_add(it.count));
+        let fallbacks = self.fallbacks();
         if fallbacks > 0 {
             let places = self
                 .located_calls
@@ -70,6 +67,13 @@ impl Report {
             ));
         }
         warnings
+    }
+
+    pub fn fallbacks(&self) -> u64 {
+        let calls = self.processes.iter().flat_map(|process| &process.calls);
+        calls
+            .filter(|(name, _)| name == FALLBACK)
+            .fold(0, |sum, (_, it)| sum.saturating_add(it.count))
     }
 
     /// Whether no trace is LLVM's.

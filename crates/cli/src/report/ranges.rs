@@ -72,6 +72,10 @@ impl Selection {
         for file in files {
             let (mut pairing, mut times) = (Pairing::default(), Intervals::default());
             let mut add = |range: Mark| {
+                // A mark has no inside.
+                if range.begin == range.end {
+                    return;
+                }
                 if names.iter().any(|name| name.trim() == range.name.trim()) {
                     let span = span(&range, u64::MAX);
                     times.add((span.start, span.end));

@@ -71,9 +71,14 @@ fn a_limit_is_exceeded_only_by_a_greater_rise() {
 #[test]
 fn no_limit_passes_for_want_of_rows() {
     let killed = VERSION_2.replace("\"exit\"", "\"none\"");
+    let aborted = VERSION_2.replace("\"exit\"", "\"abort\"");
+    let row = json!({"tid": 1, "ph": "X", "name": "Fallback to host", "ts": 1, "dur": 1});
+    let on_the_host = trace(0, 0, [row.to_string()]);
     for (after, cause) in [
         (&OURS[..OURS.len() / 2], "incomplete"),
         (&killed, "incomplete"),
+        (&aborted, "incomplete"),
+        (&on_the_host, "fell back"),
         (LLVM, "LLVM's"),
     ] {
         let run = act("diff", &["--limit", "bytes=0%"], &[OURS, after]);

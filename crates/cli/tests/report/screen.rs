@@ -151,3 +151,13 @@ fn a_region_of_version_1_gets_its_name() {
         [json!(["cg_calc_w (line 12)", SYMBOL])]
     );
 }
+
+#[test]
+fn a_filter_that_matches_nothing_is_said_to() {
+    let says_so = |text| {
+        run(&["--filter", text], &[OPENMP])
+            .stdout
+            .contains("No row contains")
+    };
+    assert!(says_so("zzz") && !says_so("weights"));
+}

@@ -197,6 +197,12 @@ impl<'a> Site<'a> {
         let own = Declaration::parse(&text)?;
         let borrowed = index.filter(|_| own.is_from_flang && !own.is_named());
         let borrowed = borrowed.and_then(|index| self.neighbours_name(index as usize, &own));
+        // Flang gives a host procedure's variable no name, only the place of its declaration.
+        let borrowed = borrowed.or_else(|| {
+            let (file, [line, column]) = (base_name(own.file), own.position);
+            (own.is_from_flang && !own.is_named() && line != "0")
+                .then(|| format!("<{file}:{line}:{column}>"))
+        });
         let expression = borrowed.as_deref().unwrap_or(own.expression);
         let expression = if expression.is_empty() {
             UNKNOWN
@@ -329,7 +335,7 @@ mod tests {
             |index| Variable::expression(site.entry_variable(index).as_ref()).map(str::to_owned);
         assert_eq!(
             [1, 2, 4].map(expression),
-            [Some("flux".into()), Some("grid".into()), None]
+            ["flux", "grid", "<a.f90:4:5>"].map(|it| Some(it.into()))
         );
         assert_eq!(
             site.place(Some("__omp_offloading_1_2__QQmain_l9")).unwrap(),

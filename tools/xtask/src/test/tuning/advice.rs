@@ -93,6 +93,11 @@ pub fn on_a_gpu(setup: &Setup, dir: &Path) -> Result<()> {
         fields(&report["advice"], &["variable", "count"]),
         expected(),
     )?;
+    let remedies = fields(&report["advice"], &["remedy"]).to_string();
+    ensure!(
+        remedies.matches("same if clause").count() == 1,
+        "{remedies}"
+    );
     let (_, plain) = setup.profile(dir, |it| it.arg("--sim").arg(&setup.advised))?;
     let copies = |report: &Value| fields(&report["transfers"], &["name", "count", "bytes"]);
     same(

@@ -70,6 +70,7 @@ static void end_device(int number) {
     fprintf(stderr, "device %d: %lu kernels in %.3f ms, %lu copies of %lu bytes in %.3f ms\n",
             number, device->kernels, 1e3 * device->kernel_seconds, device->copies, device->bytes,
             1e3 * device->copy_seconds);
+  device->handle = NULL;
 }
 
 static int start_tool(ompt_function_lookup_t find, int initial_device, ompt_data_t *data) {
@@ -80,7 +81,12 @@ static int start_tool(ompt_function_lookup_t find, int initial_device, ompt_data
   return 1;
 }
 
-static void end_tool(ompt_data_t *data) { (void)data; }
+// The devices have not been finalised if the program ends OpenMP early.
+static void end_tool(ompt_data_t *data) {
+  (void)data;
+  for (int number = 0; number < MOST_DEVICES; number++)
+    end_device(number);
+}
 
 ompt_start_tool_result_t *ompt_start_tool(unsigned version, const char *runtime) {
   (void)version, (void)runtime;

@@ -61,6 +61,15 @@ TEST(hip_printf, to_a_buffer_keeps_every_line_in_queue_order, .needs = AMD | SIM
   check_every_line_comes_once("hip-buffered");
 }
 
+TEST(hip_printf, to_a_buffer_prints_before_a_trap_is_reported, .needs = AMD | SIMULATOR) {
+  OK(launch(queue, hip_kernel("hip-buffered", "print_and_trap"), ONE_THREAD, NO_ARGUMENTS));
+  REFUSED(UNKNOWN, olSyncQueue(queue), "print_and_trap");
+  CHECK(strstr(flushed_output(), "last words\n"));
+  // tear_down syncs `queue`.
+  OK(olDestroyQueue(queue));
+  queue = new_queue(device = host);
+}
+
 TEST(hip_printf, says_when_its_buffer_is_full, .needs = AMD | SIMULATOR,
      .settings = {"OFFLOAD_PRINTF_BUFFER_BYTES=100"}) {
   ol_symbol_handle_t code = hip_kernel("hip-buffered", "print_lines");

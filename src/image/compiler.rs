@@ -72,7 +72,7 @@ impl Compiler {
         Err(error!(
             HostToolNotFound,
             "the image is LLVM bitcode, and compiling it takes {tool}-{release}, a later one or \
-             {tool}, but none is on PATH"
+             {tool}, but PATH has none that can be run"
         ))
     }
 
@@ -106,6 +106,10 @@ fn is_absent(cause: &io::Error) -> bool {
 fn explain(name: &str, status: &str, words: &str) -> Error {
     let words = words.trim();
     match words.contains("error: undefined ") {
+        _ if words.is_empty() => error!(
+            CompileFailure,
+            "{name} made no image of the bitcode, and gave no reason{status}"
+        ),
         true => error!(LinkFailure, "{name} cannot link the bitcode: {words:?}"),
         false => error!(
             CompileFailure,

@@ -200,7 +200,10 @@ impl Service {
         command: &Command<'_>,
         run: impl FnOnce(&Command<'_>) -> Result<()>,
     ) -> Result<()> {
-        let (((), mut caller), mut backoff) = (self.launch(command, run)?, Backoff::new());
+        let launched = self
+            .launch(command, run)
+            .inspect_err(|_| server::finish_printing());
+        let (((), mut caller), mut backoff) = (launched?, Backoff::new());
         while !caller.end() {
             backoff.pause();
         }

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use std::{mem, panic};
 
 use super::exchange::Exchange;
+use super::print_buffer::Printer;
 use super::{Endpoint, calls};
 use crate::error::error;
 use crate::process::Backoff;
@@ -111,6 +112,13 @@ pub fn close_at_exit() {
         let pass = pass();
         wait_briefly_while(|| was_in_use && self::pass() == pass);
     }
+}
+
+/// For kernels that have failed, since a program often exits as soon as it learns of that.
+pub fn finish_printing() {
+    let has_text =
+        |it: Arc<Endpoint>| it.is_in_use() && it.printer.as_ref().is_some_and(Printer::has_text);
+    wait_briefly_while(|| endpoints().any(has_text));
 }
 
 pub fn is_running() -> bool {

@@ -15,3 +15,8 @@ KERNEL print_lines(int launch, int lines) {
   for (int line = 0; line < lines; line++)
     printf("launch %d, number %d\n", launch, thread * lines + line);
 }
+
+KERNEL print_and_trap() {
+  printf("last words\n");
+  __builtin_trap();
+}

@@ -33,6 +33,15 @@ CASE(interop, no_object_has_no_properties) {
   int error = 0;
   EQUAL(omp_get_interop_int(omp_interop_none, omp_ipr_device_num, &error), 0);
   EQUAL(error, omp_irc_empty);
+  expect_message("interop object has been destroyed already");
+  omp_interop_t object = omp_interop_none;
+#pragma omp interop init(target : object)
+  omp_interop_t copy = object;
+#pragma omp interop destroy(object)
+  error = 0;
+  omp_get_interop_int(copy, omp_ipr_device_num, &error);
+  EQUAL(error, omp_irc_empty);
+#pragma omp interop destroy(copy)
 }
 
 CASE(interop, use_and_destroy_wait_for_their_dependences) {

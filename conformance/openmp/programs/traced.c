@@ -19,6 +19,7 @@ static struct {
   ompt_device_time_t start, end;
 } operations[MOST];
 static _Atomic int last_region, last_operation, last_kernel, buffers_out, records_read;
+static int restarts_left;
 static size_t buffer_bytes = 3 * sizeof(ompt_record_ompt_t) + 5;
 
 static ompt_device_t *device;
@@ -78,13 +79,18 @@ static void request(int number, ompt_buffer_t **buffer, size_t *bytes) {
 
 static void complete(int number, ompt_buffer_t *buffer, size_t bytes, ompt_buffer_cursor_t cursor,
                      int is_owned) {
-  CHECK(number == 0 && is_owned);
+  static _Atomic int calls;
+  CHECK(number == 0 && is_owned && !calls++);
+  if (restarts_left > 0 && restarts_left--) {
+    OMPT(stop_trace, device), OMPT(start_trace, device, request, complete);
+    usleep(100);
+  }
   for (bool more = bytes; more;
        more = OMPT(advance_buffer_cursor, device, buffer, bytes, cursor, &cursor)) {
     EQUAL(OMPT(get_record_type, buffer, cursor), ompt_record_ompt);
     read_record(OMPT(get_record_ompt, buffer, cursor));
   }
-  free(buffer), buffers_out--;
+  free(buffer), buffers_out--, calls--;
 }
 
 static void on_initialize(int number, const char *type, ompt_device_t *handle,
@@ -94,9 +100,12 @@ static void on_initialize(int number, const char *type, ompt_device_t *handle,
     device = handle, lookup = find;
 }
 
+static ompt_finalize_tool_t finalize_tool;
+
 static int start_tool(ompt_function_lookup_t find, int initial_device, ompt_data_t *data) {
   (void)initial_device, (void)data;
   ompt_set_callback_t set = (ompt_set_callback_t)find("ompt_set_callback");
+  finalize_tool = (ompt_finalize_tool_t)find("ompt_finalize_tool");
   set(ompt_callback_device_initialize, (ompt_callback_t)on_initialize);
   set(ompt_callback_target_emi, (ompt_callback_t)on_target);
   set(ompt_callback_target_data_op_emi, (ompt_callback_t)on_data);
@@ -215,13 +224,15 @@ CASE(tracing, leaves_out_what_is_paused_or_not_wanted) {
   EQUAL(records_read, 3);
 }
 
+static void run_regions(int thread) {
+  for (int i = 0; i < 40; i++)
+    region(thread);
+}
+
 static void run_regions_or_switch(int thread) {
   static _Atomic int finished;
-  if (thread > 0) {
-    for (int i = 0; i < 40; i++)
-      region(i);
-    finished++;
-  }
+  if (thread > 0)
+    run_regions(thread), finished++;
   while (thread == 0 && finished < 3) {
     OMPT(stop_trace, device), usleep(200);
     OMPT(start_trace, device, request, complete), usleep(200);
@@ -232,6 +243,14 @@ CASE(tracing, starts_and_stops_under_running_regions) {
   start();
   region(0);
   on_threads(4, run_regions_or_switch);
+  CHECK(stop() > 0);
+}
+
+CASE(tracing, restarts_inside_a_delivery) {
+  restarts_left = 200;
+  start();
+  on_threads(4, run_regions);
+  restarts_left = 0;
   CHECK(stop() > 0);
 }
 
@@ -246,6 +265,14 @@ CASE(tracing, goes_on_after_a_null_or_tiny_buffer) {
 }
 
 CASE(tracing, is_delivered_before_the_tool_ends) {
+  buffer_bytes = 1 << 20;
+  start();
+  region(0);
+  must_end_empty = true;
+}
+
+CASE(tracing, is_delivered_before_an_exit_handler_ends_the_tool) {
+  atexit(finalize_tool);
   buffer_bytes = 1 << 20;
   start();
   region(0);

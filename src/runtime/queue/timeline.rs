@@ -158,7 +158,10 @@ impl Timeline {
 
     #[cold]
     fn failure(&self) -> Result<()> {
-        self.state.lock().failure.clone().map_or(Ok(()), Err)
+        let failure = self.state.lock().failure.clone();
+        failure
+            .map_or(Ok(()), Err)
+            .inspect_err(|_| rpc::server::finish_printing())
     }
 
     /// Whether all its unfinished work is uploads that [`Timeline::note_upload`] was told of.

@@ -1,8 +1,13 @@
 //! The `interop` construct, and the routines that read its objects.
 
+use std::collections::BTreeMap;
 use std::ffi::{CStr, c_char, c_int};
 use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use offload::process::fork::Participant;
+use offload::process::lock::{Mutex, Rank};
 use offload::runtime::{Loan, Queue};
 
 use crate::abi::Ident;
@@ -10,7 +15,7 @@ use crate::construct::give_up;
 use crate::device::Device;
 use crate::devices;
 use crate::libomp::{self, Dependence};
-use crate::report::{Result, Site};
+use crate::report::{Result, Site, warn};
 
 struct Interop {
     device: &'static Device,
@@ -18,6 +23,37 @@ struct Interop {
     /// Its own, where the driver has streams. Clang cannot ask for one beside `target`, so every
     /// object has it.
     stream: Option<(Loan, Queue)>,
+}
+
+/// An `omp_interop_t`. It is never reused, and 0 is `omp_interop_none`.
+type Handle = usize;
+
+static OBJECTS: Mutex<BTreeMap<Handle, Arc<Interop>>> = Mutex::new(BTreeMap::new());
+
+fn add(object: Interop) -> Handle {
+    static HANDLES: AtomicUsize = AtomicUsize::new(1 << 60);
+    static FORK: Participant = Participant {
+        rank: Rank::Leaf,
+        freeze: |frozen| _ = frozen.lock(&OBJECTS, |_| {}),
+    };
+    FORK.register();
+    let handle = HANDLES.fetch_add(1, Relaxed);
+    OBJECTS.lock().insert(handle, Arc::new(object));
+    handle
+}
+
+fn find(handle: Handle) -> Option<Arc<Interop>> {
+    OBJECTS.lock().get(&handle).cloned()
+}
+
+fn find_for_construct(handle: Handle) -> Option<Arc<Interop>> {
+    let object = find(handle);
+    if object.is_none() && handle != 0 {
+        warn(format_args!(
+            "an interop object has been destroyed already, or was never initialised"
+        ));
+    }
+    object
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -98,8 +134,8 @@ impl Interop {
     }
 }
 
-fn get(object: Option<&Interop>, number: c_int, wanted: Type, code: Option<&mut c_int>) -> usize {
-    let answer = match (object, property(number)) {
+fn get(object: Handle, number: c_int, wanted: Type, code: Option<&mut c_int>) -> usize {
+    let answer = match (find(object), property(number)) {
         (None, _) => Err(EMPTY),
         (_, None) => Err(OUT_OF_RANGE),
         (_, Some((_, actual))) if actual != wanted => Err(actual as c_int),
@@ -129,7 +165,7 @@ export!(
     fn __tgt_interop_init(
         ident: Option<&Ident>,
         _: i32,
-        object: *mut Option<Box<Interop>>,
+        object: *mut Handle,
         _: i32,
         device: i32,
         count: i32,
@@ -141,14 +177,14 @@ export!(
         // SAFETY: clang passes the list, and the address of a variable that may be uninitialised.
         unsafe {
             wait(count, list);
-            object.write(made.map(Box::new));
+            object.write(made.map_or(0, add));
         }
     }
 
     fn __tgt_interop_use(
         ident: Option<&'static Ident>,
         _: i32,
-        object: &Option<Box<Interop>>,
+        object: &Handle,
         _: i32,
         count: i32,
         list: *const Dependence,
@@ -156,13 +192,13 @@ export!(
     ) {
         // SAFETY: clang passes the list.
         let after = unsafe { wait(count, list) };
-        (object.iter()).for_each(|it| it.follow_stream(ident, after, nowait != 0));
+        find_for_construct(*object).inspect(|it| it.follow_stream(ident, after, nowait != 0));
     }
 
     fn __tgt_interop_destroy(
         ident: Option<&'static Ident>,
         _: i32,
-        object: &mut Option<Box<Interop>>,
+        object: &mut Handle,
         _: i32,
         count: i32,
         list: *const Dependence,
@@ -170,43 +206,33 @@ export!(
     ) {
         // SAFETY: clang passes the list.
         let after = unsafe { wait(count, list) };
-        (object.take()).inspect(|it| it.follow_stream(ident, after, nowait != 0));
+        let found = find_for_construct(*object);
+        OBJECTS.lock().remove(&std::mem::take(object));
+        found.inspect(|it| it.follow_stream(ident, after, nowait != 0));
     }
 
     /// libomp 22 and later call it at every barrier and task wait, for the objects that `dispatch`
     /// makes implicitly. There are none.
     fn __tgt_target_sync() {}
 
-    fn omp_get_interop_int(
-        object: Option<&Interop>,
-        number: c_int,
-        code: Option<&mut c_int>,
-    ) -> usize {
+    fn omp_get_interop_int(object: Handle, number: c_int, code: Option<&mut c_int>) -> usize {
         get(object, number, Type::Integer, code)
     }
 
-    fn omp_get_interop_ptr(
-        object: Option<&Interop>,
-        number: c_int,
-        code: Option<&mut c_int>,
-    ) -> usize {
+    fn omp_get_interop_ptr(object: Handle, number: c_int, code: Option<&mut c_int>) -> usize {
         get(object, number, Type::Pointer, code)
     }
 
-    fn omp_get_interop_str(
-        object: Option<&Interop>,
-        number: c_int,
-        code: Option<&mut c_int>,
-    ) -> usize {
+    fn omp_get_interop_str(object: Handle, number: c_int, code: Option<&mut c_int>) -> usize {
         get(object, number, Type::Text, code)
     }
 
-    fn omp_get_interop_name(_: Option<&Interop>, number: c_int) -> *const c_char {
+    fn omp_get_interop_name(_: Handle, number: c_int) -> *const c_char {
         property(number).map_or(ptr::null(), |(name, _)| name.as_ptr())
     }
 
-    fn omp_get_interop_type_desc(object: Option<&Interop>, number: c_int) -> *const c_char {
-        match object.and(property(number)) {
+    fn omp_get_interop_type_desc(object: Handle, number: c_int) -> *const c_char {
+        match find(object).and(property(number)) {
             Some((_, Type::Integer)) => c"int".as_ptr(),
             Some((_, Type::Pointer)) => c"void *".as_ptr(),
             Some((_, Type::Text)) => c"const char *".as_ptr(),

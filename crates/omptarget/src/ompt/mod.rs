@@ -1,6 +1,7 @@
 //! OMPT: a subscriber that calls a tool's device callbacks, and traces devices for it.
 
 mod abi;
+mod buffer;
 mod callbacks;
 mod caller;
 mod records;
@@ -60,6 +61,7 @@ unsafe extern "C" fn initialize(lookup: Lookup, _initial_device: c_int, _: *mut 
 unsafe extern "C" fn finalize(_: *mut Data) {
     HAS_ENDED.store(true, Release);
     SUBSCRIPTION.set(Topics::empty());
+    buffer::abandon_all();
 }
 
 struct Listener;

@@ -1,42 +1,22 @@
-//! One run of tracing on one device, and the tool's buffer that it is filling.
+//! One run of tracing on one device.
 
-use std::cell::Cell;
 use std::ffi::c_int;
 use std::ptr;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-
-use offload::process::fork::Frozen;
-use offload::process::lock::{Mutex, Rank};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use super::abi::{CompleteBuffer, RECORD_BYTES, Record, RequestBuffer};
+use super::buffer::{self, Buffer};
 use crate::report::warn;
 
-thread_local! {
-    /// The tool may flush or stop from inside the calls that a delivery makes.
-    static IS_DELIVERING: Cell<bool> = const { Cell::new(false) };
-}
-
 pub struct Trace {
+    id: u64,
     device: c_int,
     request: RequestBuffer,
     complete: CompleteBuffer,
-    /// Held while the tool is called, so that it gets the buffers in order.
-    buffer: Mutex<Option<Buffer>>,
     is_stopped: AtomicBool,
     has_warned: AtomicBool,
     _timing: Box<dyn Send + Sync>,
 }
-
-/// It has room for another record.
-struct Buffer {
-    start: *mut u8,
-    size: usize,
-    used: usize,
-}
-
-// SAFETY: the tool has given the memory away until it gets it back, from any thread.
-unsafe impl Send for Buffer {}
 
 impl Trace {
     /// `timing` is kept for as long as a construct may add records.
@@ -49,11 +29,12 @@ impl Trace {
         complete: CompleteBuffer,
         timing: Box<dyn Send + Sync>,
     ) -> Self {
+        static STARTED: AtomicU64 = AtomicU64::new(0);
         Self {
+            id: STARTED.fetch_add(1, Relaxed),
             device,
             request,
             complete,
-            buffer: Mutex::ranked(Rank::ToolBuffer, None),
             is_stopped: AtomicBool::new(false),
             has_warned: AtomicBool::new(false),
             _timing: timing,
@@ -61,58 +42,39 @@ impl Trace {
     }
 
     pub fn write(&self, records: impl Iterator<Item = Record>) {
-        self.with_buffer(|current| {
+        buffer::with_current(self.device, |current| {
+            if let Some(foreign) = current.take_if(|it| it.trace != self.id) {
+                foreign.give_back();
+            }
             for record in records {
-                let Some(mut buffer) = current.take().or_else(|| self.request_buffer()) else {
+                let Some(buffer) = current.take().or_else(|| self.request_buffer()) else {
                     return;
                 };
-                // SAFETY: it has room.
-                unsafe { (buffer.start.add(buffer.used).cast::<Record>()).write_unaligned(record) };
-                buffer.used += RECORD_BYTES;
-                match buffer.size - buffer.used {
-                    ..RECORD_BYTES => self.give_back(buffer),
-                    _ => *current = Some(buffer),
-                }
+                *current = buffer.add(record);
+            }
+            if let Some(last) = current.take_if(|_| self.is_stopped.load(Relaxed)) {
+                last.give_back();
             }
         });
-    }
-
-    pub fn flush(&self) {
-        self.with_buffer(|current| current.take().into_iter().for_each(|it| self.give_back(it)));
     }
 
     /// Constructs that are under way still deliver, each as it ends.
     pub fn stop(&self) {
         self.is_stopped.store(true, Relaxed);
-        self.flush();
-    }
-
-    fn with_buffer(&self, work: impl FnOnce(&mut Option<Buffer>)) {
-        if IS_DELIVERING.replace(true) {
-            return;
-        }
-        let current = &mut *self.buffer.lock();
-        work(current);
-        if let Some(last) = current.take_if(|_| self.is_stopped.load(Relaxed)) {
-            self.give_back(last);
-        }
-        IS_DELIVERING.set(false);
+        buffer::flush(self.device);
     }
 
     fn request_buffer(&self) -> Option<Buffer> {
         let (mut start, mut size, device) = (ptr::null_mut(), 0, self.device);
         // SAFETY: the promise of `new`, and both outputs are writable.
         unsafe { (self.request)(device, &mut start, &mut size) };
-        let buffer = Buffer {
-            start,
-            size,
-            used: 0,
-        };
+        // SAFETY: the tool has given it for the records that it will get back through `complete`.
+        let buffer = unsafe { Buffer::new((device, self.id), self.complete, start, size) };
         let problem = match start.is_null() {
             true => "no buffer".to_owned(),
             false if size >= RECORD_BYTES => return Some(buffer),
             false => {
-                self.give_back(buffer);
+                buffer.give_back();
                 format!("a buffer of {size} bytes")
             }
         };
@@ -123,21 +85,5 @@ impl Trace {
             ));
         }
         None
-    }
-
-    fn give_back(&self, Buffer { start, used, .. }: Buffer) {
-        const OWNED: c_int = 1;
-        let first = if used == 0 {
-            0
-        } else {
-            start.expose_provenance()
-        };
-        // SAFETY: the promise of `new`, and the buffer is not used again.
-        unsafe { (self.complete)(self.device, start, used, first as u64, OWNED) };
-    }
-
-    /// What is in the buffer is the parent's to deliver.
-    pub fn freeze(self: Arc<Self>, frozen: &mut Frozen) {
-        frozen.lock_in(self, |it| &it.buffer, |_, buffer| *buffer = None);
     }
 }

@@ -12,8 +12,8 @@ use offload::process::lock::{Mutex, Rank};
 
 use super::abi::{CompleteBuffer, RECORD_BYTES, RequestBuffer, Traced};
 use super::records::{self, Records};
-use super::scope;
 use super::trace::Trace;
+use super::{buffer, scope};
 use crate::devices::{self, MAX_DEVICES};
 use crate::report::warn;
 use crate::{device, libomp};
@@ -34,11 +34,7 @@ pub fn prepare_for_fork() {
     static FORK: [Participant; 3] = [
         Participant {
             rank: Rank::ToolBuffer,
-            freeze: |frozen| {
-                Tracer::all()
-                    .filter_map(Tracer::trace)
-                    .for_each(|it| it.freeze(frozen))
-            },
+            freeze: buffer::freeze,
         },
         Participant {
             rank: Rank::Trace,
@@ -157,7 +153,7 @@ impl Tracer {
     }
 
     pub fn flush(&self) {
-        self.trace().inspect(|trace| trace.flush());
+        buffer::flush(self.number());
     }
 
     fn replace(&self, trace: Option<Trace>) {

@@ -197,7 +197,7 @@ impl<'a> Site<'a> {
         let own = Declaration::parse(&text)?;
         let borrowed = index.filter(|_| own.is_from_flang && !own.is_named());
         let borrowed = borrowed.and_then(|index| self.neighbours_name(index as usize, &own));
-        // Flang gives a host procedure's variable no name, only the place of its declaration.
+        // Flang gives a host procedure's variable no name, only a place.
         let borrowed = borrowed.or_else(|| {
             let (file, [line, column]) = (base_name(own.file), own.position);
             (own.is_from_flang && !own.is_named() && line != "0")
